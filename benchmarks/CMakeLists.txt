@@ -1,0 +1,16 @@
+# Each file is one program, bench_<name>.
+find_package(benchmark REQUIRED)
+find_library(MAXFLOW_LIBRARY maxflow)
+
+add_custom_target(benchmarks)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE program_support image_support benchmark::benchmark)
+  target_compile_definitions(bench_${name} PRIVATE QUADRILLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  if(name MATCHES "maxflow" AND MAXFLOW_LIBRARY)
+    target_link_libraries(bench_${name} PRIVATE ${MAXFLOW_LIBRARY})
+  endif()
+  add_dependencies(benchmarks bench_${name})
+endforeach()

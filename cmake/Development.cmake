@@ -1,0 +1,36 @@
+# Programs, examples, tests and benchmarks.
+option(QUADRILLE_PROGRAMS "Build the programs and the examples" ON)
+option(QUADRILLE_TESTS "Build the tests" ON)
+option(QUADRILLE_BENCHMARKS "Build the benchmarks" ON)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+enable_testing()
+add_custom_target(checked)  # Everything that the tests run.
+
+# One executable from the sources of a folder, compiled as one file: the library's headers are then read once.
+function(quadrille_folder_executable name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
+  target_link_libraries(${name} PRIVATE quadrille::quadrille ${ARGN})
+endfunction()
+
+if(QUADRILLE_PROGRAMS OR QUADRILLE_BENCHMARKS)
+  include(cmake/ProgramSupport.cmake)
+endif()
+if(QUADRILLE_PROGRAMS)
+  add_subdirectory(examples)
+endif()
+if(QUADRILLE_TESTS)
+  add_subdirectory(tests)
+endif()
+if(QUADRILLE_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,23 @@
+# Each folder with a main.cpp is a program, quadrille-<folder>.
+file(GLOB mains CONFIGURE_DEPENDS */main.cpp)
+foreach(main ${mains})
+  cmake_path(GET main PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  quadrille_folder_executable(quadrille-${name} ${folder} program_support)
+  if(NOT name STREQUAL "solve")
+    target_link_libraries(quadrille-${name} PRIVATE image_support)
+  endif()
+  install(TARGETS quadrille-${name})
+  add_dependencies(checked quadrille-${name})
+endforeach()
+
+# Each single file is an example. It checks its own answer, so it is a test too.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(example ${examples})
+  cmake_path(GET example STEM name)
+  add_executable(example_${name} ${example})
+  target_link_libraries(example_${name} PRIVATE quadrille::quadrille)
+  target_compile_options(example_${name} PRIVATE -O1)
+  add_test(NAME example_${name} COMMAND example_${name})
+  add_dependencies(checked example_${name})
+endforeach()

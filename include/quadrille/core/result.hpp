@@ -1,0 +1,90 @@
+// What solvers return.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "quadrille/core/types.hpp"
+
+namespace quadrille {
+
+/// What an answer is worth.
+enum class Status : std::uint8_t {
+  exact,        ///< A proved optimum, or an exact sum.
+  approximate,  ///< A usable answer with no proof.
+  infeasible,   ///< It is proved that every labelling is forbidden.
+  unreliable    ///< No usable answer: a failed estimate, or no finite labelling found and none disproved.
+};
+
+/// Why a solver returned.
+enum class Stop : std::uint8_t { converged, iterations, time, interrupted };
+
+[[nodiscard]] constexpr std::string_view to_string(Status status) {
+  return status == Status::exact         ? "exact"
+         : status == Status::approximate ? "approximate"
+         : status == Status::infeasible  ? "infeasible"
+                                         : "unreliable";
+}
+
+[[nodiscard]] constexpr std::string_view to_string(Stop stop) {
+  return stop == Stop::converged    ? "converged"
+         : stop == Stop::iterations ? "iterations"
+         : stop == Stop::time       ? "time"
+                                    : "interrupted";
+}
+
+/// The part that every result shares.
+struct Report {
+  Status status = Status::unreliable;
+  Stop stop = Stop::converged;
+  std::vector<std::string> methods;  ///< The algorithms that ran, named as `quadrille-solve` names them.
+  int iterations = 0;
+  double seconds = 0;
+};
+
+/// The answer to "which labelling has the least energy?".
+struct Solution : Report {
+  Labels labels;                   ///< Empty when the status is `infeasible` or `unreliable`.
+  double energy = infinity;        ///< The energy of `labels` in the graph that was given.
+  double lower_bound = -infinity;  ///< On the least energy; -inf where the method has none.
+};
+
+/// The answer to "what is Z, the sum of exp(-energy)?". Logarithms are natural.
+struct Partition : Report {
+  double log_z = -infinity;
+  double log_z_lower = -infinity;  ///< Always holds; -inf where the method has none.
+  double log_z_upper = infinity;   ///< Always holds; +inf where the method has none.
+  /// Truncating methods: the summed relative squared weight that was dropped.
+  std::optional<double> discarded_weight;
+  /// A guess at the error of `log_z`. It is no bound.
+  std::optional<double> indicative_error;
+  /// A distribution for each variable. Empty unless asked for, and when `infeasible` or `unreliable`.
+  std::vector<std::vector<double>> marginals;
+
+  [[nodiscard]] double log10_z() const { return log_z / std::numbers::ln10; }
+};
+
+namespace detail {
+
+/// Whether a lower bound proves an energy to be the least, to the tolerance that all proofs share.
+[[nodiscard]] inline bool meets_bound(double energy, double lower_bound) {
+  return energy < infinity && energy - lower_bound <= 1e-9 * std::max(1.0, std::abs(energy));
+}
+
+/// Sets the status from the energy and the bound, and drops labels that are no answer.
+inline void judge(Solution& solution) {
+  if (solution.energy == infinity) {
+    solution.status = solution.lower_bound == infinity ? Status::infeasible : Status::unreliable;
+    solution.labels.resize(0);
+    return;
+  }
+  solution.lower_bound = std::min(solution.lower_bound, solution.energy);
+  solution.status = meets_bound(solution.energy, solution.lower_bound) ? Status::exact : Status::approximate;
+}
+
+}  // namespace detail
+}  // namespace quadrille

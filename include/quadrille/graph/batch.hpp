@@ -1,0 +1,99 @@
+// How solvers see the factors of a graph: one at a time, or as batches that share a potential.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "quadrille/graph/grid.hpp"
+#include "quadrille/potentials/view.hpp"
+
+namespace quadrille {
+
+/// Names a potential of one graph. They count from 0 in the order in which they were added.
+enum class PotentialId : std::int32_t {};
+
+/// The term `weight * potential(labels of scope)`.
+template <Cost T>
+struct Factor {
+  std::size_t index;  ///< Factors count from 0 in the order in which they were added.
+  PotentialId potential_id;
+  PotentialView<T> potential;
+  Scope scope;
+  T weight;
+};
+
+/// Factors that share a potential. It is valid until a potential or a factor is added to its graph.
+template <Cost T>
+struct Batch {
+  PotentialId potential_id;
+  PotentialView<T> potential;
+  std::size_t first_factor;
+  std::size_t size;
+  const Stencil* stencil;            ///< Null where the scopes are explicit.
+  std::span<const Variable> scopes;  ///< The explicit scopes, one after another.
+  std::span<const T> weights;        ///< One for all factors, or one each. A factor of weight 0 is switched off.
+
+  [[nodiscard]] T weight(std::size_t k) const { return weights[weights.size() == 1 ? 0 : k]; }
+  [[nodiscard]] bool switched_off() const {
+    return std::ranges::all_of(weights, [](T weight) { return weight == 0; });
+  }
+
+  /// The variable at one position of the batch's factor `k`.
+  [[nodiscard]] Variable variable(std::size_t k, std::size_t position) const {
+    return stencil != nullptr ? stencil->origin(k) + stencil->deltas()[position]
+                              : scopes[k * potential.shape().size() + position];
+  }
+
+  /// The scope of the batch's factor `k`. A stencil writes it into `buffer`.
+  [[nodiscard]] Scope scope(std::size_t k, std::vector<Variable>& buffer) const {
+    const std::size_t arity = potential.shape().size();
+    if (stencil == nullptr) return scopes.subspan(k * arity, arity);
+    buffer.resize(arity);
+    const Variable origin = stencil->origin(k);
+    const Variable* deltas = stencil->deltas().data();
+    for (std::size_t i = 0; i < arity; ++i) buffer[i] = origin + deltas[i];
+    return buffer;
+  }
+
+  [[nodiscard]] Factor<T> factor(std::size_t k, std::vector<Variable>& buffer) const {
+    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k)};
+  }
+};
+
+namespace detail {
+
+/// For error messages: "factor 12 (deviations on 100 variables)".
+template <Cost T>
+[[nodiscard]] std::string describe(std::size_t factor, const PotentialView<T>& potential) {
+  return text("factor ", factor, " (", potential.name(), " on ", potential.arity(), " variables)");
+}
+
+template <Cost T>
+[[nodiscard]] std::string describe(const Factor<T>& factor) {
+  return describe(factor.index, factor.potential);
+}
+
+/// The energy of the factors from `begin` to `end` of a batch, for labels that are known to be in range.
+template <Cost T>
+[[nodiscard]] double batch_energy(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels) {
+  const std::size_t arity = batch.potential.shape().size();
+  std::array<Label, 4> few{};  // Spares an allocation for each of a million small tables
+  std::vector<Label> many(arity > few.size() ? arity : 0);
+  const std::span<Label> chosen(many.empty() ? few.data() : many.data(), arity);
+  double total = 0;
+  for (std::size_t k = begin; k < end; ++k) {
+    if (batch.weight(k) == 0) continue;
+    const bool stencil = batch.stencil != nullptr;
+    const Label* base = stencil ? labels + batch.stencil->origin(k) : labels;
+    const Variable* scope = stencil ? batch.stencil->deltas().data() : batch.scopes.data() + k * arity;
+    for (std::size_t i = 0; i < arity; ++i) chosen[i] = base[scope[i]];
+    total += static_cast<double>(batch.weight(k)) * batch.potential(chosen);
+  }
+  return total;
+}
+
+}  // namespace detail
+}  // namespace quadrille

@@ -1,0 +1,64 @@
+// From any model of the `Graph` concept to the form that the solvers' engines read.
+#pragma once
+
+#include "quadrille/graph/factor_graph.hpp"
+
+namespace quadrille {
+namespace detail {
+
+/// A graph of type T with the variables, unaries and constant of `graph`, and no factors.
+template <Cost T, Graph G>
+[[nodiscard]] FactorGraph<T> without_factors(const G& graph) {
+  FactorGraph<T> copy;
+  for (Variable v = 0; v < static_cast<Variable>(graph.variable_count()); ++v) {
+    copy.add_variable(static_cast<Label>(graph.label_count(v)));
+    for (Label l = 0; l < copy.label_count(v); ++l) copy.set_unary(v, l, graph.unary(v, l));
+  }
+  copy.add_constant(graph.constant());
+  return copy;
+}
+
+template <Cost T>
+struct FactorCopier {
+  FactorGraph<T>* graph;
+
+  template <Potential P, class Scopes, class Weights = double>
+  void operator()(const P& potential, const Scopes& scopes, const Weights& weights = 1) const {
+    const PotentialId id = graph->add_potential(potential);
+    if (std::same_as<Scopes, Stencil> || potential.arity() > 0) {
+      graph->add_factors(id, scopes, weights);
+    } else if constexpr (std::is_arithmetic_v<Weights>) {
+      graph->add_factor(id, Scope(), weights);
+    } else {
+      for (const double weight : Values<double>(weights).take()) graph->add_factor(id, Scope(), weight);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// Copies any graph into a `FactorGraph<T>`, with the checks of that class. Stencils stay stencils, and sparse
+/// potentials stay sparse. It takes time linear in what the graph stores.
+template <Cost T, Graph G>
+[[nodiscard]] FactorGraph<T> to_factor_graph(const G& graph) {
+  FactorGraph<T> copy = detail::without_factors<T>(graph);
+  detail::FactorCopier<T> copier{&copy};
+  graph.visit_factors(copier);
+  return copy;
+}
+
+namespace detail {
+
+/// The first line of each solver: `const auto& model = detail::as_factor_graph(graph);`. It copies only other types.
+template <Graph G>
+[[nodiscard]] decltype(auto) as_factor_graph(const G& graph) {
+  using T = typename G::Scalar;
+  if constexpr (std::derived_from<G, FactorGraph<T>>) {
+    return static_cast<const FactorGraph<T>&>(graph);
+  } else {
+    return to_factor_graph<T>(graph);
+  }
+}
+
+}  // namespace detail
+}  // namespace quadrille

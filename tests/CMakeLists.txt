@@ -1,0 +1,33 @@
+# Each folder is one program, test_<folder>.
+find_package(Catch2 REQUIRED)
+add_library(test_support STATIC support/main.cpp)
+if(Catch2_VERSION VERSION_LESS 3)
+  target_link_libraries(test_support PUBLIC Catch2::Catch2)
+  target_compile_options(test_support PRIVATE -O0)
+else()
+  target_link_libraries(test_support PUBLIC Catch2::Catch2WithMain)
+endif()
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC QUADRILLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               QUADRILLE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders support)
+if(NOT QUADRILLE_PROGRAMS)
+  list(REMOVE_ITEM folders programs)
+endif()
+
+foreach(folder ${folders})
+  quadrille_folder_executable(test_${folder} ${folder} test_support)
+  # Tests spend their time compiling, not running; the standard library checks every index.
+  target_compile_options(test_${folder} PRIVATE -O1)
+  target_compile_definitions(test_${folder} PRIVATE _GLIBCXX_ASSERTIONS)
+  add_test(NAME ${folder} COMMAND test_${folder})
+  add_dependencies(checked test_${folder})
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()
+if(TARGET test_programs)
+  target_link_libraries(test_programs PRIVATE program_support image_support)
+endif()

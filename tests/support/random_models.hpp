@@ -1,0 +1,139 @@
+// Seeded random models with infinities, ties, mixed label counts, unsorted scopes and every kind of potential.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/potentials/deviations.hpp"
+#include "quadrille/potentials/pairwise.hpp"
+#include "quadrille/potentials/patterns.hpp"
+#include "quadrille/potentials/pn_potts.hpp"
+
+namespace quadrille::test {
+
+struct ModelRecipe {
+  int variables = 6;
+  Label min_labels = 1;
+  Label max_labels = 3;
+  int factors = 6;
+  int max_arity = 4;
+  double forbidden = 0.08;   // The chance that a cost is +inf. Every third seed has none.
+  bool only_tables = false;  // Otherwise every kind of potential.
+  bool forest = false;       // No cycles.
+};
+
+/// A user's own potential, with nothing but the required members.
+struct OpaquePotential {
+  Table table;
+  [[nodiscard]] int arity() const { return table.arity(); }
+  [[nodiscard]] Label label_count(int position) const { return table.label_count(position); }
+  [[nodiscard]] double operator()(std::span<const Label> labels) const { return table(labels); }
+};
+
+/// Draws the parts of a model. Even seeds draw small whole costs, which tie often.
+class Dice {
+ public:
+  explicit Dice(unsigned seed, double forbidden = 0)
+      : engine_(seed), whole_(seed % 2 == 0), forbidden_(seed % 3 == 0 ? 0 : forbidden) {}
+
+  int between(int least, int most) { return std::uniform_int_distribution(least, most)(engine_); }
+  double uniform(double least, double most) { return std::uniform_real_distribution(least, most)(engine_); }
+  bool chance(double probability) { return uniform(0, 1) < probability; }
+  double finite_cost() { return whole_ ? between(-1, 3) : uniform(-2, 4); }
+  double cost() { return chance(forbidden_) ? infinity : finite_cost(); }
+  double weight() { return chance(0.05) ? 0 : chance(0.5) ? 1 : whole_ ? between(1, 3) : uniform(0.1, 3); }
+
+  std::vector<double> costs(std::size_t count) {
+    std::vector<double> drawn(count);
+    for (double& value : drawn) value = cost();
+    return drawn;
+  }
+
+  /// 0 to `count` - 1 in random order.
+  std::vector<int> permutation(int count) {
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), engine_);
+    return order;
+  }
+
+  Table table(const Shape& shape) { return {shape, costs(static_cast<std::size_t>(detail::labelling_count(shape)))}; }
+
+  Patterns patterns(const Shape& shape) {
+    std::vector<std::vector<Label>> rows;
+    for (int tries = between(0, 6); tries > 0; --tries) {
+      std::vector<Label> row;
+      for (const Label count : shape) row.push_back(between(0, count - 1));
+      if (std::ranges::find(rows, row) == rows.end()) rows.push_back(row);
+    }
+    std::vector<Label> labels;
+    for (const auto& row : rows) labels.insert(labels.end(), row.begin(), row.end());
+    const std::vector<double> listed = costs(rows.size());
+    return {shape, labels, listed, cost()};
+  }
+
+  template <class P = Deviations>
+  P deviations(const Shape& shape, int functions) {
+    const std::vector<double> offsets = costs(functions);
+    const std::vector<double> weights = costs(functions * detail::check_shape(shape));
+    return {shape, offsets, weights, chance(0.2) ? infinity : finite_cost() + 3};
+  }
+
+  /// Adds a potential of a random kind that fits the shape.
+  template <Cost T>
+  PotentialId add_potential(FactorGraph<T>& graph, const Shape& shape) {
+    const bool even = std::ranges::count(shape, shape[0]) == std::ssize(shape);
+    const double limit = chance(0.2) ? infinity : std::abs(finite_cost());
+    const int kind = between(0, !even ? 3 : shape.size() == 2 ? 7 : 4);
+    if (kind == 0) return graph.add_potential(table(shape));
+    if (kind == 1) return graph.add_potential(patterns(shape));
+    if (kind == 2) return graph.add_potential(deviations(shape, between(1, 3)));
+    if (kind == 3) return graph.add_potential(OpaquePotential{table(shape)});
+    if (kind == 5) return graph.add_potential(Potts(shape[0]));
+    if (kind == 6) return graph.add_potential(TruncatedLinear(shape[0], limit));
+    if (kind == 7) return graph.add_potential(TruncatedQuadratic(shape[0], limit));
+    const std::vector<double> agreed = costs(shape[0]);
+    return graph.add_potential(PnPotts(static_cast<int>(shape.size()), agreed, cost() + 2, limit));
+  }
+
+ private:
+  std::mt19937 engine_;
+  bool whole_;
+  double forbidden_;
+};
+
+template <Cost T = double>
+[[nodiscard]] FactorGraph<T> random_model(unsigned seed, const ModelRecipe& recipe = {}) {
+  Dice dice(seed, recipe.forbidden);
+  FactorGraph<T> graph;
+  const bool one_count = dice.chance(0.3);
+  for (Variable v = 0; v < recipe.variables; ++v) {
+    graph.add_variable(one_count && v > 0 ? graph.label_count(0) : dice.between(recipe.min_labels, recipe.max_labels));
+    for (Label l = 0; l < graph.label_count(v); ++l)
+      graph.set_unary(v, l, dice.chance(0.5) ? dice.cost() : dice.finite_cost());
+  }
+  graph.add_constant(dice.finite_cost());
+  std::vector<int> component(recipe.variables);
+  std::iota(component.begin(), component.end(), 0);
+  for (int f = 0; f < recipe.factors && recipe.variables > 0; ++f) {
+    const auto arity =
+        static_cast<std::size_t>(dice.chance(0.1) ? 1 : dice.between(std::min(2, recipe.max_arity), recipe.max_arity));
+    std::vector<Variable> scope;
+    Shape shape;
+    for (const Variable v : dice.permutation(recipe.variables)) {
+      if (scope.size() == arity || (recipe.forest && !scope.empty() && component[v] == component[scope[0]])) continue;
+      scope.push_back(v);
+      shape.push_back(graph.label_count(v));
+      std::ranges::replace(component, int{component[v]}, int{component[scope[0]]});
+    }
+    const PotentialId id =
+        recipe.only_tables ? graph.add_potential(dice.table(shape)) : dice.add_potential(graph, shape);
+    graph.add_factor(id, scope, dice.weight());
+  }
+  return graph;
+}
+
+}  // namespace quadrille::test
