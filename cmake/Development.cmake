@@ -14,11 +14,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
 enable_testing()
 add_custom_target(checked)  # Everything that the tests run.
 
-# One executable from the sources of a folder, compiled as one file: the library's headers are then read once.
 function(quadrille_folder_executable name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   target_link_libraries(${name} PRIVATE quadrille::quadrille ${ARGN})
 endfunction()
 

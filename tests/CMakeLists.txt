@@ -21,7 +21,8 @@ endif()
 
 foreach(folder ${folders})
   quadrille_folder_executable(test_${folder} ${folder} test_support)
-  # Tests spend their time compiling, not running; the standard library checks every index.
+  # Tests spend their time compiling, not running: so one translation unit each, lightly optimised.
+  set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON)
   target_compile_options(test_${folder} PRIVATE -O1)
   target_compile_definitions(test_${folder} PRIVATE _GLIBCXX_ASSERTIONS)
   add_test(NAME ${folder} COMMAND test_${folder})

@@ -8,7 +8,7 @@ using namespace quadrille;
 
 namespace {
 
-/// Switching variables do not touch each other, so each can be set to its best label in turn, counting infinities.
+/// Switching variables do not touch each other, so each takes its best label on its own.
 double least_over_switches(const MultilabelGraph& reduced, const Labels& x) {
   const FactorGraph<double>& graph = reduced.graph;
   std::vector<double> costs(graph.unaries().begin(), graph.unaries().end());
@@ -17,9 +17,10 @@ double least_over_switches(const MultilabelGraph& reduced, const Labels& x) {
     REQUIRE(f.scope.size() <= 2);
     std::vector<Label> labels;
     for (const Variable v : f.scope) labels.push_back(v < x.size() ? x[v] : 0);
-    if (f.scope[0] < x.size()) total += f.weight * f.potential(labels);
-    for (labels[0] = 0; f.scope[0] >= x.size() && labels[0] < graph.label_count(f.scope[0]); ++labels[0]) {
-      costs[graph.label_start(f.scope[0]) + labels[0]] += f.weight * f.potential(labels);
+    const Variable z = f.scope.back();
+    if (z < x.size()) total += f.weight * f.potential(labels);
+    for (labels.back() = 0; z >= x.size() && labels.back() < graph.label_count(z); ++labels.back()) {
+      costs[graph.label_start(z) + labels.back()] += f.weight * f.potential(labels);
     }
   });
   for (Variable v = 0; v < graph.variable_count(); ++v) {

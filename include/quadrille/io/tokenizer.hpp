@@ -196,6 +196,6 @@ struct Exact {
 template <std::floating_point Number>
 Exact(Number) -> Exact<double>;
 template <std::integral Number>
-Exact(Number) -> Exact<std::int64_t>;
+Exact(Number) -> Exact<Number>;
 
 }  // namespace quadrille::detail

@@ -76,11 +76,13 @@ inline Star make_star(Envelope envelope, std::span<const Label> shape, FactorGra
       star.spokes.push_back({i, star.spokes.back().table});
       continue;
     }
-    const Shape table_shape = {switches, shape[i]};
+    // The switch runs fastest: it has more labels, and messages vectorise along the last index.
+    const Shape table_shape = {shape[i], switches};
     check_table_size(table_shape);
     std::vector<double> costs(static_cast<std::size_t>(switches) * shape[i], 0);
     for (const auto& [z, label, match, mismatch] : by_position[i]) {
-      add_term({i, label, match, mismatch}, std::span(costs).subspan(static_cast<std::size_t>(z) * shape[i], shape[i]));
+      costs[label * switches + z] += match;
+      for (Label l = 0; l < shape[i] && mismatch != 0; ++l) costs[l * switches + z] += l == label ? 0 : mismatch;
     }
     star.spokes.push_back({i, graph.add_table(table_shape, costs)});
   }
@@ -102,7 +104,7 @@ void add_stars(const Batch<T>& batch, const Star& star, FactorGraph<double>& gra
   }
   for (const Star::Spoke& spoke : star.spokes) {
     for (std::size_t a = 0; a < active.size(); ++a) {
-      graph.add_factor(spoke.table, {first + static_cast<Variable>(a), batch.variable(active[a], spoke.position)},
+      graph.add_factor(spoke.table, {batch.variable(active[a], spoke.position), first + static_cast<Variable>(a)},
                        weights[a]);
     }
   }

@@ -1,0 +1,203 @@
+// quadrille-solve: the least energy, log Z or the marginals of a model file.
+#include <algorithm>
+#include <chrono>
+#include <numbers>
+#include <optional>
+
+#include "common/files.hpp"
+#include "common/program.hpp"
+#include "quadrille/transform/multilabel.hpp"
+#include "solve/solve.hpp"
+
+namespace solve {
+namespace {
+
+using program::Json;
+using program::number;
+
+std::vector<Algorithm> all_algorithms() {
+  std::vector<Algorithm> all;
+  for (const auto family : {minimize_algorithms, sum_algorithms, elimination_algorithms, passing_algorithms,
+                            trws_algorithms, cut_algorithms, fourier_algorithms}) {
+    std::ranges::move(family(), std::back_inserter(all));
+  }
+  return all;
+}
+
+std::vector<Transform> all_transforms() {
+  std::vector<Transform> all = binary_transforms();
+  const auto multilabel = [](const auto& graph) { return Transformed{qd::to_multilabel(graph).graph}; };
+  all.insert(all.begin(), {"multilabel", [=](const Model& model) { return std::visit(multilabel, model); }});
+  return all;
+}
+
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& entries) {
+  std::vector<std::string> names;
+  for (const Named& entry : entries) {
+    if (std::ranges::count(names, entry.name) == 0) names.push_back(entry.name);
+  }
+  return names;
+}
+
+Algorithm choose_algorithm(const Settings& settings) {
+  std::vector<Algorithm> suited = all_algorithms();
+  std::erase_if(suited, [&](const Algorithm& entry) { return std::ranges::count(entry.tasks, settings.task) == 0; });
+  const auto found = std::ranges::find(suited, settings.algorithm, &Algorithm::name);
+  qd::detail::require(found != suited.end(), "--algorithm ", settings.algorithm, " does not do --task ", settings.task,
+                      "; these do: ", CLI::detail::join(names_of(suited), ", "));
+  return *found;
+}
+
+Transformed transform(const Model& model, const Settings& settings) {
+  const std::vector<Transform> transforms = all_transforms();
+  return std::ranges::find(transforms, settings.transform, &Transform::name)->run(model);
+}
+
+/// Solves the transformed graph, and reports on the original.
+Answer solve_transformed(const Algorithm& algorithm, const Model& model, Settings settings, Json& notes) {
+  const qd::detail::Run clock(0, settings.time.value_or(qd::infinity), {});
+  Transformed transformed = transform(model, settings);
+  notes["transform_exact"] = transformed.exact;
+  if (settings.time) settings.time = clock.seconds_left();
+  Answer answer = algorithm.run(std::move(transformed.graph), settings);
+
+  auto& solution = std::get<qd::Solution>(answer.result);
+  if (solution.status == qd::Status::exact) solution.lower_bound = std::max(solution.lower_bound, solution.energy);
+  if (solution.lower_bound >= transformed.infeasible_from) solution.lower_bound = qd::infinity;
+  const qd::Variable count = std::visit([](const auto& graph) { return graph.variable_count(); }, model);
+  if (solution.energy < qd::infinity) {
+    solution.labels.conservativeResize(count);
+    solution.energy = std::visit([&](const auto& graph) { return graph.energy(solution.labels); }, model);
+  }
+  qd::detail::judge(solution);
+  if (answer.persistent) {
+    answer.persistent->conservativeResize(count);
+    if (!transformed.exact) answer.persistent->setConstant(-1);
+  }
+  return answer;
+}
+
+Json list_of(const qd::Labels& labels) { return std::vector(labels.data(), labels.data() + labels.size()); }
+
+bool usable(const qd::Report& report) {
+  return report.status == qd::Status::exact || report.status == qd::Status::approximate;
+}
+
+void describe(const qd::Solution& solution, const Settings& /*settings*/, Json& json) {
+  if (solution.status != qd::Status::unreliable) json["energy"] = number(solution.energy);
+  if (solution.lower_bound > -qd::infinity) json["lower_bound"] = number(solution.lower_bound);
+  if (usable(solution)) json["labels"] = list_of(solution.labels);
+}
+
+void describe(const qd::Partition& sum, const Settings& settings, Json& json) {
+  const auto log10 = [](double natural) { return number(natural / std::numbers::ln10); };
+  if (sum.status != qd::Status::unreliable) json["log10_z"] = log10(sum.log_z);
+  if (sum.log_z_lower > -qd::infinity) json["log10_z_lower"] = log10(sum.log_z_lower);
+  if (sum.log_z_upper < qd::infinity) json["log10_z_upper"] = log10(sum.log_z_upper);
+  if (sum.discarded_weight) json["discarded_weight"] = number(*sum.discarded_weight);
+  if (sum.indicative_error) json["indicative_error"] = log10(*sum.indicative_error);
+  if (usable(sum) && settings.task == "mar") json["marginals"] = sum.marginals;
+}
+
+Json export_only(const Settings& settings) {
+  program::OutputFile file(settings.export_to);
+  Json json = {{"exported", settings.export_to}};
+  Model model = load_model(settings);
+  if (!settings.transform.empty()) {
+    Transformed transformed = transform(model, settings);
+    json["transform_exact"] = transformed.exact;
+    model = std::move(transformed.graph);
+  }
+  file.fill([&](std::ostream& out) { export_model(out, settings.export_to, model); });
+  file.commit();
+  return json;
+}
+
+Json solve_model(Settings settings) {
+  const Algorithm algorithm = choose_algorithm(settings);
+  std::optional<program::OutputFile> output;
+  if (!settings.output.empty()) output.emplace(settings.output);
+  const Model model = load_model(settings);
+
+  program::ProgressBar bar;
+  settings.progress = bar.callback();
+  const qd::detail::Run clock(0, qd::infinity, {});
+  Json notes = Json::object();
+  Answer answer;
+  try {
+    answer = settings.transform.empty() ? algorithm.run(model, settings)
+                                        : solve_transformed(algorithm, model, settings, notes);
+  } catch (const qd::LimitExceeded& error) {
+    qd::detail::fail<qd::LimitExceeded>(settings.model, ": ", error.what());
+  } catch (const qd::Unsupported& error) {
+    qd::detail::fail<qd::Unsupported>(settings.model, ": ", error.what());
+  }
+  const double seconds = clock.seconds();
+
+  const auto& report = std::visit([](const qd::Report& any) -> const qd::Report& { return any; }, answer.result);
+  Json json = {{"status", to_string(report.status)}, {"methods", report.methods}, {"stop", to_string(report.stop)}};
+  std::visit([&](const auto& result) { describe(result, settings, json); }, answer.result);
+  if (answer.persistent) json["persistent"] = list_of(*answer.persistent);
+  json.update(notes);
+  json["iterations"] = report.iterations;
+  json["seconds"] = seconds;
+  if (output) {
+    output->fill([&](std::ostream& out) { write_answer(out, settings, answer); });
+    output->commit();
+  }
+  return json;
+}
+
+void add_flags(CLI::App& app, Settings& settings) {
+  const auto choice = [&](const char* flag, std::string& value, const char* help, std::vector<std::string> names) {
+    return app.add_option(flag, value, help)->transform(CLI::IsMember(std::move(names), CLI::ignore_case));
+  };
+  app.add_option("MODEL", settings.model, "The model file; its extension names the format")->required();
+  choice("--task", settings.task, "Least energy (default), log Z, or marginals", {"map", "pr", "mar"});
+  choice("--algorithm", settings.algorithm, "The method; auto by default", names_of(all_algorithms()));
+  choice("--transform", settings.transform, "Solve a pairwise form of the model", names_of(all_transforms()));
+  CLI::Option* evidence = app.add_option("--evidence", settings.evidence, "A UAI evidence file");
+  app.add_option("--sample", settings.sample, "Which sample of the evidence file, from 0")->needs(evidence);
+  app.add_option("--iterations", settings.iterations, "Most iterations");
+  app.add_option("--damping", settings.damping, "The share of the old message that bp keeps, from 0 to below 1");
+  app.add_option("--terms", settings.terms, "Most coefficients or entries that an eliminated message keeps");
+  choice("--keep", settings.keep, "Which terms fourier keeps", {"largest", "lowest-degree"});
+  choice("--basis", settings.basis, "The basis of fourier", {"uniform", "adapted"});
+  app.add_flag("--no-simplify", settings.no_simplify, "Eliminate the model as it is");
+  app.add_option("--time", settings.time, "Time budget in seconds");
+  app.add_option("--memory", settings.memory, "Memory budget in GiB");
+  choice("--precision", settings.precision, "The type of the costs; double by default", {"float", "double"});
+  CLI::Option* output = app.add_option("--output", settings.output, "Write the result in UAI form");
+  app.add_option("--export", settings.export_to, "Write the model, after any transformation, and solve nothing")
+      ->excludes(output);
+}
+
+void check_flags(const Settings& settings) {
+  using qd::detail::require;
+  require(settings.sample.value_or(0) >= 0, "--sample must be at least 0");
+  require(settings.iterations.value_or(0) >= 0, "--iterations must be at least 0");
+  require(settings.damping.value_or(0) >= 0 && settings.damping.value_or(0) < 1, "--damping must be from 0 to below 1");
+  require(settings.terms.value_or(1) >= 1, "--terms must be at least 1");
+  require(settings.time.value_or(0) >= 0, "--time must be at least 0");
+  require(settings.memory.value_or(1) > 0, "--memory must be above 0");
+  require(settings.transform.empty() || settings.task == "map", "--transform keeps minima but not sums, so --task ",
+          settings.task, " needs the model as it is");
+}
+
+}  // namespace
+}  // namespace solve
+
+int main(int argc, char** argv) {
+  CLI::App app("Finds the least energy, log Z or the marginals of a model.", "quadrille-solve");
+  program::CommonFlags flags;
+  solve::Settings settings;
+  solve::add_flags(app, settings);
+  program::add_common_flags(app, flags);
+  return program::run(app, argc, argv, [&] {
+    settings.threads = flags.threads;
+    settings.seed = flags.seed;
+    solve::check_flags(settings);
+    program::print(settings.export_to.empty() ? solve::solve_model(settings) : solve::export_only(settings), flags);
+  });
+}

@@ -1,0 +1,7 @@
+#include "solve/solve.hpp"
+
+namespace solve {
+
+std::vector<Algorithm> sum_algorithms() { return {}; }
+
+}  // namespace solve
