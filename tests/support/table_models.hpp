@@ -1,0 +1,68 @@
+// Models and checks that the tests of elimination, of simplification and of the sums share.
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "quadrille/io/uai.hpp"
+#include "support/catch.hpp"
+#include "support/enumerate.hpp"
+#include "support/random_models.hpp"
+
+namespace quadrille::test {
+
+[[nodiscard]] inline FactorGraph<double> from_uai(const std::string& text, UaiScale scale = UaiScale::weights) {
+  std::istringstream in(text);
+  return read_uai(in, "model", scale);
+}
+
+/// Sizes, densities and shares of forbidden entries vary with the seed, so that every rule of simplification fires.
+[[nodiscard]] inline FactorGraph<double> varied_model(unsigned seed) {
+  return random_model(seed, {.variables = static_cast<int>(seed % 9),
+                             .min_labels = seed % 5 == 0 ? 1 : 2,
+                             .max_labels = seed % 7 < 4 ? 2 : 3,
+                             .factors = static_cast<int>(seed % 13),
+                             .max_arity = static_cast<int>(2 + seed % 11 / 4),
+                             .forbidden = seed % 4 == 1 ? 0.2 : 0.03,
+                             .only_tables = seed % 4 == 1});
+}
+
+/// Random tables on the 4-connected edges of a grid, and random unaries, with costs of up to `strength`.
+[[nodiscard]] inline FactorGraph<double> random_grid(unsigned seed, int rows, int columns, Label labels,
+                                                     double strength = 1) {
+  Dice dice(seed);
+  FactorGraph<double> graph(rows * columns, labels);
+  const auto connect = [&](Variable a, Variable b) {
+    std::vector<double> costs(labels * labels);
+    for (double& cost : costs) cost = dice.uniform(-strength, strength);
+    graph.add_factor(graph.add_potential(Table({labels, labels}, costs)), {a, b});
+  };
+  for (Variable v = 0; v < rows * columns; ++v) {
+    for (Label label = 0; label < labels; ++label) graph.set_unary(v, label, dice.uniform(-strength, strength));
+    if (v % columns > 0) connect(v, v - 1);
+    if (v >= columns) connect(v - columns, v);
+  }
+  return graph;
+}
+
+/// One pattern, all ones, that costs 0 under a default of 1.
+[[nodiscard]] inline FactorGraph<double> all_ones_pattern(int variables) {
+  FactorGraph<double> graph(variables, 2);
+  const Patterns ones(Shape(variables, 2), std::vector<Label>(variables, 1), {0.0}, 1);
+  graph.add_factor(graph.add_potential(ones), Dice(0).permutation(variables));
+  return graph;
+}
+
+inline void check_marginals(const std::vector<std::vector<double>>& found,
+                            const std::vector<std::vector<double>>& truth, double tolerance = 1e-9) {
+  REQUIRE(found.size() == truth.size());
+  bool all_close = true;
+  for (std::size_t v = 0; v < truth.size(); ++v) {
+    all_close &=
+        std::ranges::equal(found[v], truth[v], [&](double a, double b) { return a >= 0 && close(a, b, tolerance); });
+  }
+  CHECK(all_close);
+}
+
+}  // namespace quadrille::test
