@@ -1,0 +1,66 @@
+#include "quadrille/transform/simplify.hpp"
+
+#include "quadrille/graph/evidence.hpp"
+#include "support/table_models.hpp"
+
+namespace quadrille::test {
+namespace {
+
+TEST_CASE("a simplified graph keeps the answer to its query") {
+  for (unsigned seed = 0; seed < 800; ++seed) {
+    INFO("seed " << seed);
+    const FactorGraph<double> graph = varied_model(seed);
+    const Truth truth = enumerate(graph);
+    CHECK_CLOSE(enumerate(Simplified(graph, Query::sum).graph()).log_z, truth.log_z);
+
+    const Simplified least(graph, Query::minimum);
+    const Truth best = enumerate(least.graph());
+    CHECK_CLOSE(best.energy, truth.energy);
+    if (truth.energy == infinity) continue;
+    CHECK_CLOSE(graph.energy(least.decode(best.labels)), truth.energy);
+
+    const Simplified spread(graph, Query::marginals);
+    check_marginals(spread.decode_marginals(enumerate(spread.graph()).marginals), truth.marginals);
+  }
+}
+
+TEST_CASE("each rule of simplification removes its variables") {
+  FactorGraph<double> graph = random_grid(1, 4, 4, 2);
+  const auto left = [&](Query query) { return Simplified(graph, query).graph().variable_count(); };
+  CHECK(left(Query::marginals) == 16);
+  CHECK(left(Query::sum) == 12);  // The corners are links.
+
+  SECTION("evidence, and the leaves that it makes") {
+    observe(graph, {{1, 0}});
+    CHECK(left(Query::marginals) == 14);
+  }
+  SECTION("a negated copy") {
+    graph.add_factor(graph.add_potential(Table({2, 2}, {infinity, 0, 1, infinity})), {5, 10});
+    CHECK(left(Query::marginals) == 15);
+  }
+  SECTION("a table that does not depend on a variable") {
+    graph.add_factor(graph.add_potential(Table({2, 2, 2}, {0, 0, 1, 1, 1, 1, 0, 0})), {5, 10, graph.add_variable(2)});
+    CHECK(left(Query::marginals) == 16);
+  }
+  SECTION("an unobserved child in a Bayesian network") {
+    const FactorGraph<double> child = from_uai("BAYES 3 2 2 2 1 3 0 1 2 8 .1 .9 .3 .7 .6 .4 .25 .75");
+    graph.add_factor(graph.add_potential(child.batch(0).potential), {0, 15, graph.add_variable(2)});
+    CHECK(left(Query::sum) == 12);
+  }
+}
+
+TEST_CASE("bad evidence and bad answers are refused") {
+  FactorGraph<double> graph = random_grid(1, 3, 3, 2);
+  const double before = graph.unary(0, 0);
+  CHECK_ERROR(InvalidInput, "variable 9 is out of range", observe(graph, {{0, 1}, {9, 0}}));
+  CHECK_ERROR(InvalidInput, "label 2 is out of range", observe(graph, {{0, 1}, {1, 2}}));
+  CHECK(graph.unary(0, 0) == before);
+  CHECK_ERROR(InvalidInput, "labels", Simplified(graph, Query::marginals).decode(Labels::Zero(1)));
+  CHECK_ERROR(InvalidInput, "label counts", Simplified(graph, Query::marginals).decode_marginals({}));
+  CHECK_ERROR(InvalidInput, "Query::marginals", Simplified(graph, Query::sum).decode_marginals({}));
+  observe(graph, {{0, 1}, {0, 0}});
+  CHECK(Simplified(graph, Query::sum).graph().constant() == infinity);
+}
+
+}  // namespace
+}  // namespace quadrille::test
