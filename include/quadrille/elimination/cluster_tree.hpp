@@ -1,0 +1,176 @@
+// The plan of an exact elimination: which buckets run as one, in what sequence, and in how much memory.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "quadrille/elimination/bucket_tree.hpp"
+
+namespace quadrille::detail {
+
+/// Consecutive variables that are removed in one pass, so that the messages between them are never stored.
+struct Cluster {
+  int first = 0, end = 0;
+  std::vector<int> separator;  ///< The scope of its message, ascending.
+  std::vector<int> children;
+  bool stored = true;  ///< Whether its message waits for the backward pass, or is computed again there.
+};
+
+/// Variables are numbered by their place in `order`. Each cluster comes straight after those below it.
+struct ClusterTree {
+  std::vector<int> order;
+  std::vector<Cluster> clusters;
+};
+
+/// Of each variable, the child whose pass it joins, or -1. Joining must not add arithmetic: so the child's message
+/// already spans the bucket, or two large buckets differ by so little that one pass does for both.
+inline std::vector<int> fused_children(std::span<const int> labels, const BucketTree& tree,
+                                       std::span<const int> order) {
+  constexpr double large = 1 << 16;
+  std::vector<int> fused(order.size(), -1);
+  std::vector<double> message(order.size());
+  std::vector<double> removed(order.size(), 1);  // Labellings of the variables of the pass so far.
+  std::vector<double> work(order.size(), 0);
+  for (const int variable : order) message[variable] = entries_over(labels, tree.separator[variable]);
+  for (const int variable : order) {
+    const int child = fused[variable];
+    removed[variable] = labels[variable] * (child < 0 ? 1 : removed[child]);
+    work[variable] = labels[variable] * message[variable] + (child < 0 ? 0 : work[child]);
+    const int parent = tree.parent[variable];
+    if (parent < 0) continue;
+    const double bucket = labels[parent] * message[parent];
+    const bool free = message[variable] == bucket ||
+                      (message[variable] >= large && removed[variable] * bucket <= work[variable] + bucket);
+    if (free && (fused[parent] < 0 || message[variable] > message[fused[parent]])) fused[parent] = variable;
+  }
+  return fused;
+}
+
+/// Arranges the buckets of an order as clusters. Of two subtrees the hungrier runs first, while less is held.
+inline ClusterTree cluster_tree(const Structure& structure, std::span<const int> order) {
+  const BucketTree buckets = bucket_tree(structure, order);
+  const std::vector<int> fused = fused_children(structure.labels, buckets, order);
+
+  // A cluster is known by its last variable.
+  std::vector<std::vector<int>> children(order.size());
+  std::vector<double> message(order.size());
+  std::vector<double> peak(order.size());
+  std::vector<int> stack;
+  for (const int variable : order) {
+    std::vector<int>& own = children[variable];
+    const int parent = buckets.parent[variable];
+    if (parent >= 0 && fused[parent] == variable) {
+      if (children[parent].size() < own.size()) std::swap(children[parent], own);
+      children[parent].insert(children[parent].end(), own.begin(), own.end());
+      continue;
+    }
+    std::ranges::stable_sort(own, {}, [&](int child) { return message[child] - peak[child]; });
+    double held = 0;
+    for (const int child : own) {
+      peak[variable] = std::max(peak[variable], held + peak[child]);
+      held += message[child];
+    }
+    message[variable] = entries_over(structure.labels, buckets.separator[variable]);
+    peak[variable] = std::max(peak[variable], held + message[variable]);
+    (parent < 0 ? stack : children[parent]).push_back(variable);
+  }
+
+  std::vector<int> lasts;
+  while (!stack.empty()) {
+    lasts.push_back(stack.back());
+    stack.pop_back();
+    stack.insert(stack.end(), children[lasts.back()].begin(), children[lasts.back()].end());
+  }
+  std::ranges::reverse(lasts);
+
+  ClusterTree tree;
+  std::vector<int> index(order.size());
+  for (const int last : lasts) {
+    index[last] = static_cast<int>(tree.clusters.size());
+    Cluster& cluster = tree.clusters.emplace_back();
+    cluster.first = static_cast<int>(tree.order.size());
+    for (int variable = last; variable >= 0; variable = fused[variable]) tree.order.push_back(variable);
+    std::reverse(tree.order.begin() + cluster.first, tree.order.end());
+    cluster.end = static_cast<int>(tree.order.size());
+    cluster.separator = buckets.separator[last];
+    for (const int child : children[last]) cluster.children.push_back(index[child]);
+  }
+  const std::vector<int> position = positions_in(tree.order);
+  for (Cluster& cluster : tree.clusters) {
+    for (int& variable : cluster.separator) variable = position[variable];
+    std::ranges::sort(cluster.separator);
+  }
+  return tree;
+}
+
+/// The clusters below `top` whose messages must be computed again before those of its children are at hand, each
+/// after those below it.
+template <class Present>
+std::vector<int> missing_below(const ClusterTree& tree, int top, const Present& present) {
+  std::vector<int> missing;
+  for (std::vector<int> stack = tree.clusters[top].children; !stack.empty();) {
+    const int index = stack.back();
+    stack.pop_back();
+    if (present(index)) continue;
+    missing.push_back(index);
+    stack.insert(stack.end(), tree.clusters[index].children.begin(), tree.clusters[index].children.end());
+  }
+  std::ranges::reverse(missing);
+  return missing;
+}
+
+/// The most bytes of messages that are held at once, found by a dry run. `labels` is in the tree's numbering.
+inline double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Query query) {
+  std::vector<double> size;
+  std::vector<bool> present(tree.clusters.size(), true);
+  double held = 0;
+  double peak = 0;
+  const auto hold = [&](double entries) { peak = std::max(peak, held += entries); };
+  for (const Cluster& cluster : tree.clusters) {
+    hold(size.emplace_back(entries_over(labels, cluster.separator)));
+    for (const int child : cluster.children) {
+      present[child] = query != Query::sum && tree.clusters[child].stored;
+      held -= present[child] ? 0 : size[child];
+    }
+  }
+  for (int index = static_cast<int>(size.size()) - 1; index >= 0 && query != Query::sum; --index) {
+    for (const int missing : missing_below(tree, index, [&](int below) { return present[below]; })) {
+      present[missing] = true;
+      hold(size[missing]);
+    }
+    double inputs = 0;
+    for (const int child : tree.clusters[index].children) inputs += size[child];
+    // Marginals swap each child's message for one that goes down; labels need at most half of it as a slice.
+    hold(query == Query::marginals ? inputs : inputs / 2);
+    held -= query == Query::marginals ? inputs + size[index] : inputs * 3 / 2;
+  }
+  return peak * sizeof(double);
+}
+
+/// Chooses the messages to store for the backward pass: all that fit in `bytes`, and otherwise checkpoints, for the
+/// price of a second forward pass. Returns the peak, which is the least that it found if none fits.
+inline double choose_checkpoints(ClusterTree& tree, std::span<const int> labels, Query query, double bytes) {
+  const auto peak_with = [&](double stretch) {
+    std::vector<double> unstored;
+    for (Cluster& cluster : tree.clusters) {
+      const double own = entries_over(labels, cluster.separator);
+      double below = 0;
+      for (const int child : cluster.children) below += unstored[child];
+      cluster.stored = below + own > stretch;
+      unstored.push_back(cluster.stored ? 0 : below + own);
+    }
+    return peak_bytes(tree, labels, query);
+  };
+  const double all = peak_with(0);
+  std::pair best(all, 0.0);
+  for (int halvings = 1; halvings <= 10 && all > bytes && query != Query::sum; ++halvings) {
+    const double stretch = std::ldexp(all / sizeof(double), -halvings);
+    best = std::min(best, {peak_with(stretch), stretch});
+  }
+  return peak_with(best.second);
+}
+
+}  // namespace quadrille::detail

@@ -1,0 +1,124 @@
+// A message of dense elimination. It holds plain weights while they cannot overflow or underflow, and costs otherwise.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <span>
+#include <vector>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#include "quadrille/elimination/dense/block_math.hpp"
+#include "quadrille/transform/table_model.hpp"
+
+namespace quadrille::detail {
+
+/// Doubles that start unset, with room after them for one more pack.
+class Entries {
+ public:
+  Entries() = default;
+  explicit Entries(std::size_t size) : size_(size) {
+    const std::size_t bytes = size * sizeof(double) + cache_line;
+    const std::align_val_t alignment{bytes < 2 * huge_page ? cache_line : huge_page};
+    data_ = {static_cast<double*>(::operator new(bytes, alignment)), Release{alignment}};
+#ifdef MADV_HUGEPAGE
+    // A message is written once and read once, so faults on small pages would cost more than the arithmetic.
+    if (bytes >= 2 * huge_page) madvise(data_.get(), bytes, MADV_HUGEPAGE);
+#endif
+    std::fill_n(data_.get() + size, cache_line / sizeof(double), 0.0);
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] double* data() { return data_.get(); }
+  [[nodiscard]] const double* data() const { return data_.get(); }
+
+ private:
+  static constexpr std::size_t huge_page = std::size_t{1} << 21;
+
+  struct Release {
+    std::align_val_t alignment;
+    void operator()(double* memory) const { ::operator delete(memory, alignment); }
+  };
+
+  std::size_t size_ = 0;
+  std::unique_ptr<double, Release> data_{nullptr, Release{}};
+};
+
+/// The scope ascends, and its last variable runs fastest. Variables are numbered in the order of elimination, so
+/// the one to be summed out next splits the table into long contiguous runs.
+struct DenseTable {
+  std::vector<int> scope;
+  Entries entries;
+  bool holds_weights = false;
+  double offset = 0;  ///< Added to every cost.
+  Extremes extremes;  ///< Of the entries that are not forbidden.
+
+  [[nodiscard]] double cost(std::size_t index) const {
+    return offset + (holds_weights ? -std::log(entries.data()[index]) : entries.data()[index]);
+  }
+  [[nodiscard]] std::vector<double> costs() const {
+    std::vector<double> all(entries.size());
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = cost(i);
+    return all;
+  }
+
+  [[nodiscard]] bool all_forbidden() const { return extremes.low > extremes.high; }
+  /// Of a table of costs: the entry that becomes the weight 1.
+  [[nodiscard]] double middle() const { return all_forbidden() ? 0 : extremes.low / 2 + extremes.high / 2; }
+  /// As weights, the entries that are not 0 lie between exp(-reach) and exp(reach).
+  [[nodiscard]] double reach() const {
+    if (all_forbidden()) return 0;
+    return holds_weights ? std::max(std::log(extremes.high), -std::log(extremes.low)) : extremes.high - middle();
+  }
+};
+
+/// `scope` must ascend.
+inline DenseTable dense_costs(std::vector<int> scope, std::span<const double> costs) {
+  DenseTable table{std::move(scope), Entries(costs.size()), false, 0, {}};
+  std::ranges::copy(costs, table.entries.data());
+  table.extremes.include(costs.data(), costs.size(), infinity);
+  return table;
+}
+
+inline std::vector<DenseTable> dense_tables(const TableModel& model) {
+  std::vector<DenseTable> tables;
+  tables.reserve(model.tables.size());
+  for (const CostTable& table : model.tables) tables.push_back(dense_costs(table.scope, table.costs));
+  return tables;
+}
+
+/// Moves a factor from the weights to the offset, so that they lie evenly about 1. A large table is worth the pass
+/// only when it has drifted far.
+inline void centre_weights(DenseTable& table) {
+  if (table.all_forbidden()) return;
+  const int exponent = (std::ilogb(table.extremes.low) + std::ilogb(table.extremes.high)) / 2;
+  if (std::abs(exponent) <= (table.entries.size() > 4096 ? 64 : 0)) return;
+  const double scale = std::ldexp(1.0, -exponent);
+  double* weights = table.entries.data();
+  fill_packs(weights, table.entries.size(), [&](std::size_t i) { return load(weights + i) * scale; });
+  table.extremes = {table.extremes.low * scale, table.extremes.high * scale};
+  table.offset -= exponent * std::numbers::ln2;
+}
+
+/// The table with the variables from `first_fixed` on held at their labels in `labelling`.
+inline DenseTable slice(std::span<const int> labels, const DenseTable& table, int first_fixed,
+                        std::span<const int> labelling) {
+  const auto split = std::ranges::lower_bound(table.scope, first_fixed);
+  const std::span<const int> fixed(split, table.scope.end());
+  const auto stride = static_cast<std::size_t>(entries_over(labels, fixed));
+  DenseTable part{{table.scope.begin(), split},
+                  Entries(table.entries.size() / stride),
+                  table.holds_weights,
+                  table.offset,
+                  table.extremes};
+  const double* from = table.entries.data() + offset_of(labels, fixed, labelling);
+  for (std::size_t i = 0; i < part.entries.size(); ++i) part.entries.data()[i] = from[i * stride];
+  return part;
+}
+
+}  // namespace quadrille::detail
