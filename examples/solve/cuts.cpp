@@ -1,4 +1,5 @@
 // Graph cuts, and the transformations to a QPBF.
+#include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/transform/binary.hpp"
 #include "solve/solve.hpp"
@@ -16,6 +17,11 @@ Algorithm qpbo_algorithm(std::string name, bool probe, bool improve) {
           }};
 }
 
+Answer expansion(const Model& model, const Settings& settings) {
+  const auto options = settings.options<qd::ExpansionOptions>();
+  return {std::visit([&](const auto& graph) { return qd::expansion(graph, options); }, model)};
+}
+
 Transform binary_transform(std::string name, qd::Reduction form) {
   return {std::move(name), [=](const Model& model) {
             const auto reduced = std::visit([&](const auto& graph) { return qd::to_qpbf(graph, form); }, model);
@@ -26,8 +32,10 @@ Transform binary_transform(std::string name, qd::Reduction form) {
 }  // namespace
 
 std::vector<Algorithm> cut_algorithms() {
-  return {qpbo_algorithm("qpbo", false, false), qpbo_algorithm("qpbop", true, false),
-          qpbo_algorithm("qpboi", false, true)};
+  return {qpbo_algorithm("qpbo", false, false),
+          qpbo_algorithm("qpbop", true, false),
+          qpbo_algorithm("qpboi", false, true),
+          {"expansion", {"map"}, expansion}};
 }
 
 std::vector<Transform> binary_transforms() {

@@ -98,8 +98,8 @@ TEST_CASE("QPBO never makes its start worse, and repeats itself") {
   CHECK(first.stop == Stop::iterations);
   CHECK(first.energy < qpbo(graph).energy);
   CHECK((qpbo(graph, {.improve = true, .max_iterations = 2}).labels == first.labels).all());
-  CHECK(qpbo(graph, {.start = first.labels}).energy <= first.energy);
-  CHECK(qpbo(graph, {.probe = true, .start = first.labels}).energy <= first.energy);
+  CHECK(qpbo(graph, {.initial_labels = first.labels}).energy <= first.energy);
+  CHECK(qpbo(graph, {.probe = true, .initial_labels = first.labels}).energy <= first.energy);
 
   const QpboSolution hurried = qpbo(graph, {.probe = true, .improve = true, .time_limit = 0});
   CHECK(hurried.stop == Stop::time);
@@ -168,7 +168,7 @@ TEST_CASE("QPBO on the cases that broke other libraries") {
 
 TEST_CASE("QPBO refuses what it cannot take, by name") {
   FactorGraph<double> graph(3, 2);
-  CHECK_ERROR(InvalidInput, "expected 3 labels", qpbo(graph, {.start = Labels::Zero(2)}));
+  CHECK_ERROR(InvalidInput, "expected 3 labels", qpbo(graph, {.initial_labels = Labels::Zero(2)}));
   graph.add_factor(graph.add_potential(PnPotts(3, {0, 0}, 1)), {0, 1, 2});
   CHECK_ERROR(Unsupported, "factor 0 (pn-potts on 3 variables): transform", qpbo(graph));
   graph.add_factor(graph.add_potential(Table({3}, {0, 1, 2})), {graph.add_variable(3)});

@@ -23,7 +23,7 @@ struct QpboOptions {
   bool improve = false;
   int max_iterations = 100;  ///< Rounds of `improve`.
   /// Labels for what stays unlabelled; the result is never worse than these. By default each variable's cheaper one.
-  Labels start = {};
+  Labels initial_labels = {};
   std::uint64_t seed = 0;
   int threads = 0;  ///< The search is sequential, whatever this says.
   double time_limit = infinity;
@@ -69,7 +69,7 @@ class QpboFinish {
         current[image >> 1] = solution_.labels[v] ^ (image & 1);
       }
     }
-    if (options_.start.size() == 0) solution_.energy = infinity;  // so that the labels agree with the proofs
+    if (options_.initial_labels.size() == 0) solution_.energy = infinity;  // so that the labels agree with the proofs
     offer(rest, current);
     if (outcome == FlowOutcome::maximal && !current.empty()) improve(rest, current);
   }
@@ -174,7 +174,7 @@ class Qpbo {
   QpboSolution run(const QpboOptions& options = {}) {
     detail::Run clock(options);
     detail::require(options.max_iterations >= 0, "max_iterations must be at least 0, not ", options.max_iterations);
-    if (options.start.size() > 0) (void)graph_->energy(options.start);
+    if (options.initial_labels.size() > 0) (void)graph_->energy(options.initial_labels);
     QpboSolution solution;
     solution.methods = {options.probe ? "qpbop" : "qpbo"};
     if (options.improve) solution.methods.emplace_back("qpboi");
@@ -188,7 +188,7 @@ class Qpbo {
     }
     peak_ = std::max(peak_, std::abs(solution.lower_bound));
 
-    if (options.start.size() > 0) solution.labels = options.start;
+    if (options.initial_labels.size() > 0) solution.labels = options.initial_labels;
     solution.persistent.setConstant(graph_->variable_count(), -1);
     const auto energy = [&](const Labels& labels) { return graph_->energy(labels); };
     if (outcome == detail::FlowOutcome::maximal) detail::QpboFinish(solution, energy, options, clock).label(dual_);
@@ -247,7 +247,7 @@ class Qpbo {
 /// is solved exactly; of any other, part is labelled. The labels are finite whenever some labelling is.
 ///
 /// Before any work it throws `Unsupported` for more than two labels or a factor on more than two variables (see
-/// `to_qpbf`), and `InvalidInput` for a `start` that does not fit.
+/// `to_qpbf`), and `InvalidInput` for `initial_labels` that do not fit.
 template <Graph G>
 [[nodiscard]] QpboSolution qpbo(const G& graph, const QpboOptions& options = {}) {
   if constexpr (detail::Cuttable<G>) {

@@ -10,10 +10,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "quadrille/graph/binary_terms.hpp"
 #include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/split_polynomials.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/transform/binary_envelope.hpp"
 
@@ -216,10 +218,12 @@ template <Cost T>
 }
 
 template <Cost T>
-[[nodiscard]] BinaryGraph make_qpbf(const FactorGraph<T>& graph, Reduction form) {
-  require_binary(graph, "a transformation to a QPBF", "the multi-label transformation");
+[[nodiscard]] BinaryGraph make_qpbf(const FactorGraph<T>& original, Reduction form) {
+  require_binary(original, "a transformation to a QPBF", "the multi-label transformation");
+  const std::optional<FactorGraph<T>> split = split_polynomials(original, Parities::chained);
+  const FactorGraph<T>& graph = split ? *split : original;
   const QpbfPlan plan = plan_qpbf(graph, form);
-  BinaryGraph result{Qpbf<double>(graph.variable_count()), graph.variable_count()};
+  BinaryGraph result{Qpbf<double>(graph.variable_count()), original.variable_count()};
   result.graph.add_constant(graph.constant());
   for (Variable v = 0; v < graph.variable_count(); ++v) {
     const auto [cost0, cost1] = binary_unary(graph, v);
