@@ -100,6 +100,18 @@ template <class V>
   return a > b ? a : b;
 }
 
+/// A bit for each lane, set where `a < b`.
+template <class V>
+[[nodiscard]] inline std::uint32_t lanes_below(V a, V b) {
+#ifdef __AVX512F__
+  if constexpr (std::same_as<V, Pack<float, 64>>) return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+  if constexpr (std::same_as<V, Pack<double, 64>>) return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
+#endif
+  std::uint32_t bits = 0;
+  for (std::size_t k = 0; k < sizeof(V) / sizeof(a[0]); ++k) bits |= static_cast<std::uint32_t>(a[k] < b[k]) << k;
+  return bits;
+}
+
 /// Combines all lanes, half with half. `combine` takes packs of any width, and scalars.
 template <class V, class Combine>
 [[nodiscard]] inline auto reduce_lanes(V pack, Combine combine) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "quadrille/core/semiring.hpp"
@@ -38,12 +40,64 @@ double walk_table(std::span<const Label> shape, const T*& costs, double weight, 
   return total;
 }
 
+/// `walk_table` for sums, on weights in place of costs: one exponential for each entry, and no logarithm.
+template <Cost T>
+double walk_weights(std::span<const Label> shape, const T*& costs, double weight, double least, double before,
+                    const double* in, double* out) {
+  double total = 0;
+  for (Label label = 0; label < shape[0]; ++label) {
+    const double after = shape.size() == 1 ? std::exp(weight * (least - *costs++))
+                                           : walk_weights(shape.subspan(1), costs, weight, least, before * in[label],
+                                                          in + shape[0], out + shape[0]);
+    out[label] += before * after;
+    total += in[label] * after;
+  }
+  return total;
+}
+
+/// The least and the greatest finite cost.
+template <Cost T>
+[[nodiscard]] std::pair<double, double> finite_range(std::span<const T> costs) {
+  double least = infinity;
+  double most = -infinity;
+  for (const double cost : costs) {
+    least = std::min(least, cost);
+    most = std::max(most, cost < infinity ? cost : most);
+  }
+  return {least, most};
+}
+
+/// Sum-product messages by `walk_weights`. It declines where a weight could underflow and pass for a true zero.
+template <Cost T>
+bool table_sums_by_weights(std::span<const Label> shape, const T* costs, double weight, std::span<const double> in,
+                           std::span<double> out) {
+  const auto [least, most] = finite_range(std::span(costs, static_cast<std::size_t>(labelling_count(shape))));
+  double spread = weight * (most - least);
+  double shift = weight * least;
+  std::vector<double> weights(in.size());
+  for (std::size_t k = 0; const Label count : shape) {
+    const auto [low, high] = finite_range(in.subspan(k, count));
+    spread += high - low;
+    shift += low;
+    for (Label l = 0; l < count; ++l, ++k) weights[k] = std::exp(low - in[k]);
+  }
+  if (!(spread < 700 && std::abs(shift) < 1e4)) return false;
+  std::fill(out.begin(), out.end(), 0.0);
+  walk_weights(shape, costs, weight, least, 1, weights.data(), out.data());
+  for (std::size_t k = 0; const Label count : shape) {
+    const double others = shift - std::ranges::min(in.subspan(k, count));
+    for (Label l = 0; l < count; ++l, ++k) out[k] = others - std::log(out[k]);
+  }
+  return true;
+}
+
 /// All messages of a table in one pass over it. Nothing is subtracted, so infinities need no care.
 template <Semiring S, Cost T>
 void table_messages(std::span<const Label> shape, const T* costs, double weight, std::span<const double> in,
                     std::span<double> out) {
+  if (shape.empty() || (std::same_as<S, SumProduct> && table_sums_by_weights(shape, costs, weight, in, out))) return;
   std::fill(out.begin(), out.end(), infinity);
-  if (!shape.empty()) walk_table<S>(shape, costs, weight, 0, in.data(), out.data());
+  walk_table<S>(shape, costs, weight, 0, in.data(), out.data());
 }
 
 }  // namespace detail

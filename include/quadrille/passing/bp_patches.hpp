@@ -1,0 +1,207 @@
+// The frame of the kernels for large factors that share a potential: it moves beliefs and messages to and from packs,
+// and leaves the mathematics to a rule.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "quadrille/passing/bp_kernel.hpp"
+
+namespace quadrille::detail {
+
+/// One factor's cavities or messages: `rows` rows, each with a number for every position, padded to `stride`. There is
+/// a row for each label, or in a binary graph one row of differences.
+struct PatchLayout {
+  std::size_t arity, rows, stride;
+
+  [[nodiscard]] std::size_t size() const { return rows * stride; }
+};
+
+/// `messages(cavities, weight, targets, scratch)` computes one factor's new messages. It may overwrite the cavities,
+/// whose padding holds anything, and must leave 0 in the padding of the targets.
+template <class Rule, class T>
+concept PatchRule = requires(const Rule& rule, T* costs, T weight) {
+  { rule.layout() } -> std::convertible_to<PatchLayout>;
+  { rule.scratch_size() } -> std::convertible_to<std::size_t>;
+  rule.messages(costs, weight, costs, costs);
+};
+
+/// One stencil, or any explicit batches of one potential.
+template <Cost T, PatchRule<T> Rule>
+class PatchKernel final : public BpKernel<T> {
+ public:
+  PatchKernel(Rule rule, std::vector<Batch<T>> batches)
+      : rule_(std::move(rule)), layout_(rule_.layout()), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
+    for (std::uint32_t b = 0; b < batches_.size() && stencil_ == nullptr; ++b) {
+      for (std::uint32_t k = 0; k < batches_[b].size; ++k) factors_.push_back({b, k});
+    }
+    size_ = stencil_ != nullptr ? stencil_->size() : factors_.size();
+    require_within(static_cast<double>(size_) * layout_.size() * sizeof(T), limits::working_bytes,
+                   describe(batches_[0].first_factor, batches_[0].potential), " and its batch: bytes of messages");
+    messages_.resize(size_ * layout_.size());
+    if (stencil_ != nullptr) find_runs();
+    overlap_ = std::max<T>(1, static_cast<T>(size_ * layout_.arity) / static_cast<T>(variable_span()));
+  }
+
+  [[nodiscard]] Phases plan(Variable variables) const override {
+    return make_phases(size_, chunk_size, variables, [&](Chunk chunk, Footprint& footprint) {
+      if (stencil_ != nullptr) return footprint.add(*stencil_, chunk.begin, chunk.end);
+      for (std::size_t k = chunk.begin; k < chunk.end; ++k) footprint.add({site(k).offsets, layout_.arity});
+    });
+  }
+
+  T update(Chunk chunk, Sweep<T>& sweep) override {
+    const std::size_t size = layout_.size();
+    sweep.scratch.resize(2 * (size + Footprint::block) + rule_.scratch_size());
+    T* const cavities = sweep.scratch.data();
+    T* const targets = cavities + size + Footprint::block;
+    const Pack<T> rate = broadcast(1 - sweep.damping);
+    const T share = 1 + sweep.heat * (overlap_ - 1);
+    Pack<T> change{};
+    for (std::size_t slot = chunk.begin; slot < chunk.end; ++slot) {
+      const Site at = site(factor_in(slot));
+      if (at.weight == 0) continue;
+      T* const messages = &messages_[slot * size];
+      gather(*sweep.beliefs, at, cavities);
+      for (std::size_t k = 0; k < size; k += lanes<T>)
+        store(cavities + k, load(cavities + k) - share * load(messages + k));
+      rule_.messages(cavities, at.weight, targets, targets + size + Footprint::block);
+      for (std::size_t k = 0; k < size; k += lanes<T>) {
+        const Pack<T> old = load(messages + k);
+        const Pack<T> step = rate * (load(targets + k) - old);
+        store(messages + k, old + step);
+        store(targets + k, step);
+        change = vmax(change, vmax(step, -step));
+      }
+      scatter(*sweep.beliefs, at, targets);
+    }
+    return reduce_max(change);
+  }
+
+  void visit_messages(const MessageVisitor<T>& visit) const override {
+    std::vector<Variable> scope;
+    std::vector<T> by_position(layout_.arity * layout_.rows);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      const FactorRef ref = reference(factor_in(slot));
+      for (std::size_t k = 0; k < by_position.size(); ++k) {
+        by_position[k] = messages_[slot * layout_.size() + k % layout_.rows * layout_.stride + k / layout_.rows];
+      }
+      if (batches_[ref.batch].weight(ref.k) > 0) visit(batches_[ref.batch].factor(ref.k, scope), by_position.data());
+    }
+  }
+
+  void add_messages(Beliefs<T>& beliefs) const override {
+    Buffer<T> copy(layout_.size() + Footprint::block);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      std::copy_n(&messages_[slot * layout_.size()], layout_.size(), copy.begin());
+      scatter(beliefs, site(factor_in(slot)), copy.data());
+    }
+  }
+
+ private:
+  static constexpr std::size_t chunk_size = 64;
+
+  /// Position `i` is the variable `origin + offsets[i]`.
+  struct Site {
+    Variable origin;
+    const Variable* offsets;
+    T weight;
+  };
+
+  /// Up to a pack of positions whose variables are consecutive.
+  struct Run {
+    std::uint32_t position, length;
+    Variable delta;
+  };
+
+  /// Messages lie in the order in which they are updated. Within a chunk that order leaps, so that a patch does not
+  /// wait for the stores of the one before it.
+  [[nodiscard]] std::size_t factor_in(std::size_t slot) const {
+    const std::size_t first = slot / chunk_size * chunk_size;
+    return first + chunk_size <= size_ ? first + slot * 11 % chunk_size : slot;
+  }
+
+  [[nodiscard]] FactorRef reference(std::size_t k) const {
+    return stencil_ != nullptr ? FactorRef{0, static_cast<std::uint32_t>(k)} : factors_[k];
+  }
+
+  [[nodiscard]] Site site(std::size_t k) const {
+    const FactorRef ref = reference(k);
+    const Batch<T>& batch = batches_[ref.batch];
+    if (stencil_ != nullptr) return {stencil_->origin(k), stencil_->deltas().data(), batch.weight(k)};
+    return {0, &batch.scopes[ref.k * layout_.arity], batch.weight(ref.k)};
+  }
+
+  [[nodiscard]] Variable variable_span() const {
+    if (stencil_ != nullptr) return stencil_->grid().size();
+    Variable first = std::numeric_limits<Variable>::max();
+    Variable last = 0;
+    for (const Batch<T>& batch : batches_) {
+      for (const Variable v : batch.scopes) {
+        first = std::min(first, v);
+        last = std::max(last, v);
+      }
+    }
+    return last - first + 1;
+  }
+
+  void find_runs() {
+    const std::span<const Variable> deltas = stencil_->deltas();
+    for (std::uint32_t i = 0; i < deltas.size(); ++i) {
+      if (i == 0 || deltas[i] != deltas[i - 1] + 1 || runs_.back().length == lanes<T>)
+        runs_.push_back({i, 0, deltas[i]});
+      ++runs_.back().length;
+    }
+    if (layout_.rows > 1 || 2 * runs_.size() > deltas.size()) runs_.clear();
+  }
+
+  void gather(const Beliefs<T>& beliefs, const Site& at, T* __restrict to) const {
+    const auto [arity, rows, stride] = layout_;
+    if (!beliefs.binary()) {
+      for (std::size_t i = 0; i < arity; ++i) {
+        const T* const belief = beliefs.at(at.origin + at.offsets[i]);
+        for (std::size_t l = 0; l < rows; ++l) to[l * stride + i] = belief[l];
+      }
+      return;
+    }
+    const T* const origin = beliefs.at(at.origin);
+    // Each run spills into the next, which then overwrites it.
+    for (const Run& run : runs_) store(to + run.position, load(origin + run.delta));
+    if (!runs_.empty()) return;
+    for (std::size_t i = 0; i < arity; ++i) to[i] = origin[at.offsets[i]];
+  }
+
+  /// Adds `steps`, which has a pack of room behind it.
+  void scatter(Beliefs<T>& beliefs, const Site& at, const T* steps) const {
+    const auto [arity, rows, stride] = layout_;
+    if (!beliefs.binary()) {
+      for (std::size_t i = 0; i < arity; ++i) {
+        T* const belief = beliefs.at(at.origin + at.offsets[i]);
+        for (std::size_t l = 0; l < rows; ++l) belief[l] += steps[l * stride + i];
+      }
+      return;
+    }
+    T* const origin = beliefs.at(at.origin);
+    Pack<T> lane{};
+    for (std::size_t k = 0; k < lanes<T>; ++k) lane[k] = static_cast<T>(k);
+    for (const Run& run : runs_) {
+      const Pack<T> step = lane < static_cast<T>(run.length) ? load(steps + run.position) : Pack<T>{};
+      store(origin + run.delta, load(origin + run.delta) + step);
+    }
+    if (!runs_.empty()) return;
+    for (std::size_t i = 0; i < arity; ++i) origin[at.offsets[i]] += steps[i];
+  }
+
+  Rule rule_;
+  PatchLayout layout_;
+  std::vector<Batch<T>> batches_;
+  const Stencil* stencil_;
+  T overlap_ = 1;                   // Factors for each variable, on average.
+  std::vector<FactorRef> factors_;  // Empty for a stencil.
+  std::vector<Run> runs_;           // Empty unless whole runs of a stencil can be moved at once.
+  std::size_t size_ = 0;
+  Buffer<T> messages_;
+};
+
+}  // namespace quadrille::detail
