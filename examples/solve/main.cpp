@@ -64,6 +64,7 @@ Answer solve_transformed(const Algorithm& algorithm, const Model& model, Setting
 
   auto& solution = std::get<qd::Solution>(answer.result);
   if (solution.status == qd::Status::exact) solution.lower_bound = std::max(solution.lower_bound, solution.energy);
+  solution.lower_bound -= transformed.rounding;
   if (solution.lower_bound >= transformed.infeasible_from) solution.lower_bound = qd::infinity;
   const qd::Variable count = std::visit([](const auto& graph) { return graph.variable_count(); }, model);
   if (solution.energy < qd::infinity) {
@@ -73,7 +74,8 @@ Answer solve_transformed(const Algorithm& algorithm, const Model& model, Setting
   qd::detail::judge(solution);
   if (answer.persistent) {
     answer.persistent->conservativeResize(count);
-    if (!transformed.exact) answer.persistent->setConstant(-1);
+    const bool sharp = transformed.rounding <= 1e-9 * std::max(1.0, std::abs(solution.energy));
+    if (!transformed.exact || !sharp) answer.persistent->setConstant(-1);
   }
   return answer;
 }

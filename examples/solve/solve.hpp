@@ -65,6 +65,8 @@ struct Transformed {
   bool exact = true;
   /// Where penalties stand in for infinities: a lower bound this high proves the original infeasible.
   double infeasible_from = qd::infinity;
+  /// How far rounding may have moved an energy, where large terms cancel.
+  double rounding = 0;
 };
 
 struct Transform {

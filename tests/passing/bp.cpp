@@ -277,6 +277,18 @@ TEST_CASE("BP on the cases that broke other libraries") {
   CHECK_ERROR(LimitExceeded, "factor 1 (pn-potts on 40 variables)", sum_product(sparse));
 }
 
+TEST_CASE("BP takes a wide polynomial one monomial at a time") {
+  FactorGraph<double> graph(40, 2);
+  std::vector<int> most(39);
+  std::iota(most.begin(), most.end(), 0);
+  graph.add_factors(graph.add_potential(FourierPotential(40, {{2, most}, {-1, {38, 39}}})),
+                    Labels::LinSpaced(40, 0, 39));
+  CHECK(belief_propagation(graph).energy == -3);
+  CHECK_CLOSE(sum_product(graph).log_z, 40 * std::log(2.0) + std::log(std::cosh(2.0) * std::cosh(1.0)));
+  const MultilabelGraph reduced = to_multilabel(graph);
+  CHECK(graph.energy(reduced.decode(belief_propagation(reduced.graph).labels)) == -3);
+}
+
 TEST_CASE("BP decodes ties on cycles consistently") {
   for (const Label labels : {2, 3}) {
     for (const Variable length : {3, 4, 10}) {

@@ -8,6 +8,8 @@
 
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/potentials/deviations.hpp"
+#include "quadrille/potentials/fourier.hpp"
+#include "quadrille/potentials/label_cost.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
@@ -82,10 +84,22 @@ class Dice {
     return {shape, offsets, weights, chance(0.2) ? infinity : finite_cost() + 3};
   }
 
+  FourierPotential polynomial(int arity) {
+    std::vector<Monomial> terms(between(1, 4));
+    for (Monomial& term : terms) {
+      term = {finite_cost(), permutation(arity)};
+      term.variables.resize(between(0, arity));
+    }
+    return {arity, terms};
+  }
+
   /// Adds a potential of a random kind that fits the shape.
   template <Cost T>
   PotentialId add_potential(FactorGraph<T>& graph, const Shape& shape) {
     const bool even = std::ranges::count(shape, shape[0]) == std::ssize(shape);
+    if (even && shape[0] == 2 && chance(0.12)) return graph.add_potential(polynomial(static_cast<int>(shape.size())));
+    if (even && chance(0.06))
+      return graph.add_potential(LabelCost(static_cast<int>(shape.size()), shape[0], {between(0, shape[0] - 1)}));
     const double limit = chance(0.2) ? infinity : std::abs(finite_cost());
     const int kind = between(0, !even ? 3 : shape.size() == 2 ? 7 : 4);
     if (kind == 0) return graph.add_potential(table(shape));

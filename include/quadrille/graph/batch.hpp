@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -76,23 +75,49 @@ template <Cost T>
   return describe(factor.index, factor.potential);
 }
 
+/// The sum of `weight * cost(labels, scope)` over the factors from `begin` to `end`, where position `i` has the label
+/// `labels[scope[i]]`.
+template <Cost T, std::invocable<const Label*, const Variable*> CostOf>
+[[nodiscard]] double sum_of_factors(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels,
+                                    CostOf cost) {
+  double total = 0;
+  const auto add = [&](std::size_t k, const Label* base, const Variable* scope) {
+    if (const double weight = batch.weight(k); weight != 0) total += weight * cost(base, scope);
+  };
+  if (const Stencil* stencil = batch.stencil) {
+    for (std::size_t k = begin; k < end;) {
+      const std::size_t row_end = std::min(end, (k / stencil->row_size() + 1) * stencil->row_size());
+      for (std::int64_t site = stencil->origin(k); k < row_end; site += stencil->step())
+        add(k++, labels + site, stencil->deltas().data());
+    }
+  } else {
+    for (std::size_t k = begin; k < end; ++k) add(k, labels, batch.scopes.data() + k * batch.potential.shape().size());
+  }
+  return total;
+}
+
 /// The energy of the factors from `begin` to `end` of a batch, for labels that are known to be in range.
 template <Cost T>
 [[nodiscard]] double batch_energy(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels) {
-  const std::size_t arity = batch.potential.shape().size();
-  std::array<Label, 4> few{};  // Spares an allocation for each of a million small tables
-  std::vector<Label> many(arity > few.size() ? arity : 0);
-  const std::span<Label> chosen(many.empty() ? few.data() : many.data(), arity);
-  double total = 0;
-  for (std::size_t k = begin; k < end; ++k) {
-    if (batch.weight(k) == 0) continue;
-    const bool stencil = batch.stencil != nullptr;
-    const Label* base = stencil ? labels + batch.stencil->origin(k) : labels;
-    const Variable* scope = stencil ? batch.stencil->deltas().data() : batch.scopes.data() + k * arity;
-    for (std::size_t i = 0; i < arity; ++i) chosen[i] = base[scope[i]];
-    total += static_cast<double>(batch.weight(k)) * batch.potential(chosen);
+  const std::span<const Label> shape = batch.potential.shape();
+  const auto look_up = [&](const auto* table) {
+    return sum_of_factors(batch, begin, end, labels, [table, shape](const Label* base, const Variable* scope) {
+      if (shape.size() == 2) return table[base[scope[0]] * shape[1] + base[scope[1]]];
+      std::size_t index = 0;
+      for (std::size_t i = 0; i < shape.size(); ++i) index = index * shape[i] + base[scope[i]];
+      return table[index];
+    });
+  };
+  if (batch.potential.is_table()) return look_up(batch.potential.table().data());
+  if (shape.size() == 2 &&
+      labelling_count(shape) <= static_cast<double>(std::min<std::size_t>(end - begin, limits::enumeration)) / 2) {
+    return look_up(batch.potential.tabulate().data());
   }
-  return total;
+  std::vector<Label> chosen(shape.size());
+  return sum_of_factors(batch, begin, end, labels, [&](const Label* base, const Variable* scope) {
+    for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = base[scope[i]];
+    return batch.potential(chosen);
+  });
 }
 
 }  // namespace detail

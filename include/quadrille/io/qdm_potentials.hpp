@@ -8,6 +8,8 @@
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/io/tokenizer.hpp"
 #include "quadrille/potentials/deviations.hpp"
+#include "quadrille/potentials/fourier.hpp"
+#include "quadrille/potentials/label_cost.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
@@ -146,6 +148,39 @@ inline void write_fields(std::ostream& out, const PnPotts& potts) {
   write_numbers(out, potts.costs());
 }
 
+[[nodiscard]] inline FourierPotential read_fourier(Tokenizer& tokens) {
+  const auto arity = static_cast<int>(tokens.count("an arity", limits::arity));
+  std::vector<Monomial> terms;
+  for (std::int64_t rows = tokens.integer("a term count"); rows > 0; --rows) {
+    Monomial& term = terms.emplace_back(Monomial{tokens.number("a coefficient")});
+    for (std::int64_t k = tokens.integer("a degree", 0, arity); k > 0; --k)
+      term.variables.push_back(read_int(tokens, "a position"));
+  }
+  return {arity, std::move(terms)};
+}
+
+inline void write_fields(std::ostream& out, const FourierPotential& polynomial) {
+  out << ' ' << Exact{polynomial.arity()} << ' ' << Exact{polynomial.terms().size()};
+  for (const Monomial& term : polynomial.terms()) {
+    out << "\n " << Exact{term.coefficient} << ' ' << Exact{term.variables.size()} << ' ';
+    write_numbers(out, term.variables);
+  }
+}
+
+[[nodiscard]] inline LabelCost read_label_cost(Tokenizer& tokens) {
+  const auto arity = static_cast<int>(tokens.count("an arity", limits::arity, 1));
+  const Label labels = read_label_count(tokens);
+  std::vector<Label> priced;
+  for (std::int64_t k = tokens.integer("a count of priced labels"); k > 0; --k)
+    priced.push_back(read_int(tokens, "a priced label"));
+  return {arity, labels, std::move(priced)};
+}
+
+inline void write_fields(std::ostream& out, const LabelCost& cost) {
+  out << ' ' << Exact{cost.arity()} << ' ' << Exact{cost.label_count()} << ' ' << Exact{cost.priced().size()} << ' ';
+  write_numbers(out, cost.priced());
+}
+
 /// Reads what follows the word `potential`.
 template <Cost T>
 void read_potential(Tokenizer& tokens, FactorGraph<T>& graph) {
@@ -157,6 +192,8 @@ void read_potential(Tokenizer& tokens, FactorGraph<T>& graph) {
   if (tokens.accept(TruncatedLinear::name())) return add(read_truncated<TruncatedLinear>(tokens));
   if (tokens.accept(TruncatedQuadratic::name())) return add(read_truncated<TruncatedQuadratic>(tokens));
   if (tokens.accept(PnPotts::name())) return add(read_pn_potts(tokens));
+  if (tokens.accept(FourierPotential::name())) return add(read_fourier(tokens));
+  if (tokens.accept(LabelCost::name())) return add(read_label_cost(tokens));
   tokens.unexpected(tokens.word("a kind of potential"), "a kind of potential");
 }
 
@@ -166,7 +203,8 @@ bool visit_built_in(const PotentialView<T>& potential, Visit visit) {
   const auto try_types = [&]<class... P>() {
     return ((potential.template as<P>() != nullptr && (visit(*potential.template as<P>()), true)) || ...);
   };
-  return try_types.template operator()<Patterns, Deviations, Potts, TruncatedLinear, TruncatedQuadratic, PnPotts>();
+  return try_types.template
+  operator()<Patterns, Deviations, Potts, TruncatedLinear, TruncatedQuadratic, PnPotts, FourierPotential, LabelCost>();
 }
 
 [[nodiscard]] inline Deviations to_deviations(const Envelope& envelope, std::span<const Label> shape) {

@@ -1,11 +1,12 @@
 // Min-sum belief propagation, natively on higher-order factors.
 #pragma once
 
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <vector>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/split_polynomials.hpp"
 #include "quadrille/passing/bp_engine.hpp"
 #include "quadrille/passing/forest.hpp"
 
@@ -100,14 +101,13 @@ class BeliefPropagation {
     detail::require(graph_->factor_count() == factors_ && graph_->variable_count() == variables_,
                     "the graph has gained variables or factors since this solver was made");
     if (options.initial_labels.size() > 0) graph_->check_labels(options.initial_labels);
-    detail::require_messages<detail::MinSum>(*graph_);
-    if (!engine_ && !detail::is_forest(*graph_)) engine_.emplace(*graph_);
+    const FactorGraph<T>& model = prepare();
     Solution best;
     best.methods = {"bp"};
     if (engine_) {
       iterate(options, run, best);
     } else {
-      detail::Forest<detail::MinSum, T> forest(*graph_);
+      detail::Forest<detail::MinSum, T> forest(model);
       if (forest.total() < infinity) offer(forest.decode(), run, best);
       best.lower_bound = best.energy;
       best.iterations = 1;
@@ -118,6 +118,19 @@ class BeliefPropagation {
   }
 
  private:
+  /// Returns the graph that the messages pass on.
+  const FactorGraph<T>& prepare() {
+    if (split_) {
+      split_->set_unaries(graph_->unaries());
+    } else if (auto split = detail::split_polynomials(*graph_, detail::Parities::whole)) {
+      split_ = std::make_unique<FactorGraph<T>>(std::move(*split));
+    }
+    const FactorGraph<T>& model = split_ ? *split_ : *graph_;
+    detail::require_messages<detail::MinSum>(model);
+    if (!engine_ && !detail::is_forest(model)) engine_.emplace(model);
+    return model;
+  }
+
   void iterate(const BpOptions& options, detail::Run& run, Solution& best) {
     if (options.initial_labels.size() > 0) {
       offer(options.initial_labels, run, best);
@@ -176,6 +189,7 @@ class BeliefPropagation {
   const FactorGraph<T>* graph_;
   std::size_t factors_;
   Variable variables_;
+  std::unique_ptr<FactorGraph<T>> split_;                      // Only where the graph has a wide polynomial.
   std::optional<detail::BpEngine<detail::MinSum, T>> engine_;  // None for a forest.
 };
 

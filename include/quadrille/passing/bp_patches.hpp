@@ -63,6 +63,9 @@ class PatchKernel final : public BpKernel<T> {
       const Site at = site(factor_in(slot));
       if (at.weight == 0) continue;
       T* const messages = &messages_[slot * size];
+      if (slot + 2 < chunk.end) {
+        for (std::size_t k = 0; k < size; k += padded<T>(1)) __builtin_prefetch(messages + 2 * size + k, 1);
+      }
       gather(*sweep.beliefs, at, cavities);
       for (std::size_t k = 0; k < size; k += lanes<T>)
         store(cavities + k, load(cavities + k) - share * load(messages + k));

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/split_polynomials.hpp"
 #include "quadrille/passing/bp_engine.hpp"
 #include "quadrille/passing/forest.hpp"
 
@@ -93,6 +93,7 @@ template <Cost T>
 template <Cost T>
 [[nodiscard]] Partition run_sum_product(const FactorGraph<T>& graph, const SumProductOptions& options, Run& run) {
   check_bp_options(options.max_iterations, options.damping, options.tolerance);
+  if (const auto split = split_polynomials(graph, Parities::whole)) return run_sum_product(*split, options, run);
   require_messages<SumProduct>(graph);
   Partition result;
   result.methods = {"bp"};

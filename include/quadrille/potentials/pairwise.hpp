@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <span>
-#include <vector>
 
+#include "quadrille/potentials/distance_transform.hpp"
 #include "quadrille/potentials/shape.hpp"
 
 namespace quadrille {
@@ -32,48 +32,11 @@ class TruncatedDistance {
   }
 
   void min_messages(double weight, std::span<const double> in, std::span<double> out) const {
-    send(weight, in.last(labels_), out.first(labels_));
-    send(weight, in.first(labels_), out.last(labels_));
+    distance_transform<Power>(&in[labels_], out.data(), labels_, weight, limit_);
+    distance_transform<Power>(in.data(), &out[labels_], labels_, weight, limit_);
   }
 
  private:
-  void send(double weight, std::span<const double> in, std::span<double> out) const {
-    if constexpr (Power == 1) {
-      out[0] = in[0];
-      for (Label l = 1; l < labels_; ++l) out[l] = std::min(in[l], out[l - 1] + weight);
-      for (Label l = labels_ - 1; l-- > 0;) out[l] = std::min(out[l], out[l + 1] + weight);
-    } else {
-      lower_envelope_of_parabolas(weight, in, out);
-    }
-    const double ceiling = *std::min_element(in.begin(), in.end()) + weight * limit_;
-    for (double& cost : out) cost = std::min(cost, ceiling);
-  }
-
-  void lower_envelope_of_parabolas(double weight, std::span<const double> in, std::span<double> out) const {
-    struct Piece {
-      Label centre;
-      double from;
-    };
-    std::vector<Piece> pieces;
-    for (Label l = 0; l < labels_; ++l) {
-      if (in[l] == infinity) continue;
-      double from = -infinity;
-      for (; !pieces.empty(); pieces.pop_back()) {
-        const Label last = pieces.back().centre;
-        from = ((in[l] - in[last]) / weight / (l - last) + l + last) / 2;
-        if (from > pieces.back().from) break;
-      }
-      pieces.push_back({l, from});
-    }
-    std::fill(out.begin(), out.end(), infinity);
-    std::size_t k = 0;
-    for (Label l = 0; l < labels_ && !pieces.empty(); ++l) {
-      while (k + 1 < pieces.size() && pieces[k + 1].from < l) ++k;
-      const double distance = l - pieces[k].centre;
-      out[l] = in[pieces[k].centre] + weight * distance * distance;
-    }
-  }
-
   Label labels_;
   double limit_;
 };

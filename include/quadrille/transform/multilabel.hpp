@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/split_polynomials.hpp"
 
 namespace quadrille {
 
@@ -138,6 +138,9 @@ void check_multilabel_size(const FactorGraph<T>& graph) {
 
 template <Cost T>
 [[nodiscard]] MultilabelGraph make_multilabel(const FactorGraph<T>& graph) {
+  if (const auto split = split_polynomials(graph, Parities::chained)) {
+    return {make_multilabel(*split).graph, graph.variable_count()};
+  }
   check_multilabel_size(graph);
   MultilabelGraph result{without_factors<double>(graph), graph.variable_count()};
   std::map<PotentialId, PotentialId> copies;
