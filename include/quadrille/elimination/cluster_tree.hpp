@@ -15,6 +15,7 @@ namespace quadrille::detail {
 struct Cluster {
   int first = 0, end = 0;
   std::vector<int> separator;  ///< The scope of its message, ascending.
+  int parent = -1;
   std::vector<int> children;
   bool stored = true;  ///< Whether its message waits for the backward pass, or is computed again there.
 };
@@ -25,11 +26,13 @@ struct ClusterTree {
   std::vector<Cluster> clusters;
 };
 
+/// Entries from which a message is worth some planning to save its memory.
+inline constexpr double large_message = 1 << 16;
+
 /// Of each variable, the child whose pass it joins, or -1. Joining must not add arithmetic: so the child's message
 /// already spans the bucket, or two large buckets differ by so little that one pass does for both.
 inline std::vector<int> fused_children(std::span<const int> labels, const BucketTree& tree,
                                        std::span<const int> order) {
-  constexpr double large = 1 << 16;
   std::vector<int> fused(order.size(), -1);
   std::vector<double> message(order.size());
   std::vector<double> removed(order.size(), 1);  // Labellings of the variables of the pass so far.
@@ -43,46 +46,85 @@ inline std::vector<int> fused_children(std::span<const int> labels, const Bucket
     if (parent < 0) continue;
     const double bucket = labels[parent] * message[parent];
     const bool free = message[variable] == bucket ||
-                      (message[variable] >= large && removed[variable] * bucket <= work[variable] + bucket);
+                      (message[variable] >= large_message && removed[variable] * bucket <= work[variable] + bucket);
     if (free && (fused[parent] < 0 || message[variable] > message[fused[parent]])) fused[parent] = variable;
   }
   return fused;
 }
 
-/// Arranges the buckets of an order as clusters. Of two subtrees the hungrier runs first, while less is held.
+/// The clusters' children, in the sequence that holds the least memory. A cluster is known by its last variable.
+class ClusterForest {
+ public:
+  ClusterForest(std::span<const int> labels, const BucketTree& buckets, std::span<const int> order,
+                std::span<const int> fused)
+      : buckets_(buckets),
+        position_(positions_in(order)),
+        children_(order.size()),
+        message_(order.size()),
+        peak_(order.size()) {
+    for (const int variable : order) {
+      std::vector<int>& own = children_[variable];
+      const int parent = buckets.parent[variable];
+      if (parent >= 0 && fused[parent] == variable) {
+        if (children_[parent].size() < own.size()) std::swap(children_[parent], own);
+        children_[parent].insert(children_[parent].end(), own.begin(), own.end());
+        continue;
+      }
+      message_[variable] = entries_over(labels, buckets.separator[variable]);
+      chain_nested(own);
+      schedule(variable);
+      (parent < 0 ? roots_ : children_[parent]).push_back(variable);
+    }
+  }
+
+  [[nodiscard]] const std::vector<int>& roots() const { return roots_; }
+  [[nodiscard]] const std::vector<int>& children(int last) const { return children_[last]; }
+
+ private:
+  // A large message whose scope lies within a sibling's goes to that sibling, so that the two need not both wait.
+  void chain_nested(std::vector<int>& siblings) {
+    std::ranges::stable_sort(siblings, {}, [&](int child) { return message_[child]; });
+    const auto place = [&](int variable) { return position_[variable]; };
+    for (auto inner = siblings.begin(); inner != siblings.end(); ++inner) {
+      if (message_[*inner] < large_message) continue;
+      const auto outer = std::find_if(inner + 1, siblings.end(), [&](int other) {
+        return std::ranges::includes(buckets_.separator[other], buckets_.separator[*inner], {}, place, place);
+      });
+      if (outer == siblings.end()) continue;
+      children_[*outer].push_back(std::exchange(*inner, -1));
+      schedule(*outer);
+    }
+    std::erase(siblings, -1);
+  }
+
+  // Of two subtrees the hungrier runs first, while less is held.
+  void schedule(int last) {
+    std::ranges::stable_sort(children_[last], {}, [&](int child) { return message_[child] - peak_[child]; });
+    double held = 0;
+    double peak = 0;
+    for (const int child : children_[last]) {
+      peak = std::max(peak, held + peak_[child]);
+      held += message_[child];
+    }
+    peak_[last] = std::max(peak, held + message_[last]);
+  }
+
+  const BucketTree& buckets_;
+  std::vector<int> position_;
+  std::vector<std::vector<int>> children_;
+  std::vector<double> message_, peak_;
+  std::vector<int> roots_;
+};
+
 inline ClusterTree cluster_tree(const Structure& structure, std::span<const int> order) {
   const BucketTree buckets = bucket_tree(structure, order);
   const std::vector<int> fused = fused_children(structure.labels, buckets, order);
-
-  // A cluster is known by its last variable.
-  std::vector<std::vector<int>> children(order.size());
-  std::vector<double> message(order.size());
-  std::vector<double> peak(order.size());
-  std::vector<int> stack;
-  for (const int variable : order) {
-    std::vector<int>& own = children[variable];
-    const int parent = buckets.parent[variable];
-    if (parent >= 0 && fused[parent] == variable) {
-      if (children[parent].size() < own.size()) std::swap(children[parent], own);
-      children[parent].insert(children[parent].end(), own.begin(), own.end());
-      continue;
-    }
-    std::ranges::stable_sort(own, {}, [&](int child) { return message[child] - peak[child]; });
-    double held = 0;
-    for (const int child : own) {
-      peak[variable] = std::max(peak[variable], held + peak[child]);
-      held += message[child];
-    }
-    message[variable] = entries_over(structure.labels, buckets.separator[variable]);
-    peak[variable] = std::max(peak[variable], held + message[variable]);
-    (parent < 0 ? stack : children[parent]).push_back(variable);
-  }
-
+  const ClusterForest forest(structure.labels, buckets, order, fused);
   std::vector<int> lasts;
-  while (!stack.empty()) {
+  for (std::vector<int> stack = forest.roots(); !stack.empty();) {
     lasts.push_back(stack.back());
     stack.pop_back();
-    stack.insert(stack.end(), children[lasts.back()].begin(), children[lasts.back()].end());
+    stack.insert(stack.end(), forest.children(lasts.back()).begin(), forest.children(lasts.back()).end());
   }
   std::ranges::reverse(lasts);
 
@@ -96,7 +138,10 @@ inline ClusterTree cluster_tree(const Structure& structure, std::span<const int>
     std::reverse(tree.order.begin() + cluster.first, tree.order.end());
     cluster.end = static_cast<int>(tree.order.size());
     cluster.separator = buckets.separator[last];
-    for (const int child : children[last]) cluster.children.push_back(index[child]);
+    for (const int child : forest.children(last)) {
+      cluster.children.push_back(index[child]);
+      tree.clusters[index[child]].parent = index[last];
+    }
   }
   const std::vector<int> position = positions_in(tree.order);
   for (Cluster& cluster : tree.clusters) {

@@ -152,7 +152,9 @@ class OrderSearch {
     const int sweeps = static_cast<int>(effort / std::max(sweep_cost, 1e3));
     if (sweeps < 8) return;
     ProductTree tree(structure_, best_->variables);
-    const double first_beta = 2, last_beta = 12;
+    // A hot start finds another shape of tree, and a cool one polishes this one.
+    const double first_beta = std::ldexp(0.5, static_cast<int>(random_() % 4));
+    constexpr double last_beta = 12;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       spend(sweep_cost);
       tree.sweep(first_beta + (last_beta - first_beta) * sweep / sweeps, random_);

@@ -96,9 +96,6 @@ class Simplifier {
   }
 
  private:
-  // The rows of a conditional probability table sum to 1 only up to rounding.
-  static constexpr double rounding_of_sums = 4e-15;
-
   [[nodiscard]] bool removed(int variable) const { return unaries_[variable].empty(); }
 
   void insert(CostTable table) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -119,6 +120,18 @@ inline double energy_of(const TableModel& model, std::span<const int> labelling)
   double energy = model.constant;
   for (const CostTable& table : model.tables) energy += table.costs[offset_of(model.labels, table.scope, labelling)];
   return energy;
+}
+
+/// For each variable, the sum of the tables on it alone.
+inline std::vector<std::vector<double>> unaries_of(const TableModel& model) {
+  std::vector<std::vector<double>> unaries(model.labels.size());
+  for (int variable = 0; variable < model.size(); ++variable) unaries[variable].resize(model.labels[variable]);
+  for (const CostTable& table : model.tables) {
+    if (table.scope.size() != 1) continue;
+    std::vector<double>& total = unaries[table.scope.front()];
+    std::ranges::transform(total, table.costs, total.begin(), std::plus());
+  }
+  return unaries;
 }
 
 /// The same model with `variables[k]` as its variable k, and ascending scopes. `variables` lists each one once.

@@ -14,6 +14,9 @@
 
 namespace quadrille::detail {
 
+/// The rows of a conditional probability table sum to 1 only up to rounding.
+inline constexpr double rounding_of_sums = 4e-15;
+
 /// A table seen along one variable: a line is the entries that differ only in that variable's label.
 class TableLines {
  public:

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/graph/split_polynomials.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
 #include "quadrille/transform/table_model.hpp"
@@ -109,6 +110,7 @@ inline std::string gibibytes(double bytes) { return text(std::setprecision(3), b
 /// before making any table, if one factor is too large, or if all together would pass `bytes`.
 template <Cost T>
 TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = limits::working_bytes) {
+  if (const auto split = split_polynomials(graph, Parities::chained)) return tabulate(*split, query, bytes);
   const auto is_on = [](const Batch<T>& batch) { return std::ranges::max(batch.weights) > 0; };
   double needed = 0;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {

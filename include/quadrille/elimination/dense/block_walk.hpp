@@ -30,7 +30,7 @@ struct Operand {
   int depth = -1;                    ///< The fastest outer variable that it depends on.
   std::vector<std::size_t> strides;  ///< For each outer variable.
   bool scalar = false;               ///< It has no variable of the block.
-  std::vector<std::size_t> picks;    ///< Where it has some but not all: its offset for each entry of a block.
+  Picks picks;  ///< Where it has some but not all: its offset for each entry of a block.
 };
 
 /// The loops of one walk: the outer variables that are kept, slowest; then those that are removed; then the block.
@@ -138,12 +138,7 @@ class BlockWalk {
     const double* from = operand.table->entries.data() + offsets_[k];
     double* copy = row(first_operand_row + 2 * k);
     if (!operand.picks.empty()) {
-      const std::size_t* picks = operand.picks.data();
-      fill_packs(copy, plan_.block, [=](std::size_t i) {
-        return [=]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-          return Doubles{from[picks[i + Lane]]...};
-        }(std::make_index_sequence<lanes<double>>{});
-      });
+      operand.picks.gather(from, copy);
       from = copy;
     }
     if (operand.table->holds_weights == algebra_.on_weights) return from;

@@ -155,8 +155,7 @@ class Contraction {
       const auto shared = std::ranges::count_if(inner_, [&](int variable) { return has(table->scope, variable); });
       operand.scalar = shared == 0;
       if (shared == 0 || shared == std::ssize(inner_)) continue;
-      operand.picks = offsets_in(labels_, table->scope, inner_);
-      operand.picks.resize(padded<double>(plan.block));
+      operand.picks = Picks(offsets_in(labels_, table->scope, inner_));
     }
     std::ranges::stable_sort(plan.operands, {}, &Operand::depth);
     return plan;

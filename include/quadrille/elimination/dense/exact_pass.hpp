@@ -55,6 +55,8 @@ class ExactPass {
       cost_ = infinity;
     } else if (message.scope.empty()) {
       cost_ += message.cost(0);
+    } else if (message.scope.front() >= tree_.clusters[cluster.parent].end) {
+      inputs_[cluster.parent].push_back(&message);  // A sibling takes it in, ahead of its bucket.
     } else {
       out.push_back(&message);
     }
