@@ -1,6 +1,5 @@
 // Elimination on dense tables: exact, and bounded by mini-buckets.
-#include "quadrille/elimination/exact.hpp"
-#include "quadrille/elimination/mini_bucket.hpp"
+#include "quadrille/elimination/bounds.hpp"
 #include "solve/solve.hpp"
 
 namespace solve {
@@ -35,10 +34,17 @@ Answer run_mini_bucket(const Model& model, const Settings& settings) {
   return std::visit(solve, model);
 }
 
+Answer run_weighted_mini_bucket(const Model& model, const Settings& settings) {
+  const auto options = elimination_options<qd::MiniBucketOptions>(settings);
+  return {std::visit([&](const auto& graph) { return qd::weighted_mini_bucket(graph, options); }, model)};
+}
+
 }  // namespace
 
 std::vector<Algorithm> elimination_algorithms() {
-  return {{"exact", {"map", "pr", "mar"}, run_exact}, {"minibucket", {"map", "pr"}, run_mini_bucket}};
+  return {{"exact", {"map", "pr", "mar"}, run_exact},
+          {"minibucket", {"map", "pr"}, run_mini_bucket},
+          {"wmb", {"pr"}, run_weighted_mini_bucket}};
 }
 
 }  // namespace solve

@@ -122,7 +122,7 @@ TEST_CASE("exact elimination refuses by name") {
   const FactorGraph<double> grid = random_grid(0, 14, 14, 2);
   const OrderOptions sweep{.heuristic = OrderHeuristic::sweep};
   CHECK_ERROR(LimitExceeded, "at width 14 needs",
-              exact_partition(grid, {.simplify = false, .order = sweep, .memory_limit = 5e4}));
+              exact_partition(grid, {.simplify = false, .order = sweep, .memory_limit = 1e5}));
   CHECK_ERROR(LimitExceeded, "operations", exact_minimum(grid, {.max_operations = 100}));
   CHECK_ERROR(InvalidInput, "memory limit", exact_partition(grid, {.memory_limit = 0}));
   CHECK_ERROR(InvalidInput, "the order has 2 variables", exact_partition(grid, {.order = {.variables = {0, 1}}}));

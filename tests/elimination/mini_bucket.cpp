@@ -1,5 +1,6 @@
 #include "quadrille/elimination/mini_bucket.hpp"
 
+#include "quadrille/elimination/bounds.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -15,10 +16,27 @@ TEST_CASE("mini-buckets bound the sum and the minimum, and are exact only when r
       const Partition sum = mini_bucket(graph, options);
       CHECK(sum.log_z_upper >= truth.log_z - 1e-9);
       if (sum.status != Status::approximate || terms > 9) CHECK_CLOSE(sum.log_z, truth.log_z);
+      const Partition both = weighted_mini_bucket(graph, options);
+      CHECK(both.log_z_upper >= truth.log_z - 1e-9);
+      CHECK(both.log_z_lower <= truth.log_z + 1e-9);
+      CHECK((both.log_z_lower > -infinity) == (truth.log_z > -infinity));
+      if (both.status != Status::approximate || terms > 9) CHECK_CLOSE(both.log_z, truth.log_z);
       const Solution best = mini_bucket_minimum(graph, options);
       CHECK(best.lower_bound <= truth.energy + 1e-9);
       if (best.status == Status::exact || terms > 9) CHECK_CLOSE(best.energy, truth.energy);
     }
+  }
+}
+
+TEST_CASE("weights and matching tighten the bound, and mean field beats the best labelling") {
+  for (const double strength : {0.5, 1e3}) {
+    const FactorGraph<double> grid = random_grid(1, 14, 14, 2, strength);
+    const double log_z = exact_partition(grid).log_z;
+    const Partition both = weighted_mini_bucket(grid, {.max_terms = 1024});
+    CHECK(both.log_z_lower <= log_z + 1e-9 * log_z);
+    CHECK(both.log_z_upper >= log_z - 1e-9 * log_z);
+    CHECK(both.log_z_upper < mini_bucket(grid, {.max_terms = 1024}).log_z_upper);
+    if (strength < 1) CHECK(both.log_z_lower > -exact_minimum(grid).energy);
   }
 }
 
@@ -45,8 +63,8 @@ TEST_CASE("mini-bucket messages are a heuristic that rises to the energy") {
 
 TEST_CASE("mini-buckets refuse a budget that they would pass") {
   const FactorGraph<double> grid = random_grid(0, 20, 20, 2);
-  CHECK_ERROR(LimitExceeded, "mini-buckets of 16384 terms",
-              mini_bucket(grid, {.max_terms = 1 << 14, .memory_limit = 5e4}));
+  CHECK_ERROR(LimitExceeded, "mini-buckets of 65536 terms",
+              mini_bucket(grid, {.max_terms = 1 << 16, .memory_limit = 2e5}));
   CHECK_ERROR(InvalidInput, "max_terms", mini_bucket(grid, {.max_terms = 0}));
 }
 

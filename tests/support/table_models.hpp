@@ -46,6 +46,36 @@ namespace quadrille::test {
   return graph;
 }
 
+/// Clauses of three literals.
+[[nodiscard]] inline FactorGraph<double> random_formula(unsigned seed, int variables, int clauses) {
+  Dice dice(seed);
+  FactorGraph<double> graph(variables, 2);
+  for (int clause = 0; clause < clauses; ++clause) {
+    std::vector<double> costs(8);
+    costs[dice.between(0, 7)] = infinity;
+    const std::vector<int> order = dice.permutation(variables);
+    graph.add_factor(graph.add_potential(Table({2, 2, 2}, costs)), Scope(order).first(3));
+  }
+  return graph;
+}
+
+/// A Bayesian network in which each variable has two earlier parents and most rows are certain. The last is observed.
+[[nodiscard]] inline FactorGraph<double> random_circuit(unsigned seed, int variables) {
+  Dice dice(seed);
+  FactorGraph<double> graph(variables, 2);
+  for (Variable child = 8; child < variables; ++child) {
+    std::vector<double> costs;
+    for (int row = 0; row < 4; ++row) {
+      const double on = dice.chance(0.7) ? dice.between(0, 1) : dice.uniform(0, 1);
+      costs.insert(costs.end(), {-std::log(1 - on), -std::log(on)});
+    }
+    const std::vector<int> back = dice.permutation(8);
+    graph.add_factor(graph.add_potential(Table({2, 2, 2}, costs)), {child - 1 - back[0], child - 1 - back[1], child});
+  }
+  graph.set_unary(variables - 1, 0, infinity);
+  return graph;
+}
+
 /// One pattern, all ones, that costs 0 under a default of 1.
 [[nodiscard]] inline FactorGraph<double> all_ones_pattern(int variables) {
   FactorGraph<double> graph(variables, 2);

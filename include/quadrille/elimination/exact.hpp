@@ -46,7 +46,7 @@ inline ExactPlan plan_or_refuse(const Simplification& simplified, Query query, c
 
 /// The answer for the variables of `model`. Throws `Stopped` when the run ends.
 inline ExactAnswer eliminate_exactly(TableModel model, Query query, const ExactOptions& options, Run& run) {
-  const Simplification simplified(std::move(model), query, options.simplify);
+  const Simplification simplified(std::move(model), query, options.simplify, &run);
   if (simplified.infeasible()) return {};
   ExactAnswer answer = solve_exact(simplified.model(), plan_or_refuse(simplified, query, options, run), query, run);
   if (answer.cost == infinity) return answer;

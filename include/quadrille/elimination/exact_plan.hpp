@@ -21,7 +21,7 @@ struct ExactPlan {
   ClusterTree tree;
   std::vector<int> conditioned;  ///< In the tree's numbering.
   double bytes = 0;
-  double operations = 0;  ///< Of the forward passes of all slices.
+  double operations = 0;  ///< Of all passes over all slices.
 };
 
 /// The variable that spans the most of the largest messages; -1 if there is none left.
@@ -35,25 +35,32 @@ inline int best_to_condition(const ClusterTree& tree, std::span<const int> label
   return best != scores.end() && *best > 0 ? static_cast<int>(best - scores.begin()) : -1;
 }
 
+/// The entries that one slice walks over, the backward pass included.
+inline double operations_of(const ClusterTree& tree, std::span<const int> labels, Query query) {
+  double operations = 0;
+  for (const Cluster& cluster : tree.clusters) {
+    const double removed = entries_over(labels, variable_range(cluster.first, cluster.end));
+    const std::size_t backward = query == Query::marginals ? 1 + std::min<std::size_t>(cluster.children.size(), 4) : 0;
+    const auto walks = static_cast<double>((cluster.stored ? 1 : 2) + backward);
+    operations += walks * (walk_overhead + removed * entries_over(labels, cluster.separator));
+  }
+  return operations;
+}
+
 /// Conditions on variables until the messages fit `bytes`, or the operations pass `most_operations`; 0 for the latter
 /// never conditions. The caller checks the plan against both.
 inline ExactPlan plan_exact(const Structure& structure, const EliminationOrder& order, Query query, double bytes,
                             double most_operations) {
-  ExactPlan plan{cluster_tree(structure, order.variables), {}, 0, order.operations};
+  ExactPlan plan{cluster_tree(structure, order.variables), {}, 0, 0};
   std::vector<int> labels = labels_along(structure, plan.tree.order);
   for (double slices = 1;;) {
     plan.bytes = choose_checkpoints(plan.tree, labels, query, bytes);
-    const int variable =
-        plan.bytes > bytes && plan.operations <= most_operations ? best_to_condition(plan.tree, labels) : -1;
+    plan.operations = slices * operations_of(plan.tree, labels, query);
+    const bool hopeful = plan.bytes > bytes && plan.operations <= most_operations;
+    const int variable = hopeful ? best_to_condition(plan.tree, labels) : -1;
     if (variable < 0) return plan;
     plan.conditioned.push_back(variable);
     slices *= std::exchange(labels[variable], 1);
-    plan.operations = 0;
-    for (const Cluster& cluster : plan.tree.clusters) {
-      constexpr double overhead = 2000;  // Of any pass, however small.
-      const double removed = entries_over(labels, variable_range(cluster.first, cluster.end));
-      plan.operations += slices * (overhead + removed * entries_over(labels, cluster.separator));
-    }
   }
 }
 
@@ -101,7 +108,7 @@ std::vector<Item> by_variable(std::vector<Item> items, std::span<const int> orde
 /// Slices run one after another, since one fills the memory, and each on all threads. No scope of the model may be
 /// empty. Throws `Stopped` when the run ends.
 inline ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan, Query query, Run& run) {
-  Pacer pacer(run, "exact", plan.operations * (query == Query::marginals ? 4 : 1));
+  Pacer pacer(run, "exact", plan.operations);
   const TableModel model = renumbered(original, plan.tree.order);
   Shape shape;
   for (const int variable : plan.conditioned) shape.push_back(model.labels[variable]);

@@ -28,47 +28,51 @@ inline void check(const MiniBucketOptions& options, Variable variables) {
   check_memory_limit(options.memory_limit);
 }
 
-struct MiniBucketAnswer {
-  double bound = infinity;  ///< From below, on the least energy or on -ln Z.
-  bool exact = true;
-  std::vector<int> labels;  ///< Under `Relaxation::minimum` with a finite bound.
-};
-
-/// Throws `Stopped` when the run ends.
-inline MiniBucketAnswer bound_by_mini_buckets(const Simplification& simplified, Relaxation relaxation,
-                                              const MiniBucketOptions& options, Run& run) {
-  if (simplified.infeasible()) return {};
+/// The simplified model in the numbering of an order, which is also returned. Throws `Stopped` when the run ends, and
+/// `LimitExceeded` if the messages would not fit.
+inline std::pair<TableModel, std::vector<int>> order_for_mini_buckets(const Simplification& simplified, Query query,
+                                                                      const MiniBucketOptions& options, Run& run) {
   const auto terms = static_cast<double>(options.max_terms);
-  const EliminationOrder order =
+  EliminationOrder order =
       any_order(structure_of(simplified.model()), restricted_to(options.order, simplified.survivors()), run,
                 std::min(OrderBudget().effort, 8 * terms * simplified.model().size()));
-  const TableModel model = renumbered(simplified.model(), order.variables);
-  const MiniBucketCost cost(model, terms);
-  const bool decoding = relaxation == Relaxation::minimum;
-  require<LimitExceeded>(cost.bytes(decoding) <= options.memory_limit, "mini-buckets of ", options.max_terms,
-                         " terms at width ", order.width, " need ", gibibytes(cost.bytes(decoding)),
-                         ", but the memory budget is ", gibibytes(options.memory_limit));
-  Pacer pacer(run, "minibucket", cost.operations() * (relaxation == Relaxation::plain_sum ? 1 : 2));
-  const MiniBucketPass pass(model, terms, relaxation, pacer);
-  MiniBucketAnswer answer{pass.bound(), pass.exact(), {}};
-  if (decoding && pass.bound() < infinity)
-    answer.labels = simplified.labels(by_variable(pass.greedy_labels(), order.variables));
-  return answer;
+  TableModel model = renumbered(simplified.model(), order.variables);
+  const double bytes = MiniBucketCost(model, terms).bytes(query == Query::minimum);
+  require<LimitExceeded>(bytes <= options.memory_limit, "mini-buckets of ", options.max_terms, " terms at width ",
+                         order.width, " need ", gibibytes(bytes), ", but the memory budget is ",
+                         gibibytes(options.memory_limit));
+  return {std::move(model), std::move(order.variables)};
 }
 
-/// The upper bound, which also stands as the estimate.
-inline Partition partition_by_mini_buckets(const Simplification& simplified, Relaxation relaxation,
-                                           const MiniBucketOptions& options, Run& run) {
+/// Lowers the upper bound of `result` by one pass over a model that is numbered in the order of elimination, and makes
+/// `result` exact if the pass was. Throws `Stopped` when the run ends.
+inline void tighten_upper_bound(const TableModel& model, double terms, Relaxation relaxation, Partition& result,
+                                Run& run) {
+  const bool weighted = relaxation == Relaxation::weighted_sum;
+  Pacer pacer(run, weighted ? "wmb" : "minibucket", MiniBucketCost(model, terms).operations() * (weighted ? 2 : 1));
+  const MiniBucketPass pass(model, terms, relaxation, pacer);
+  result.log_z_upper = std::min(result.log_z_upper, -pass.bound());
+  if (pass.exact() || pass.bound() == infinity) set_exact(result, -pass.bound());
+}
+
+/// Simplifies and orders a graph, and calls `bound(model, result)`. The upper bound stands as the estimate.
+template <Cost T, class Bound>
+Partition partition_from_bounds(const FactorGraph<T>& graph, const MiniBucketOptions& options, Run& run,
+                                const Bound& bound) {
+  check(options, graph.variable_count());
+  const Simplification simplified(tabulate(graph, Query::sum, options.memory_limit), Query::sum, options.simplify,
+                                  &run);
   Partition result;
-  result.methods = {relaxation == Relaxation::plain_sum ? "minibucket" : "wmb"};
   try {
-    const MiniBucketAnswer answer = bound_by_mini_buckets(simplified, relaxation, options, run);
-    result.status = Status::approximate;
-    result.log_z = result.log_z_upper = -answer.bound;
-    if (answer.exact || answer.bound == infinity) set_exact(result, -answer.bound);
-  } catch (const Stopped&) {
-    result.status = Status::unreliable;
+    bound(order_for_mini_buckets(simplified, Query::sum, options, run).first, result);
+  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the bounds so far are the answer
   }
+  if (result.status == Status::unreliable && result.log_z_upper < infinity) {
+    result.status = Status::approximate;
+    result.log_z = result.log_z_upper;
+    result.log_z_lower = std::min(result.log_z_lower, result.log_z_upper);
+  }
+  run.finish(result);
   return result;
 }
 
@@ -82,12 +86,12 @@ inline Partition partition_by_mini_buckets(const Simplification& simplified, Rel
 template <Graph G>
 [[nodiscard]] Partition mini_bucket(const G& graph, const MiniBucketOptions& options = {}) {
   detail::Run run(options);
-  const auto& model = detail::as_factor_graph(graph);
-  detail::check(options, model.variable_count());
-  const detail::Simplification simplified(detail::tabulate(model, Query::sum, options.memory_limit), Query::sum,
-                                          options.simplify);
-  Partition result = detail::partition_by_mini_buckets(simplified, detail::Relaxation::plain_sum, options, run);
-  run.finish(result);
+  const auto bound = [&](const detail::TableModel& model, Partition& result) {
+    detail::tighten_upper_bound(model, static_cast<double>(options.max_terms), detail::Relaxation::plain_sum, result,
+                                run);
+  };
+  Partition result = detail::partition_from_bounds(detail::as_factor_graph(graph), options, run, bound);
+  result.methods = {"minibucket"};
   return result;
 }
 
@@ -99,16 +103,20 @@ template <Graph G>
   const auto& model = detail::as_factor_graph(graph);
   detail::check(options, model.variable_count());
   const detail::Simplification simplified(detail::tabulate(model, Query::minimum, options.memory_limit), Query::minimum,
-                                          options.simplify);
+                                          options.simplify, &run);
   Solution result;
   result.methods = {"minibucket"};
   try {
-    const auto answer = detail::bound_by_mini_buckets(simplified, detail::Relaxation::minimum, options, run);
-    if (answer.bound < infinity) {
-      result.labels = detail::first_labels(answer.labels, model.variable_count());
+    const auto terms = static_cast<double>(options.max_terms);
+    const auto [ordered, order] = detail::order_for_mini_buckets(simplified, Query::minimum, options, run);
+    detail::Pacer pacer(run, "minibucket", 2 * detail::MiniBucketCost(ordered, terms).operations());
+    const detail::MiniBucketPass pass(ordered, terms, detail::Relaxation::minimum, pacer);
+    if (pass.bound() < infinity) {
+      const std::vector<int> labels = simplified.labels(detail::by_variable(pass.greedy_labels(), order));
+      result.labels = detail::first_labels(labels, model.variable_count());
       result.energy = model.energy(result.labels);
     }
-    result.lower_bound = answer.exact ? result.energy : answer.bound;
+    result.lower_bound = pass.exact() ? result.energy : pass.bound();
     detail::judge(result);
   } catch (const detail::Stopped&) {
     result.status = Status::unreliable;

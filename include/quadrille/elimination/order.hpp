@@ -60,7 +60,7 @@ inline std::optional<EliminationOrder> measure_order(const Structure& structure,
   return within ? std::optional(std::move(order)) : std::nullopt;
 }
 
-/// Both are in operations of exact elimination, of which a core does about 2e9 a second.
+/// Both are in operations of exact elimination, of which a core does one or two billion a second.
 struct OrderBudget {
   double effort = 4e9;         ///< The most that the automatic search spends on improving its first order.
   double hopeless = infinity;  ///< An order that costs more is of no interest.
@@ -76,7 +76,7 @@ class OrderSearch {
         budget_(budget),
         pacer_(run, "order", budget.effort) {}
 
-  [[nodiscard]] std::optional<EliminationOrder> take() { return std::move(best_); }
+  [[nodiscard]] const std::optional<EliminationOrder>& best() const { return best_; }
 
   void try_named(OrderHeuristic heuristic, int restarts) {
     for (int attempt = 0; attempt <= restarts; ++attempt) {
@@ -84,15 +84,19 @@ class OrderSearch {
     }
   }
 
-  void try_all() {
-    // On a large grid the greedy orders are both slow to find and worse than a sweep.
-    const double patience = 2e7 + 100.0 * structure_.size();
-    try_greedy(OrderHeuristic::min_fill, false, patience);
+  /// The first orders of the automatic search.
+  void start() {
+    try_greedy(OrderHeuristic::min_fill, false, patience());
     if (!best_ || best_->operations > spent_) try_sweep(false);
+  }
+
+  /// Goes on, in rounds that double, until it has spent `effort` in all, or half of what its best order would cost.
+  void improve(double effort) {
     if (!best_ || best_->operations > beyond_annealing) return;
+    const auto affordable = [&] { return std::min(effort, best_->operations / 2); };
     for (double round = std::max(spent_, 1e5); spent_ + round < affordable(); round *= 2) {
       for (const double until = spent_ + round / 4; spent_ < std::min(until, affordable());) {
-        try_greedy(random_() % 4 == 0 ? OrderHeuristic::min_degree : OrderHeuristic::min_fill, true, patience);
+        try_greedy(random_() % 4 == 0 ? OrderHeuristic::min_degree : OrderHeuristic::min_fill, true, patience());
       }
       if (structure_.size() <= most_annealed_variables) anneal(std::min(round, affordable() - spent_));
     }
@@ -104,7 +108,8 @@ class OrderSearch {
   static constexpr double beyond_annealing = 0x1p60;
   static constexpr int most_annealed_variables = 1 << 13;
 
-  [[nodiscard]] double affordable() const { return std::min(budget_.effort, best_->operations / 2); }
+  // On a large grid the greedy orders are both slow to find and worse than a sweep.
+  [[nodiscard]] double patience() const { return 2e7 + 100.0 * structure_.size(); }
   [[nodiscard]] double to_beat() const { return best_ ? best_->operations : budget_.hopeless; }
 
   void spend(double operations) {
@@ -176,9 +181,13 @@ inline std::optional<EliminationOrder> find_order(const Structure& structure, co
                                                   OrderBudget budget = {}) {
   if (!options.variables.empty()) return measure_order(structure, options.variables, budget.hopeless);
   OrderSearch search(structure, options.seed, budget, run);
-  options.heuristic == OrderHeuristic::automatic ? search.try_all()
-                                                 : search.try_named(options.heuristic, options.restarts);
-  return search.take();
+  if (options.heuristic == OrderHeuristic::automatic) {
+    search.start();
+    search.improve(budget.effort);
+  } else {
+    search.try_named(options.heuristic, options.restarts);
+  }
+  return search.best();
 }
 
 /// `find_order` with no order too costly to return.

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "quadrille/core/run.hpp"
 #include "quadrille/core/semiring.hpp"
 #include "quadrille/transform/table_model.hpp"
 #include "quadrille/transform/table_structure.hpp"
@@ -56,10 +57,11 @@ class Worklist {
   std::vector<bool> queued_;
 };
 
-/// Applies the rules until none does. No rule makes a table of a higher arity, or larger, than the model had.
+/// Applies the rules until none does, or the run ends. No rule makes a table of a higher arity, or larger, than the
+/// model had.
 class Simplifier {
  public:
-  Simplifier(TableModel model, Query query, std::vector<SimplificationStep>& trail)
+  Simplifier(TableModel model, Query query, std::vector<SimplificationStep>& trail, Run* run)
       : query_(query),
         labels_(std::move(model.labels)),
         constant_(model.constant),
@@ -68,9 +70,10 @@ class Simplifier {
     for (const int count : labels_) unaries_.emplace_back(count, 0.0);
     for (CostTable& table : model.tables) insert(std::move(table));
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) changed_variables_.push(variable);
-    while (constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty())) {
-      while (constant_ != infinity && !changed_tables_.empty()) revise_table(changed_tables_.pop());
-      if (constant_ != infinity && !changed_variables_.empty()) revise_variable(changed_variables_.pop());
+    for (std::size_t step = 1; constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty());
+         ++step) {
+      if (step % 4096 == 0 && run != nullptr && !run->proceed({.stage = "simplify"})) break;
+      changed_tables_.empty() ? revise_variable(changed_variables_.pop()) : revise_table(changed_tables_.pop());
     }
   }
 

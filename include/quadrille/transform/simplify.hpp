@@ -19,10 +19,12 @@ namespace detail {
 class Simplification {
  public:
   /// Takes time about linear in the tables' entries. Evidence is given as forbidden labels. With `enabled` false
-  /// the model stays as it is, but for tables with an empty scope, which join the constant.
-  Simplification(TableModel model, Query query, bool enabled = true) : original_size_(model.labels.size()) {
+  /// the model stays as it is, but for tables with an empty scope, which join the constant. If `run` ends, the model
+  /// is valid, but less simple.
+  Simplification(TableModel model, Query query, bool enabled = true, Run* run = nullptr)
+      : original_size_(model.labels.size()) {
     if (enabled) {
-      model_ = Simplifier(std::move(model), query, trail_).take_model(survivors_);
+      model_ = Simplifier(std::move(model), query, trail_, run).take_model(survivors_);
       return;
     }
     model_ = std::move(model);

@@ -106,17 +106,26 @@ TableForm table_form(const Batch<T>& batch, Query query) {
 /// "1.5 GiB", for messages.
 inline std::string gibibytes(double bytes) { return text(std::setprecision(3), bytes / (1 << 30), " GiB"); }
 
-/// Tables with the graph's answer to `query`. Selectors follow the graph's own variables. Throws `LimitExceeded`,
-/// before making any table, if one factor is too large, or if all together would pass `bytes`.
+/// The bytes that `tabulate` would return. Throws `LimitExceeded` if one factor is too large.
+template <Cost T>
+double tabulated_bytes(const FactorGraph<T>& graph, Query query) {
+  if (const auto split = split_polynomials(graph, Parities::chained)) return tabulated_bytes(*split, query);
+  constexpr double overhead = sizeof(CostTable) + 48;
+  double bytes = overhead * graph.variable_count() + static_cast<double>(graph.unaries().size() * sizeof(double));
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    if (batch.switched_off()) continue;
+    bytes += static_cast<double>(batch.size) * (overhead + table_form(batch, query).entries * sizeof(double));
+  }
+  return bytes;
+}
+
+/// Tables with the graph's answer to `query`. Added variables follow the graph's own. Throws `LimitExceeded`, before
+/// making any table, if one factor is too large, or if all together would pass `bytes`.
 template <Cost T>
 TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = limits::working_bytes) {
   if (const auto split = split_polynomials(graph, Parities::chained)) return tabulate(*split, query, bytes);
-  const auto is_on = [](const Batch<T>& batch) { return std::ranges::max(batch.weights) > 0; };
-  double needed = 0;
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    if (is_on(batch)) needed += static_cast<double>(batch.size) * table_form(batch, query).entries * sizeof(double);
-  }
+  const double needed = tabulated_bytes(graph, query);
   if (needed > bytes) {
     fail<LimitExceeded>("the factors need ", gibibytes(needed), " as tables, but the memory budget is ",
                         gibibytes(bytes));
@@ -134,7 +143,7 @@ TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = lim
   std::vector<Variable> buffer;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
-    if (!is_on(batch)) continue;
+    if (batch.switched_off()) continue;
     const std::optional<Star> star = table_form(batch, query).star;
     const std::vector<double> costs = star ? std::vector<double>() : batch.potential.tabulate();
     for (std::size_t k = 0; k < batch.size; ++k) {

@@ -76,7 +76,8 @@ class Picks {
 #ifdef __AVX512F__
       // Most packs come from eight neighbouring entries, which is one load and one permutation.
       if (const std::size_t window = windows[i / lanes<double>]; window != scattered) {
-        return _mm512_maskz_permutexvar_pd(0xFF, std::bit_cast<__m512i>(load(offsets + i) - window), load(from + window));
+        return _mm512_maskz_permutexvar_pd(0xFF, std::bit_cast<__m512i>(load(offsets + i) - window),
+                                           load(from + window));
       }
 #endif
       return [=]<std::size_t... Lane>(std::index_sequence<Lane...>) {

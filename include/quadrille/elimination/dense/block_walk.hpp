@@ -30,7 +30,7 @@ struct Operand {
   int depth = -1;                    ///< The fastest outer variable that it depends on.
   std::vector<std::size_t> strides;  ///< For each outer variable.
   bool scalar = false;               ///< It has no variable of the block.
-  Picks picks;  ///< Where it has some but not all: its offset for each entry of a block.
+  Picks picks;                       ///< Where it has some but not all: its offset for each entry of a block.
 };
 
 /// The loops of one walk: the outer variables that are kept, slowest; then those that are removed; then the block.

@@ -16,6 +16,9 @@
 
 namespace quadrille::detail {
 
+/// The operations that would take as long as setting up one walk.
+inline constexpr double walk_overhead = 2000;
+
 using TableList = std::vector<const DenseTable*>;
 
 inline TableList list_of(std::span<const DenseTable> tables) {
@@ -192,6 +195,7 @@ class Contraction {
 /// any input. It takes time linear in the entries over all the variables, and no memory beyond the result.
 inline DenseTable contract(std::span<const int> labels, const TableList& inputs, std::vector<int> kept,
                            double temperature, Pacer& pacer) {
+  pacer.advance(walk_overhead);
   const std::vector<int> joint = united(joint_scope(inputs), kept);
   // Weights are used only where no product or sum of them can leave the normal doubles.
   double reach = std::log(entries_over(labels, joint) / entries_over(labels, kept));

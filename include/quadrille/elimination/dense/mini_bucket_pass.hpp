@@ -82,7 +82,7 @@ class MiniBucketCost {
     const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_);
     double smallest = parts.size() > 1 ? infinity : 0;
     for (const MiniBucket& part : parts) {
-      operations_ += entries_over(labels_, part.scope);
+      operations_ += walk_overhead + entries_over(labels_, part.scope);
       smallest = std::min(smallest, entries_over(labels_, part.scope));
       Message message = message_scope(labels_, part, terms_);
       if (message.empty()) continue;
@@ -134,18 +134,27 @@ class MiniBucketPass {
   [[nodiscard]] const std::vector<Message>& received(int variable) const { return received_[variable]; }
   [[nodiscard]] const std::vector<Message>& sent(int variable) const { return sent_[variable]; }
 
-  /// That search with no backtracking. Its labelling may be forbidden.
+  /// The first finite labelling of that search, which tries the cheapest label first. If it meets too many dead
+  /// ends, the labelling is a forbidden one.
   [[nodiscard]] std::vector<int> greedy_labels() const {
-    std::vector<int> labelling(labels_.size());
-    for (int variable = static_cast<int>(labels_.size()) - 1; variable >= 0; --variable) {
-      std::pair best(infinity, 0);
-      for (int& label = labelling[variable]; label < labels_[variable]; ++label) {
+    const int size = static_cast<int>(labels_.size());
+    constexpr std::pair untried(-infinity, 0);
+    std::vector<std::pair<double, int>> tried(size, untried);  // The cost and the label of the latest try.
+    std::vector<int> labelling(size);
+    int retreats = 1 << 16;
+    for (int variable = size - 1; variable >= 0 && variable < size && retreats > 0;) {
+      std::pair next(infinity, 0);
+      for (int& label = labelling[variable] = 0; label < labels_[variable]; ++label) {
         double cost = 0;
         for (const Message& table : received(variable))
           cost += table->cost(offset_of(labels_, table->scope, labelling));
-        best = std::min(best, {cost, label});
+        if (std::pair(cost, label) > tried[variable]) next = std::min(next, {cost, label});
       }
-      labelling[variable] = best.second;
+      const bool dead_end = next.first == infinity;
+      labelling[variable] = next.second;
+      tried[variable] = dead_end ? untried : next;
+      retreats -= dead_end ? 1 : 0;
+      variable += dead_end ? 1 : -1;
     }
     return labelling;
   }

@@ -1,0 +1,42 @@
+#include "quadrille/elimination/search/counter.hpp"
+
+#include "quadrille/elimination/exact.hpp"
+#include "support/table_models.hpp"
+
+namespace quadrille::test {
+namespace {
+
+std::optional<double> counted_cost(const FactorGraph<double>& graph, double bytes, double effort = infinity) {
+  const detail::Simplification simplified(detail::tabulate(graph, Query::sum), Query::sum);
+  detail::Run run(1, infinity, {});
+  detail::Pacer pacer(run, "search", 1);
+  const EliminationOrder order = detail::any_order(detail::structure_of(simplified.model()), {}, run, 0);
+  return detail::Counter(simplified.model(), order.variables, bytes, pacer).cost(effort);
+}
+
+TEST_CASE("counting by search matches enumeration") {
+  for (unsigned seed = 0; seed < 600; ++seed) {
+    INFO("seed " << seed);
+    const FactorGraph<double> graph = varied_model(seed);
+    CHECK_CLOSE(-counted_cost(graph, 1e9).value(), enumerate(graph).log_z);
+  }
+}
+
+TEST_CASE("counting by search matches elimination on formulas and networks") {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    INFO("seed " << seed);
+    const FactorGraph<double> graph =
+        seed % 2 == 0 ? random_formula(seed, 26, 40 + 3 * static_cast<int>(seed)) : random_circuit(seed, 60);
+    CHECK_CLOSE(-counted_cost(graph, 1e9).value(), exact_partition(graph).log_z);
+  }
+}
+
+TEST_CASE("counting by search outlasts its turns and a full cache, and gives up past its budgets") {
+  const FactorGraph<double> formula = random_formula(1, 36, 62);
+  CHECK_CLOSE(-counted_cost(formula, 1.5e6).value(), exact_partition(formula).log_z);
+  CHECK(!counted_cost(formula, 1e9, 1e4));
+  CHECK(!counted_cost(formula, 1e3));
+}
+
+}  // namespace
+}  // namespace quadrille::test
