@@ -29,6 +29,12 @@ template <class T>
 inline constexpr T unlimited =
     std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
 
+/// The empty assembly is a side effect: without it GCC drops a function that only prefetches.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  __asm__ volatile("");
+}
+
 /// Crossed edges need a floating `Capacity`, because a path that meets its own mirror carries half units.
 template <class Capacity>
 class FlowNetwork {
@@ -94,7 +100,7 @@ class FlowNetwork {
   [[nodiscard]] FlowId slot(FlowId arc, FlowId side) const { return arc ^ side ^ (arc & arcs_[arc].head & 1); }
   [[nodiscard]] Capacity residual(FlowId slot) const { return arcs_[slot].residual; }
 
-  void prefetch_arc(FlowId arc) const { __builtin_prefetch(&arcs_[arc]); }
+  void prefetch_arc(FlowId arc) const { prefetch(&arcs_[arc]); }
 
   void push(FlowId slot, Capacity amount) {
     Capacity& forward = arcs_[slot].residual;

@@ -202,10 +202,11 @@ class FlowSearch {
     constexpr std::size_t ahead = 4;
     if (next_ + 2 * ahead >= current_.size()) return;
     const FlowId later = current_[next_ + 2 * ahead];
-    __builtin_prefetch(&nodes_[later]);
+    prefetch(&nodes_[later]);
     if (net_.first_arc(later) != no_id) net_.prefetch_arc(net_.first_arc(later));
+    prefetch(&net_.terminal(later));
     for (FlowId arc = net_.first_arc(current_[next_ + ahead]); arc != no_id; arc = net_.next_arc(arc)) {
-      __builtin_prefetch(&nodes_[net_.head(arc, 0) >> 1]);
+      prefetch(&nodes_[net_.head(arc, 0) >> 1]);
     }
   }
 

@@ -54,7 +54,11 @@ class Fusion {
   Outcome fuse(Labels& labels, const Labels& proposal, std::span<const Variable> suspects, std::span<float> shifts,
                int threads, const StopCheck& should_stop) {
     begin(labels, proposal, shifts);
-    seed(suspects, threads);
+    if (2 * suspects.size() > node_of_.size()) {
+      enter_all();
+    } else {
+      seed(suspects, threads);
+    }
     CliqueTerms<T> cliques(index_, labels, proposal, dual_);
     for (std::uint32_t f = index_.pair_count(); f < index_.size(); ++f) {
       if (f % 256 == 255 && should_stop()) return {};
@@ -118,11 +122,14 @@ class Fusion {
 
   [[nodiscard]] double shift(std::uint32_t f) const { return shifts_.empty() ? 0 : shifts_[f]; }
 
+  [[nodiscard]] double unary_price(Variable v) const {
+    const double now = index_.graph().unary(v, (*current_)[v]);
+    return index_.graph().unary(v, (*proposal_)[v]) - (now == infinity ? violation_cost : now);
+  }
+
   /// What it costs v to switch, with its share of each pair. A gain within the rounding of the shifts is none.
   [[nodiscard]] double price(Variable v) const {
-    double total = index_.graph().unary(v, (*proposal_)[v]);
-    const double now = index_.graph().unary(v, (*current_)[v]);
-    total -= now == infinity ? violation_cost : now;
+    double total = unary_price(v);
     double shifted = 0;
     for (const auto [f, position] : index_.incidences(v)) {
       if (f >= index_.pair_count()) break;
@@ -136,6 +143,30 @@ class Fusion {
     members_.push_back({v, false});
     rim_.push_back(dual_.size());
     return node_of_[v] = dual_.flow().add_node(0, switch_price);
+  }
+
+  /// Where most variables are suspects the network will cover the graph, and one pass in order builds it fastest.
+  void enter_all() {
+    dual_.reset(node_of_.size(), index_.pair_count());
+    for (Variable v = 0; v < std::ssize(node_of_); ++v) {
+      node_of_[v] = v;
+      members_.push_back({v, true});
+      dual_.add_unary(v, 0, can_switch(v) ? unary_price(v) : infinity);
+    }
+    for (std::uint32_t f = 0; f < index_.pair_count(); ++f) {
+      const Variable u = index_.pair_end(f, 0);
+      const Variable v = index_.pair_end(f, 1);
+      if (!can_switch(u) && !can_switch(v)) continue;
+      const SplitPair pair = split_pair(pair_costs(f), shift(f));
+      dual_.add_unary(u, 0, pair.price[0]);
+      dual_.add_unary(v, 0, pair.price[1]);
+      if (can_switch(u) && can_switch(v) && pair.forward + pair.backward > 0) link(f, u, v, pair);
+    }
+  }
+
+  void link(std::uint32_t f, FlowId first, FlowId second, const SplitPair& pair) {
+    links_.push_back({f, dual_.flow().network().edge_count(), pair.most_shift});
+    dual_.add_edge(first, 2 * second + (pair.crossed ? 1 : 0), pair.forward, pair.backward);
   }
 
   void seed(std::span<const Variable> suspects, int threads) {
@@ -162,9 +193,7 @@ class Fusion {
       const SplitPair pair = split_pair(pair_costs(f), shift(f));
       if (pair.forward + pair.backward == 0) continue;
       const FlowId to = node(other);
-      links_.push_back({f, dual_.flow().network().edge_count(), pair.most_shift});
-      dual_.add_edge(position == 0 ? from : to, 2 * (position == 0 ? to : from) + (pair.crossed ? 1 : 0), pair.forward,
-                     pair.backward);
+      link(f, position == 0 ? from : to, position == 0 ? to : from, pair);
     }
   }
 

@@ -98,9 +98,15 @@ inline FlowId renumber(Images& images) {
 /// follows is tied to it, and a neighbour that is decided once gets a hard arc. All of it goes in as infinite costs.
 class ProbingPass {
  public:
-  /// `images` starts with every node as its own image, and receives the ties.
-  ProbingPass(RoofDual& dual, Images& images, const StopCheck& should_stop)
-      : dual_(dual), flow_(dual.flow()), images_(images), should_stop_(should_stop), fixed_(dual.size(), false) {
+  /// `images` starts with every node as its own image, and receives the ties. Nodes that are no neighbours may get hard
+  /// arcs too, while `spare_edges` last.
+  ProbingPass(RoofDual& dual, Images& images, std::size_t& spare_edges, const StopCheck& should_stop)
+      : dual_(dual),
+        flow_(dual.flow()),
+        images_(images),
+        spare_edges_(spare_edges),
+        should_stop_(should_stop),
+        fixed_(dual.size(), false) {
     for (Sides& sides : implied_) sides.assign(dual.size(), undecided);
   }
 
@@ -194,12 +200,16 @@ class ProbingPass {
         const FlowId q = net.head(arc, side) >> 1;
         if (is_news(q) && net.residual(net.slot(arc, side)) == infinity) implied_[side][q] = undecided;
       }
-      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) {
-        const FlowId q = net.head(arc, side) >> 1;
-        if (!is_news(q)) continue;
+      const auto imply = [&](FlowId q) {
+        if (!is_news(q)) return false;
         const Literal to = 2 * q + (std::exchange(implied_[side][q], undecided) ^ side);
         dual_.add_edge(p, to, side == 0 ? infinity : 0, side == 0 ? 0 : infinity);
         ++findings_;
+        return true;
+      };
+      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) imply(net.head(arc, side) >> 1);
+      for (const FlowId q : reached_[side]) {
+        if (spare_edges_ > 0 && imply(q)) --spare_edges_;
       }
     }
   }
@@ -207,6 +217,7 @@ class ProbingPass {
   RoofDual& dual_;
   FlowSearch<double>& flow_;
   Images& images_;
+  std::size_t& spare_edges_;
   const StopCheck& should_stop_;
   std::vector<bool> fixed_;
   std::array<Sides, 2> implied_;  // by the probed node's label
@@ -237,13 +248,20 @@ class Remainder {
     }
   }
 
-  /// QPBOP: probes until a whole pass finds nothing.
+  /// QPBOP: probes until a whole pass finds nothing. Then it does so again with arcs between any nodes, which are dear.
   FlowOutcome probe(const StopCheck& should_stop) {
+    const FlowOutcome outcome = probe(0, should_stop);
+    if (outcome != FlowOutcome::maximal) return outcome;
+    return probe(std::max<std::size_t>(1024, 4 * std::size_t{dual_.flow().network().edge_count()}), should_stop);
+  }
+
+ private:
+  FlowOutcome probe(std::size_t spare_edges, const StopCheck& should_stop) {
     for (;;) {
       FlowOutcome outcome = settle(should_stop);
       if (outcome != FlowOutcome::maximal) return outcome;
       Images ties = identity(dual_.size());
-      ProbingPass pass(dual_, ties, should_stop);
+      ProbingPass pass(dual_, ties, spare_edges, should_stop);
       outcome = pass.run();
       if (outcome == FlowOutcome::unbounded || pass.findings() == 0) return outcome;
       // A stopped pass leaves a flow that is nearly maximal, and findings that are worth keeping.
@@ -253,7 +271,6 @@ class Remainder {
     }
   }
 
- private:
   [[nodiscard]] static Images identity(FlowId size) {
     Images images(size);
     for (FlowId v = 0; v < size; ++v) images[v] = 2 * v;
