@@ -20,6 +20,7 @@ namespace quadrille::detail {
 /// it, which a minimum does not mind.
 template <Cost T, int Width>
 struct PairKernels {
+  static constexpr Label width = Width;
   using V = std::conditional_t<Width == 1, T, Pack<T, Width * sizeof(T)>>;
 
   template <Cost Stored>
@@ -59,12 +60,11 @@ struct PairKernels {
   [[gnu::always_inline]] static void truncated(const T* in, T* out, Label labels, T weight, T limit) {
     if constexpr (Width > 1) {
       if (labels == Width) return put(out, truncated_pack<Power>(get(in), weight, limit));
+      if (std::min(limit, power<Power>(labels)) <= power<Power>(max_reach + 1)) {
+        return truncated_band<Power>(in, out, labels, weight, limit);
+      }
     }
-    if (std::min(limit, power<Power>(labels)) <= power<Power>(max_reach + 1)) {
-      truncated_band<Power>(in, out, labels, weight, limit);
-    } else {
-      distance_transform<Power>(in, out, labels, weight, limit);
-    }
+    distance_transform<Power>(in, out, labels, weight, limit);
   }
 
   /// At least `Width` columns.
@@ -106,8 +106,9 @@ struct PairKernels {
   template <int Power>
   [[nodiscard, gnu::always_inline]] static V truncated_pack(V costs, T weight, T limit) {
     const V ceiling = all(least_lane(costs) + weight * limit);
-    for (Label d = 1; d < Width && power<Power>(d) < limit; ++d) {
-      const T price = Power == 1 ? weight : weight * static_cast<T>(2 * d - 1);
+    const T reach = vmin(limit, power<Power>(Width));
+    for (T d = 1; (Power == 1 ? d : d * d) < reach; ++d) {
+      const T price = Power == 1 ? weight : weight * (2 * d - 1);
       costs = vmin(costs, least_neighbour(costs, std::make_integer_sequence<int, Width>{}) + price);
     }
     return vmin(costs, ceiling);
@@ -122,7 +123,7 @@ struct PairKernels {
 
   /// Tries every shift whose cost is below the limit, on a copy of `in` that has +inf beyond its ends.
   template <int Power>
-  static void truncated_band(const T* in, T* out, Label labels, T weight, T limit) {
+  [[gnu::noinline]] static void truncated_band(const T* in, T* out, Label labels, T weight, T limit) {
     constexpr Label chunk = 256;
     Label reach = 0;
     while (reach + 1 < labels && power<Power>(reach + 1) < limit) ++reach;

@@ -38,7 +38,7 @@ void lower_envelope_of_parabolas(const T* in, T* out, Label labels, double weigh
 
 /// `out[b] = min over a of in[a] + weight * min(|a - b|^Power, limit)`. The weight is positive; `in` may hold +inf.
 template <int Power, Cost T>
-void distance_transform(const T* in, T* out, Label labels, T weight, T limit) {
+[[gnu::noinline]] void distance_transform(const T* in, T* out, Label labels, T weight, T limit) {
   if constexpr (Power == 1) {
     out[0] = in[0];
     for (Label l = 1; l < labels; ++l) out[l] = std::min(in[l], out[l - 1] + weight);

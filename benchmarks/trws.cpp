@@ -1,0 +1,105 @@
+// Times TRW-S in float.
+//
+//   bench_trws [Google Benchmark flags] [MODEL.qdm...]
+//
+// On 384 x 288 grids of 16 labels, `ns_per_edge` is a whole run of 100 iterations (its decoding and its certificate in
+// double too), divided by edges x iterations. Each model file is timed from the graph to the result of one iteration,
+// and of 100. benchmarks/peers/trws.tsv has other solvers' figures on the same numbers.
+#include "quadrille/passing/trws.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <filesystem>
+#include <random>
+
+#include "common/files.hpp"
+#include "quadrille/io/qdm_reader.hpp"
+
+namespace {
+
+namespace qd = quadrille;
+using Model = qd::FactorGraph<float>;
+
+constexpr int iterations = 100;
+constexpr qd::Label labels = 16;
+constexpr int rows = 288;
+constexpr int columns = 384;
+
+/// Uniform in [0, 100), and the same in every standard library.
+std::vector<double> random_costs(std::mt19937& random, std::size_t count) {
+  std::vector<double> costs(count);
+  for (double& cost : costs) cost = static_cast<float>(random() >> 8) * (100.0F / (1 << 24));
+  return costs;
+}
+
+Model random_unaries(std::mt19937& random) {
+  Model graph(rows * columns, labels);
+  graph.set_unaries(random_costs(random, graph.unaries().size()));
+  return graph;
+}
+
+template <qd::Potential P>
+Model grid_of(const P& potential, double weight) {
+  std::mt19937 random(1);
+  Model graph = random_unaries(random);
+  const qd::PotentialId id = graph.add_potential(potential);
+  graph.add_factors(id, qd::Grid(rows, columns).pairs({0, 1}), weight);
+  graph.add_factors(id, qd::Grid(rows, columns).pairs({1, 0}), weight);
+  return graph;
+}
+
+Model grid_of_tables() {
+  std::mt19937 random(1);
+  Model graph = random_unaries(random);
+  const auto join = [&](qd::Variable a, qd::Variable b) {
+    graph.add_factor(graph.add_table(qd::Shape{labels, labels}, random_costs(random, labels * labels)), {a, b});
+  };
+  for (qd::Variable v = 0; v < graph.variable_count(); ++v) {
+    if ((v + 1) % columns != 0) join(v, v + 1);
+    if (v + columns < graph.variable_count()) join(v, v + columns);
+  }
+  return graph;
+}
+
+void record(benchmark::State& state, const qd::Solution& solution) {
+  state.SetIterationTime(solution.seconds);
+  state.SetLabel(qd::detail::text(std::fixed, "bound ", solution.lower_bound, ", energy ", solution.energy));
+}
+
+void time_grid(benchmark::State& state, const std::function<Model()>& make) {
+  const Model graph = make();
+  for ([[maybe_unused]] auto turn : state) {
+    qd::Trws solver(graph);
+    const qd::Solution solution =
+        solver.run({.max_iterations = iterations, .tolerance = 0, .threads = static_cast<int>(state.range(0))});
+    record(state, solution);
+    state.counters["ns_per_edge"] = solution.seconds * 1e9 / iterations / static_cast<double>(graph.factor_count());
+  }
+}
+
+void time_model(benchmark::State& state, const std::string& path) {
+  std::ifstream in = program::open_input(path);
+  const Model graph = qd::read_qdm<float>(in, path);
+  for ([[maybe_unused]] auto turn : state) {
+    record(state, qd::trws(graph, {.max_iterations = static_cast<int>(state.range(0)), .tolerance = 0, .threads = 1}));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  const auto timed = [](auto* entry) { return entry->UseManualTime()->Unit(benchmark::kMillisecond); };
+  const auto add_grid = [&](const char* name, const std::function<Model()>& make) {
+    timed(benchmark::RegisterBenchmark(name, time_grid, make))->ArgName("threads")->Arg(1)->Arg(2)->Iterations(1);
+  };
+  add_grid("potts", [] { return grid_of(qd::Potts(labels), 40); });
+  add_grid("linear", [] { return grid_of(qd::TruncatedLinear(labels, 4), 10); });
+  add_grid("quadratic", [] { return grid_of(qd::TruncatedQuadratic(labels, 10), 4); });
+  add_grid("table", grid_of_tables);
+  for (const std::string path : std::span(argv + 1, argv + argc)) {
+    const std::string name = std::filesystem::path(path).stem();
+    timed(benchmark::RegisterBenchmark(name.c_str(), time_model, path))->ArgName("iterations")->Arg(1)->Arg(iterations);
+  }
+  benchmark::RunSpecifiedBenchmarks();
+}
