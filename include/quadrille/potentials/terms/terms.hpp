@@ -44,6 +44,11 @@ void copy_key(const Word* from, Words words, Word* to) {
 }
 
 template <KeyLength Words>
+void copy_term(const Word* from, Words words, Word* to) {
+  for (std::size_t w = 0; w <= words; ++w) to[w] = from[w];
+}
+
+template <KeyLength Words>
 bool is_constant(const Word* key, Words words) {
   Word any = 0;
   for (std::size_t w = 0; w < words; ++w) any |= key[w];
@@ -91,6 +96,12 @@ class Terms {
     return data_.data() + used_;
   }
   void commit(const Word* end) { used_ = static_cast<std::size_t>(end - data_.data()); }
+
+  /// New terms are unset.
+  void resize(std::size_t count) {
+    if (count > size()) make_room(count - size());
+    used_ = count * (words_ + 1);
+  }
 
   template <KeyLength Words>
   void push(const Word* key, Words words, double coefficient) {

@@ -201,7 +201,7 @@ Weights copy_kept(const Terms& list, Words words, const Ranking ranking, Word cu
     const auto dropped = std::bit_cast<double>(term[words] & (stays - 1));
     weights.kept += kept * kept;
     weights.dropped += dropped * dropped;
-    for (std::size_t w = 0; w <= words; ++w) out[w] = term[w];
+    copy_term(term, words, out);
     out += stays * (words + 1);
   }
   for (; term != end; term += words + 1) weights.dropped += coefficient_of(term, words) * coefficient_of(term, words);
@@ -216,8 +216,7 @@ inline Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, 
   const std::size_t count = std::min(total, budget);
   threads = threads_for_terms(total, threads);
   out.clear(lists.front().words());
-  out.make_room(count);
-  out.commit(out[count]);
+  out.resize(count);
 
   std::vector<Weights> weights(lists.size());
   with_key_length(out.words(), [&](auto words) {
