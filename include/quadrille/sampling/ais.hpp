@@ -26,21 +26,21 @@ struct AisOptions {
 namespace detail {
 
 struct AisBlock {
-  Chains::Numbers log_weights = Chains::Numbers::Constant(-infinity);
+  PerChain<double> log_weights = {};
   double least_energy = infinity;
   int sweeps = 0;
   std::vector<double> tally;  // Relative to the block's greatest weight.
 };
 
-inline Chains::Numbers relative_weights(const Chains::Numbers& log_weights, double greatest) {
-  return log_weights.unaryExpr([&](double log_weight) { return std::exp(log_weight - greatest); });
+inline PerChain<double> relative_weights(const PerChain<double>& log_weights, double greatest) {
+  return per_chain([&](int c) { return std::exp(log_weights[c] - greatest); });
 }
 
 inline AisBlock run_ais_block(const ChainModel& model, Chains chains, ChainClock clock, bool marginals) {
   AisBlock block;
   block.log_weights = anneal(chains, clock, marginals ? 2.0 / 3 : 1);
-  block.least_energy = chains.energy().minCoeff();
-  const double greatest = block.log_weights.maxCoeff();
+  block.least_energy = std::ranges::min(chains.energy());
+  const double greatest = std::ranges::max(block.log_weights);
   if (marginals && greatest > -infinity) {
     block.tally = tally_sweeps(model, chains, clock, relative_weights(block.log_weights, greatest));
   }
@@ -51,15 +51,14 @@ inline AisBlock run_ais_block(const ChainModel& model, Chains chains, ChainClock
 /// The log of the mean weight, and a guess at its error: three standard errors, or, where a few weights rule the mean,
 /// how far it falls short of what log-normal weights would give.
 inline std::pair<double, double> mean_weight(std::span<const AisBlock> blocks, double greatest) {
-  const auto count = static_cast<double>(blocks.size() * Chains::lanes);
+  const auto count = static_cast<double>(blocks.size() * block_chains);
   double sum = 0;
   double squares = 0;
   std::vector<double> finite;
   for (const AisBlock& block : blocks) {
-    const Chains::Numbers weights = relative_weights(block.log_weights, greatest);
-    sum += weights.sum();
-    squares += weights.square().sum();
     for (const double log_weight : block.log_weights) {
+      sum += std::exp(log_weight - greatest);
+      squares += std::exp(2 * (log_weight - greatest));
       if (log_weight > -infinity) finite.push_back(log_weight - greatest);
     }
   }
@@ -92,7 +91,7 @@ inline Partition run_ais(const ChainModel& model, const AisOptions& options, Run
 
   double greatest = -infinity;
   for (const AisBlock& block : blocks) {
-    greatest = std::max(greatest, block.log_weights.maxCoeff());
+    greatest = std::max(greatest, std::ranges::max(block.log_weights));
     result.log_z_lower = std::max(result.log_z_lower, -block.least_energy);
   }
   if (greatest == -infinity) return result;
@@ -107,7 +106,7 @@ inline Partition run_ais(const ChainModel& model, const AisOptions& options, Run
   if (!options.marginals) return result;
   std::vector<double> tally(model.label_start(model.size()));
   for (const AisBlock& block : blocks) {
-    const double share = std::exp(block.log_weights.maxCoeff() - greatest);
+    const double share = std::exp(std::ranges::max(block.log_weights) - greatest);
     for (std::size_t k = 0; k < block.tally.size(); ++k) tally[k] += share * block.tally[k];
   }
   result.marginals = marginals_of(model, tally);

@@ -17,7 +17,7 @@ inline std::size_t chain_blocks(int chains, int sweeps) {
   require(chains >= 1, "chains must be at least 1, not ", chains);
   require(sweeps >= 1, "max_iterations must be at least 1, not ", sweeps);
   require_within(chains, 1 << 20, "chains");
-  return (chains - 1) / Chains::lanes + 1;
+  return (chains - 1) / block_chains + 1;
 }
 
 /// How far one block of chains has come, by its sweeps or by its share of the time, whichever is further. A block that
@@ -60,22 +60,25 @@ class ChainClock {
 
 /// Leads the chains from the unaries alone to the whole model while the clock goes to `share`, and returns the log of
 /// each chain's importance weight (Neal, 2001). Steps are shortest at the start, where the energy varies most.
-inline Chains::Numbers anneal(Chains& chains, ChainClock& clock, double share) {
-  Chains::Numbers log_weights = Chains::Numbers::Zero();
+inline PerChain<double> anneal(Chains& chains, ChainClock& clock, double share) {
+  PerChain<double> log_weights = {};
   for (double beta = 0; beta < 1;) {
     const double way = std::min(1.0, clock.tick() / share);
     const double next = std::max(beta, way * (0.1 + 0.9 * way));
-    log_weights -= (next - beta) * chains.factor_energy(true);
+    const PerChain<double> energy = chains.factor_energy(true);
+    log_weights = per_chain([&](int c) { return log_weights[c] - (next - beta) * energy[c]; });
     beta = way == 1 ? 1 : next;
     chains.sweep({.beta = beta, .capped = true});
   }
-  return log_weights + (chains.factor_energy(true) - chains.factor_energy(false));
+  const PerChain<double> capped = chains.factor_energy(true);
+  const PerChain<double> whole = chains.factor_energy(false);
+  return per_chain([&](int c) { return log_weights[c] + (capped[c] - whole[c]); });
 }
 
 /// Sweeps the true model until the clock ends, at least once, and returns the mean conditional probabilities of each
 /// label, weighted and summed over the chains.
 inline std::vector<double> tally_sweeps(const ChainModel& model, Chains& chains, ChainClock& clock,
-                                        const Chains::Numbers& weights) {
+                                        const PerChain<double>& weights) {
   std::vector<double> tally(model.label_start(model.size()));
   double sweeps = 0;
   for (bool more = true; more; ++sweeps) {

@@ -50,16 +50,17 @@ inline Samples run_gibbs(const ChainModel& model, const GibbsOptions& options, R
     } else {
       for (chains.start_from(options.initial_labels); clock.tick() < 0.5;) chains.sweep({});
     }
-    Chains::Numbers counted = (chains.energy() < infinity).cast<double>();
-    counted.tail(std::max<std::int64_t>(0, static_cast<std::int64_t>(number + 1) * Chains::lanes - options.chains)) = 0;
+    PerChain<double> energies = chains.energy();
+    const auto wanted = options.chains - static_cast<int>(number) * block_chains;
+    const auto counted = per_chain([&](int c) { return c < wanted && energies[c] < infinity ? 1.0 : 0.0; });
     Block& block = blocks[number];
     block.tally = tally_sweeps(model, chains, clock, counted);
     block.samples.iterations = clock.sweeps_done();
-    const Chains::Numbers energies = chains.energy();
-    for (int lane = 0; lane < Chains::lanes; ++lane) {
-      if (counted[lane] == 0) continue;
-      block.samples.labellings.push_back(chains.labels(lane));
-      block.samples.energies.push_back(energies[lane]);
+    energies = chains.energy();
+    for (int chain = 0; chain < block_chains; ++chain) {
+      if (counted[chain] == 0) continue;
+      block.samples.labellings.push_back(chains.labels(chain));
+      block.samples.energies.push_back(energies[chain]);
     }
   });
 
