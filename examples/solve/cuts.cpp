@@ -25,7 +25,8 @@ Answer expansion(const Model& model, const Settings& settings) {
 Transform binary_transform(std::string name, qd::Reduction form) {
   return {std::move(name), [=](const Model& model) {
             const auto reduced = std::visit([&](const auto& graph) { return qd::to_qpbf(graph, form); }, model);
-            return Transformed{qd::to_factor_graph<double>(reduced.graph), reduced.exact, reduced.infeasible_from};
+            return Transformed{qd::to_factor_graph<double>(reduced.graph), reduced.exact, reduced.infeasible_from,
+                               reduced.rounding};
           }};
 }
 

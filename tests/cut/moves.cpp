@@ -114,6 +114,24 @@ TEST_CASE("expansion goes on from its flows, on any number of threads") {
   CHECK(local_search(graph, {.time_limit = 0}).stop == Stop::time);
 }
 
+TEST_CASE("fusion joins the good halves of two labellings under large patches") {
+  const Grid grid(8, 40);
+  FactorGraph<double> graph(grid.size(), 2);
+  std::vector<double> weights;  // the two phases of upright stripes
+  for (int k = 0; k < 2 * 16 * 2; ++k) weights.push_back((k / 32 + k / 2 + k) % 2);
+  graph.add_factors(graph.add_potential(Deviations(Shape(16, 2), {0, 0}, weights, 6)), grid.windows(4, 4));
+  std::array<Labels, 2> halves = {Labels(grid.size()), Labels(grid.size())};
+  for (Variable v = 0; v < grid.size(); ++v) {
+    const bool left = v % 40 < 20;
+    const int spoiled = v / 40 % 4 != 0 ? 1 : 0;
+    halves[0][v] = (v + (left ? 0 : spoiled)) % 2;
+    halves[1][v] = (v + (left ? spoiled : 0)) % 2;
+    graph.set_unary(v, 1 - v % 2, 10);
+  }
+  CHECK(fuse(graph, halves[0], halves[1]).energy == 0);
+  CHECK(expansion(graph, {.initial_labels = halves[0]}).energy == 0);
+}
+
 TEST_CASE("a region that holds the whole graph is solved exactly") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     INFO("seed " << seed);

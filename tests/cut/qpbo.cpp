@@ -65,6 +65,20 @@ TEST_CASE("what QPBO, QPBOP and QPBOI claim is true") {
   CHECK(probed > labelled + 600);
 }
 
+TEST_CASE("probing keeps small costs apart from huge ones") {
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    INFO("seed " << seed);
+    FactorGraph<double> graph = frustrated_model(seed, 8, 14);
+    Dice dice(seed);
+    for (int k = 0; k < 6; ++k) {
+      const std::vector<int> order = dice.permutation(8);
+      const Table table({2, 2}, detail::corner(dice.between(0, 1), dice.between(0, 1), seed % 4 < 2 ? 1e20 : 1e12));
+      graph.add_factor(graph.add_potential(table), {order[0], order[1]});
+    }
+    check_qpbo_claims(graph, qpbo(graph, {.probe = true}));
+  }
+}
+
 TEST_CASE("the bound of QPBO is the least half-integral energy") {
   for (unsigned seed = 0; seed < 120; seed += 3) {
     constexpr int variables = 5;

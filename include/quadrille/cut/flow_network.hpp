@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <limits>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace quadrille::detail {
@@ -88,6 +89,16 @@ class FlowNetwork {
   }
 
   void erase_costs(FlowId e) { arcs_[2 * std::size_t{e}].residual = arcs_[2 * std::size_t{e} + 1].residual = 0; }
+
+  /// Makes each residual above `level` infinite. Returns whether there was a finite one.
+  bool forbid_above(Capacity level) {
+    bool any = false;
+    for (Arc& arc : arcs_) {
+      if (arc.residual <= level) continue;
+      any = std::exchange(arc.residual, unlimited<Capacity>) != unlimited<Capacity> || any;
+    }
+    return any;
+  }
 
   // The arcs at a node are first_arc(v), next_arc(..), .., no_id. Arc a belongs to edge a / 2.
   [[nodiscard]] FlowId first_arc(FlowId v) const { return first_[v]; }

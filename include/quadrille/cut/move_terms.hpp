@@ -61,6 +61,19 @@ class CliqueTerms {
  private:
   static constexpr std::size_t max_table_arity = 8;
 
+  /// A linear function of the free variables.
+  struct Piece {
+    double least = 0;
+    std::vector<std::array<double, 2>> misses;  // of staying and of switching; one of the two is 0
+
+    /// Its value where all stay (0) or all switch (1).
+    [[nodiscard]] double at(int end) const {
+      double total = least;
+      for (const auto& costs : misses) total += costs[end];
+      return total;
+    }
+  };
+
   [[nodiscard]] bool is_free(Variable v) const {
     return current_[v] != proposal_[v] && index_.graph().unary(v, proposal_[v]) < infinity;
   }
@@ -131,41 +144,68 @@ class CliqueTerms {
       bank.add(moved, 1, i, proposal_[scope[i]], moved);
     }
     const double hard = bank.cost(stay) == infinity ? violation_cost : infinity;
+    const double cap = index_.weight(f) * bank.cap();
     const std::array<std::size_t, 2> kept = {bank.best(stay), bank.best(moved)};
-    std::array<double, 2> least = {least_value(f, kept[0], hard), least_value(f, kept[1], hard)};
-    if (kept[0] == kept[1]) least[bank.rank(moved, kept[0]) < bank.rank(stay, kept[0]) ? 0 : 1] = infinity;
-    if (std::min(least[0], least[1]) >= bank.cap()) return;
+    const bool mixed = restrict_to_move(f, kept[0], hard, pieces_[0]);
+    const bool other_mixed = restrict_to_move(f, kept[1], hard, pieces_[1]);
+    if (std::min(pieces_[0].least, pieces_[1].least) >= cap) return;
+    if ((mixed || other_mixed) && free_.size() > max_table_arity && cap < infinity) {
+      return add_linearised(scope, cap, network);
+    }
+    if (kept[0] == kept[1]) pieces_[pieces_[0].at(1) < pieces_[0].at(0) ? 0 : 1].least = infinity;
 
     // The bits (0, 0) pick the first function, (1, 1) the second, and (1, 0) the cap.
-    const double w = index_.weight(f);
     const std::array<FlowId, 2> bits = {network.extra_node(), network.extra_node()};
-    dual_.add_pairwise(bits[0], bits[1], {w * least[0], infinity, w * bank.cap(), w * least[1]});
+    dual_.add_pairwise(bits[0], bits[1], {pieces_[0].least, infinity, cap, pieces_[1].least});
     for (int end = 0; end < 2; ++end) {
-      if (least[end] >= bank.cap()) continue;
-      for (const std::size_t i : free_) {
-        const double staying = bank.weight(kept[end], i, current_[scope[i]], hard);
-        const double switching = bank.weight(kept[end], i, proposal_[scope[i]], hard);
+      for (std::size_t j = 0; j < free_.size() && pieces_[end].least < cap; ++j) {
+        const auto [staying, switching] = pieces_[end].misses[j];
         if (staying == switching) continue;
-        const PairCosts miss = corner(end, switching > staying ? 1 : 0, w * std::abs(switching - staying));
-        dual_.add_pairwise(bits[end], network.node(scope[i]), miss);
+        const PairCosts miss = corner(end, switching > staying ? 1 : 0, staying + switching);
+        dual_.add_pairwise(bits[end], network.node(scope[free_[j]]), miss);
       }
     }
   }
 
-  [[nodiscard]] double least_value(std::uint32_t f, std::size_t q, double hard) const {
+  /// Large patches that pull both ways make a network so frustrated that QPBO labels none of it. This is the piece that
+  /// rules now, as unaries, less a submodular reward for nearing the other end, where it too meets the envelope.
+  template <class Network>
+  void add_linearised(Scope scope, double cap, Network& network) {
+    for (int end = 0; end < 2; ++end) {
+      Piece& piece = pieces_[end];
+      if (piece.at(end) >= cap) piece.least = cap;
+      for (auto& costs : piece.misses)
+        costs = {std::min(costs[0], cap - piece.least), std::min(costs[1], cap - piece.least)};
+    }
+    const double reward = pieces_[0].at(1) - pieces_[1].at(1);
+    const FlowId bit = reward > 0 ? network.extra_node() : no_id;
+    if (reward > 0) dual_.add_unary(bit, reward, 0);
+    for (std::size_t j = 0; j < free_.size(); ++j) {
+      const auto [now, then] = std::pair(pieces_[0].misses[j], pieces_[1].misses[j]);
+      const FlowId node = network.node(scope[free_[j]]);
+      dual_.add_unary(node, now[0], now[1]);
+      const double forfeit = then[0] - now[0] - (then[1] - now[1]);
+      if (reward > 0 && forfeit > 0) dual_.add_edge(node, 2 * bit, forfeit, 0);
+    }
+  }
+
+  /// Writes function q as the move sees it. Returns whether it can pass below the cap and wants some variables to stay
+  /// and others to switch.
+  bool restrict_to_move(std::uint32_t f, std::size_t q, double hard, Piece& piece) const {
     const FunctionBank& bank = *index_.bank(f);
     const Scope scope = index_.scope(f);
-    double total = bank.offset(q, hard);
-    auto next_free = free_.begin();
-    for (std::size_t i = 0; i < scope.size() && total < infinity; ++i) {
-      double weight = bank.weight(q, i, current_[scope[i]], hard);
-      if (next_free != free_.end() && *next_free == i) {
-        weight = std::min(weight, bank.weight(q, i, proposal_[scope[i]], hard));
-        ++next_free;
-      }
-      total += weight;
+    const double w = index_.weight(f);
+    piece.least = w * bank.offset(q, hard);
+    piece.misses.assign(free_.size(), {});
+    for (std::size_t i = 0, j = 0; i < scope.size() && piece.least < infinity; ++i) {
+      const bool can_switch = j < free_.size() && free_[j] == i;
+      const double staying = w * bank.weight(q, i, current_[scope[i]], hard);
+      const double switching = can_switch ? w * bank.weight(q, i, proposal_[scope[i]], hard) : staying;
+      piece.least += std::min(staying, switching);
+      if (staying != switching) piece.misses[j][switching > staying ? 1 : 0] = std::abs(switching - staying);
+      j += can_switch ? 1 : 0;
     }
-    return total;
+    return piece.least < w * bank.cap() && std::min(piece.at(0), piece.at(1)) > piece.least;
   }
 
   const FactorIndex<T>& index_;
@@ -176,6 +216,7 @@ class CliqueTerms {
   std::vector<FlowId> nodes_;
   std::vector<Label> labels_;
   std::vector<double> values_;
+  std::array<Piece, 2> pieces_;
 };
 
 }  // namespace quadrille::detail

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <functional>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -43,56 +42,6 @@ inline FlowOutcome force_in_turn(FlowSearch<double>& flow, std::span<const FlowI
 /// Says x[v] = y[image / 2] xor image % 2, for other variables y. The y at `constant_node` is 0.
 using Images = std::vector<Literal>;
 inline constexpr FlowId constant_node = no_id >> 1;
-
-/// Follows the images of nodes that are tied to others, and numbers those that are their own image. Returns their
-/// count.
-inline FlowId renumber(Images& images) {
-  Images numbered(images.size());
-  FlowId count = 0;
-  for (FlowId v = 0; v < images.size(); ++v) {
-    if (images[v] == 2 * v) numbered[v] = 2 * count++;
-  }
-  const auto is_end = [&](Literal at) { return at >> 1 == constant_node || images[at >> 1] == (at & ~Literal{1}); };
-  for (FlowId v = 0; v < images.size(); ++v) {
-    Literal end = images[v];
-    while (!is_end(end)) end = images[end >> 1] ^ (end & 1);
-    numbered[v] = end >> 1 == constant_node ? end : numbered[end >> 1] ^ (end & 1);
-  }
-  images = std::move(numbered);
-  return count;
-}
-
-/// The residual energy of `dual` as a function of the `count` variables y.
-[[nodiscard]] inline RoofDual substitute(const RoofDual& dual, const Images& images, FlowId count) {
-  RoofDual smaller(count);
-  smaller.add_constant(dual.bound());
-  const auto add_unary = [&](Literal image, std::array<double, 2> costs) {
-    if (image >> 1 == constant_node) return smaller.add_constant(costs[image & 1]);
-    smaller.add_unary(image >> 1, costs[image & 1], costs[~image & 1]);
-  };
-  const FlowNetwork<double>& net = dual.flow().network();
-  for (FlowId v = 0; v < dual.size(); ++v) {
-    add_unary(images[v], {std::max(0.0, -net.excess(v)), std::max(0.0, net.excess(v))});
-  }
-  for (FlowId e = 0; e < net.edge_count(); ++e) {
-    const FlowId first = net.edge(e).from >> 1;
-    const Literal a = images[first];
-    const Literal b = images[net.edge(e).to >> 1];
-    const PairCosts costs = dual.residual_costs(e, first);
-    const auto at = [&](Literal ya, Literal yb) { return costs[2 * ((ya ^ a) & 1) + ((yb ^ b) & 1)]; };
-    if (a >> 1 == b >> 1) {
-      add_unary(a & ~Literal{1}, {at(0, 0), at(1, 1)});
-    } else if (a >> 1 == constant_node) {
-      add_unary(b & ~Literal{1}, {at(0, 0), at(0, 1)});
-    } else if (b >> 1 == constant_node) {
-      add_unary(a & ~Literal{1}, {at(0, 0), at(1, 0)});
-    } else {
-      smaller.add_pairwise(a >> 1, b >> 1, {at(0, 0), at(0, 1), at(1, 0), at(1, 1)});
-    }
-  }
-  smaller.merge_parallel_edges();
-  return smaller;
-}
 
 /// One pass of probing. Each node is forced to 0 and to 1. A node that takes one label both times is fixed, one that
 /// follows is tied to it, and a neighbour that is decided once gets a hard arc. All of it goes in as infinite costs.
@@ -223,73 +172,6 @@ class ProbingPass {
   std::array<Sides, 2> implied_;  // by the probed node's label
   std::array<std::vector<FlowId>, 2> reached_;
   std::size_t findings_ = 0;
-};
-
-/// What is left of an energy once all that is proved has been put in. It has the same least value.
-class Remainder {
- public:
-  /// `solved` has a maximal flow, and `sides` are its persistent labels.
-  Remainder(const RoofDual& solved, const Sides& sides) : images_(identity(solved.size())) {
-    shrink(solved, sides, identity(solved.size()));
-  }
-
-  [[nodiscard]] RoofDual& dual() { return dual_; }
-  /// The image of each variable of the first energy.
-  [[nodiscard]] const Images& images() const { return images_; }
-
-  /// Solves, and takes out the persistent labels, until there are none.
-  FlowOutcome settle(const StopCheck& should_stop) {
-    for (;;) {
-      const FlowOutcome outcome = dual_.solve(should_stop);
-      if (outcome != FlowOutcome::maximal) return outcome;
-      const Sides sides = dual_.persistent();
-      if (std::ranges::count(sides, undecided) == std::ssize(sides)) return outcome;
-      shrink(dual_, sides, identity(dual_.size()));
-    }
-  }
-
-  /// QPBOP: probes until a whole pass finds nothing. Then it does so again with arcs between any nodes, which are dear.
-  FlowOutcome probe(const StopCheck& should_stop) {
-    const FlowOutcome outcome = probe(0, should_stop);
-    if (outcome != FlowOutcome::maximal) return outcome;
-    return probe(std::max<std::size_t>(1024, 4 * std::size_t{dual_.flow().network().edge_count()}), should_stop);
-  }
-
- private:
-  FlowOutcome probe(std::size_t spare_edges, const StopCheck& should_stop) {
-    for (;;) {
-      FlowOutcome outcome = settle(should_stop);
-      if (outcome != FlowOutcome::maximal) return outcome;
-      Images ties = identity(dual_.size());
-      ProbingPass pass(dual_, ties, spare_edges, should_stop);
-      outcome = pass.run();
-      if (outcome == FlowOutcome::unbounded || pass.findings() == 0) return outcome;
-      // A stopped pass leaves a flow that is nearly maximal, and findings that are worth keeping.
-      if (dual_.solve([] { return false; }) == FlowOutcome::unbounded) return FlowOutcome::unbounded;
-      shrink(dual_, dual_.persistent(), std::move(ties));
-      if (outcome == FlowOutcome::stopped) return outcome;
-    }
-  }
-
-  [[nodiscard]] static Images identity(FlowId size) {
-    Images images(size);
-    for (FlowId v = 0; v < size; ++v) images[v] = 2 * v;
-    return images;
-  }
-
-  void shrink(const RoofDual& from, const Sides& sides, Images step) {
-    for (FlowId v = 0; v < from.size(); ++v) {
-      if (sides[v] != undecided) step[v] = 2 * constant_node + sides[v];
-    }
-    const FlowId count = renumber(step);
-    dual_ = substitute(from, step, count);
-    for (Literal& image : images_) {
-      if (image >> 1 != constant_node) image = step[image >> 1] ^ (image & 1);
-    }
-  }
-
-  RoofDual dual_;
-  Images images_;
 };
 
 }  // namespace quadrille::detail

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "quadrille/core/run.hpp"
-#include "quadrille/cut/probing.hpp"
+#include "quadrille/cut/remainder.hpp"
 #include "quadrille/graph/binary_terms.hpp"
 #include "quadrille/graph/convert.hpp"
 
@@ -224,15 +224,17 @@ class Qpbo {
     if (loaded_ != structure()) load();
     dual_.set_constant(constant_ + graph_->constant());
     solution.labels.resize(graph_->variable_count());
+    solution.lower_bound = infinity;
     for (Variable v = 0; v < graph_->variable_count(); ++v) {
       const auto [cost0, cost1] = detail::binary_unary(*graph_, v);
       const std::array<double, 2> costs = {from_terms_[v][0] + cost0, from_terms_[v][1] + cost1};
+      if (costs[0] == infinity && costs[1] == infinity) return detail::FlowOutcome::unbounded;
       if (costs != dual_.flow().network().terminal(v).cost) dual_.flow().costs(v) = costs;
       solution.labels[v] = cost1 < cost0 ? 1 : 0;
     }
-    const detail::FlowOutcome outcome = dual_.solve(should_stop);
-    solution.lower_bound = outcome == detail::FlowOutcome::unbounded ? infinity : dual_.bound();
-    return outcome;
+    const detail::FlowOutcome outcome = dual_.flow().solve(should_stop);
+    if (outcome != detail::FlowOutcome::unbounded) solution.lower_bound = dual_.bound();
+    return solution.lower_bound == infinity ? detail::FlowOutcome::unbounded : outcome;
   }
 
   const G* graph_;
