@@ -1,0 +1,188 @@
+// Times max-flow beside Boykov and Kolmogorov's (Debian's libmaxflow), QPBO, and the transformations to a QPBF.
+//
+//   bench_maxflow [Google Benchmark flags] [IMAGE TRIMAP]...
+//
+// Each image gives a 2-D graph with eight neighbours and a 3-D one with six, whose slices pan over the image with fresh
+// noise. `colours` has a colour term at each pixel; `seeds` has only the trimap's hard ones, and so long paths. Both
+// solvers build their graph and solve it in turn, in memory that the process has already touched.
+#include <benchmark/benchmark.h>
+#include <malloc.h>
+#include <maxflow-3.0/maxflow/graph.h>
+
+#include <filesystem>
+#include <random>
+
+#include "quadrille/cut/max_flow.hpp"
+#include "quadrille/cut/qpbo.hpp"
+#include "quadrille/transform/binary.hpp"
+#include "segment/colour_model.hpp"
+#include "segment/trimap.hpp"
+
+namespace {
+
+namespace qd = quadrille;
+
+struct Network {
+  struct Edge {
+    int from, to, capacity;
+  };
+  std::vector<std::array<int, 2>> terminals;
+  std::vector<Edge> edges;
+};
+
+/// One slice is the image itself. More are windows on it at a third of its size.
+Network segmentation_network(const cv::Mat3f& image, const segment::Trimap& trimap, int slices, bool colours) {
+  const int step = slices > 1 ? 3 : 1;
+  const qd::Grid grid(slices, image.rows / step, image.cols / step);
+  const std::array models = {segment::ColourModel(image, trimap.samples[0]),
+                             segment::ColourModel(image, trimap.samples[1])};
+  cv::RNG random(1);
+  std::vector<cv::Vec3f> voxels;
+  Network network;
+  for (int v = 0; v < grid.size(); ++v) {
+    const int z = v / grid.columns() / grid.extents()[1];
+    const int y = std::min(image.rows - 1, v / grid.columns() % grid.extents()[1] * step + z / 2);
+    const int x = std::min(image.cols - 1, v % grid.columns() * step + z);
+    voxels.push_back(image(y, x) + cv::Vec3f::all(slices > 1 ? static_cast<float>(random.gaussian(4)) : 0));
+    const auto cost = [&](int side) {
+      return trimap.known[1 - side](y, x) != 0 ? 100'000
+                                               : (colours ? cvRound(10 * models[side].cost(voxels.back())) : 0);
+    };
+    network.terminals.push_back({cost(0), cost(1)});
+  }
+  using Shifts = std::vector<std::vector<int>>;
+  double mean = 0;
+  const auto contrast = [&](const Network::Edge& edge) {
+    return cv::normL2Sqr<float, float>((voxels[edge.from] - voxels[edge.to]).val, 3);
+  };
+  for (const auto& shift :
+       slices > 1 ? Shifts{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}} : Shifts{{0, 0, 1}, {0, 1, 0}, {0, 1, 1}, {0, 1, -1}}) {
+    const qd::Stencil pairs = grid.pairs(shift);
+    for (std::size_t k = 0; k < pairs.size(); ++k) {
+      mean +=
+          contrast(network.edges.emplace_back(Network::Edge{pairs.origin(k), pairs.origin(k) + pairs.deltas()[1], 0}));
+    }
+  }
+  mean = 1 + mean / static_cast<double>(network.edges.size());
+  for (Network::Edge& edge : network.edges) edge.capacity = 1 + cvRound(500 * std::exp(-contrast(edge) / (2 * mean)));
+  std::ranges::stable_sort(network.edges, {}, &Network::Edge::from);
+  return network;
+}
+
+template <class Work>
+double seconds_of(Work work) {
+  const qd::detail::Run clock(1, qd::infinity, {});
+  work();
+  return clock.seconds();
+}
+
+void race(benchmark::State& state, const Network& network) {
+  const auto nodes = static_cast<int>(network.terminals.size());
+  double ours = qd::infinity;
+  double theirs = qd::infinity;
+  std::array<std::int64_t, 2> values{};
+  const auto solve_ours = [&] {
+    qd::MaxFlow<int> graph(nodes, network.edges.size());
+    for (int v = 0; v < nodes; ++v) graph.set_terminals(v, network.terminals[v][0], network.terminals[v][1]);
+    for (const auto& [from, to, capacity] : network.edges) graph.add_edge(from, to, capacity, capacity);
+    values[0] = graph.solve().value;
+  };
+  const auto solve_theirs = [&] {
+    maxflow::Graph<int, int, int> graph(nodes, static_cast<int>(network.edges.size()));
+    graph.add_node(nodes);
+    for (int v = 0; v < nodes; ++v) graph.add_tweights(v, network.terminals[v][0], network.terminals[v][1]);
+    for (const auto& [from, to, capacity] : network.edges) graph.add_edge(from, to, capacity, capacity);
+    values[1] = graph.maxflow();
+  };
+  for ([[maybe_unused]] auto turn : state) {
+    theirs = std::min(theirs, seconds_of(solve_theirs));
+    ours = std::min(ours, seconds_of(solve_ours));
+    state.SetIterationTime(ours);
+  }
+  if (values[0] != values[1]) state.SkipWithError("the cut values differ");
+  state.counters = {{"best_ms", 1e3 * ours}, {"peer_ms", 1e3 * theirs}, {"speedup", theirs / ours}};
+}
+
+void add_races(const std::string& image_path, const std::string& trimap_path) {
+  const cv::Mat3f image = program::read_colour(image_path);
+  const segment::Trimap trimap = segment::read_trimap(trimap_path, image.size());
+  for (const int slices : {1, 24}) {
+    for (const bool colours : {true, false}) {
+      const std::string name = qd::detail::text("max_flow/", std::filesystem::path(image_path).stem().string(),
+                                                slices > 1 ? "/3d" : "/2d", colours ? "/colours" : "/seeds");
+      const auto run = [=](benchmark::State& state) {
+        race(state, segmentation_network(image, trimap, slices, colours));
+      };
+      benchmark::RegisterBenchmark(name.c_str(), run)->UseManualTime()->Iterations(3)->Unit(benchmark::kMillisecond);
+    }
+  }
+}
+
+/// A 512 x 512 grid with a table for each edge: random ones if `field` is 0, else a spin glass with unaries up to it.
+qd::FactorGraph<double> binary_grid(int field) {
+  constexpr int side = 512;
+  std::mt19937 random(1);
+  const auto uniform = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+  qd::FactorGraph<double> graph(side * side, 2);
+  for (int k = 0; k < 2 * side * side; ++k) graph.set_unary(k / 2, k % 2, uniform(0, field > 0 ? field : 100));
+  for (int v = 0; v < side * side; ++v) {
+    for (const int step : {1, side}) {
+      if (step == 1 ? v % side == side - 1 : v + side >= side * side) continue;
+      const double coupling = uniform(-100, 100);
+      qd::PairCosts costs = {0, coupling, coupling, 0};
+      if (field == 0) std::ranges::generate(costs, [&] { return uniform(0, 100); });
+      graph.add_factor(graph.add_table(std::array{2, 2}, costs), {v, v + step});
+    }
+  }
+  return graph;
+}
+
+void roof_dual(benchmark::State& state) {
+  const qd::FactorGraph<double> graph = binary_grid(static_cast<int>(state.range(0)));
+  qd::QpboSolution found;
+  for ([[maybe_unused]] auto turn : state) found = qd::qpbo(graph, {.probe = state.range(1) != 0});
+  state.counters["unlabelled"] = static_cast<double>((found.persistent < 0).count());
+  state.SetLabel(qd::detail::text("bound ", std::fixed, found.lower_bound));
+}
+BENCHMARK(roof_dual)
+    ->ArgNames({"field", "probe"})
+    ->ArgsProduct({{0, 400, 200, 100}, {0}})
+    ->ArgsProduct({{0, 400}, {1}})
+    ->Unit(benchmark::kMillisecond);
+
+/// Ten deviation functions on each 5 x 5 patch of an image 100 pixels wide.
+void transformation(benchmark::State& state) {
+  const qd::Grid grid(state.range(1), 100);
+  qd::FactorGraph<double> graph(grid.size(), 2);
+  const qd::Deviations patch(qd::Shape(25, 2), Eigen::ArrayXd::Zero(10), Eigen::ArrayXXd::Random(10, 50), 1);
+  graph.add_factors(graph.add_potential(patch), grid.windows(5, 5));
+  std::size_t terms = 0;
+  std::size_t bytes = 0;
+  for ([[maybe_unused]] auto turn : state) {
+    const std::size_t before = mallinfo2().uordblks;
+    const qd::BinaryGraph reduced = qd::to_qpbf(graph, static_cast<qd::Reduction>(state.range(0)));
+    terms = reduced.graph.term_count();
+    bytes = mallinfo2().uordblks - before;
+  }
+  state.counters["terms"] = static_cast<double>(terms);
+  state.counters["bytes_per_term"] = static_cast<double>(bytes) / static_cast<double>(terms);
+  state.counters["time_per_term"] = {static_cast<double>(terms),
+                                     benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+}
+BENCHMARK(transformation)
+    ->ArgNames({"form", "rows"})
+    ->ArgsProduct({{0, 1, 2}, {44, 404}})
+    ->Unit(benchmark::kMillisecond);
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  // Keeps freed memory, so that neither the larger solver nor the larger size pays more for the kernel's page faults.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  if (argc < 3)
+    add_races(QUADRILLE_SOURCE_DIR "/docs/images/coffee.jpg", QUADRILLE_SOURCE_DIR "/docs/images/coffee-trimap.png");
+  for (int k = 1; k + 1 < argc; k += 2) add_races(argv[k], argv[k + 1]);
+  benchmark::RunSpecifiedBenchmarks();
+}

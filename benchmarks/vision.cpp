@@ -1,0 +1,143 @@
+// Times and scores the energies of quadrille-stereo and quadrille-segment, and solving again after a change.
+//
+//   bench_vision [Google Benchmark flags] [DATA]
+//
+// DATA holds Middlebury's stereo/{tsukuba,venus}/{imL,imR,groundtruth,nonocc}.png, and GrabCut's
+// segmentation/NAME_{image,lasso,gt}.png. Without it, only solving again is timed, on the manual's photograph.
+#include <benchmark/benchmark.h>
+
+#include <filesystem>
+#include <random>
+
+#include "quadrille/cut/moves.hpp"
+#include "quadrille/cut/qpbo.hpp"
+#include "quadrille/transform/binary.hpp"
+#include "segment/energy.hpp"
+#include "stereo/energy.hpp"
+
+namespace {
+
+namespace qd = quadrille;
+namespace fs = std::filesystem;
+
+template <class Run>
+void add(const std::string& name, Run run) {
+  benchmark::RegisterBenchmark(name.c_str(), run)->UseManualTime()->Iterations(3)->Unit(benchmark::kMillisecond);
+}
+
+template <class Solve>
+void score_stereo(benchmark::State& state, const fs::path& scene, int disparities, float scale, Solve solve) {
+  const auto graph =
+      stereo::energy(program::read_colour(scene / "imL.png"), program::read_colour(scene / "imR.png"), disparities);
+  qd::Solution found;
+  for ([[maybe_unused]] auto turn : state) {
+    found = solve(graph);
+    state.SetIterationTime(found.seconds);
+  }
+  const qd::Image<float> truth = program::read_grey(scene / "groundtruth.png") / scale;
+  const qd::Image<bool> visible = program::read_grey(scene / "nonocc.png") == 255;
+  const qd::Image<float> disparity = qd::Grid(truth.rows(), truth.cols()).image(found.labels).cast<float>();
+  const auto wrong = static_cast<double>(((disparity - truth).abs() > 1 && visible).count());
+  state.counters = {{"wrong_percent", 100 * wrong / static_cast<double>(visible.count())}, {"energy", found.energy}};
+}
+
+qd::FactorGraph<double> segmentation_energy(const std::string& image_path, const std::string& trimap, bool pairwise) {
+  const cv::Mat3f image = program::read_colour(image_path);
+  return segment::energy(image, segment::read_trimap(trimap, image.size()), pairwise);
+}
+
+void score_segmentation(benchmark::State& state, const std::string& stem, bool pairwise_only) {
+  const auto graph = segmentation_energy(stem + "_image.png", stem + "_lasso.png", pairwise_only);
+  qd::Labels labels;
+  for ([[maybe_unused]] auto turn : state) {
+    const qd::detail::Run clock(1, qd::infinity, {});
+    const qd::BinaryGraph reduced = qd::to_qpbf(graph);
+    labels = reduced.decode(qd::qpbo(reduced.graph).labels);
+    state.SetIterationTime(clock.seconds());
+  }
+  const qd::Image<float> truth = program::read_grey(stem + "_gt.png");
+  const qd::Image<bool> scored = program::read_grey(stem + "_lasso.png") == 128 && truth != 128;
+  const auto wrong = ((qd::Grid(truth.rows(), truth.cols()).image(labels) == 1) != (truth == 255) && scored).count();
+  state.counters["wrong_percent"] = 100 * static_cast<double>(wrong) / static_cast<double>(scored.count());
+}
+
+/// Each turn swaps the unaries of a random 1% of the variables with those of others, and times both ways to solve.
+template <class Solver, qd::Cost T, class Options>
+void solve_again(benchmark::State& state, qd::FactorGraph<T> graph, const Options& options) {
+  Solver solver(graph);
+  solver.run(options);
+  std::mt19937 random(1);
+  std::uniform_int_distribution<qd::Variable> any(0, graph.variable_count() - 1);
+  double again_seconds = 0;
+  double fresh_seconds = 0;
+  double excess = -qd::infinity;
+  for ([[maybe_unused]] auto turn : state) {
+    for (int k = 0; k < graph.variable_count() / 100; ++k) {
+      const qd::Variable changed = any(random);
+      const qd::Variable source = any(random);
+      for (qd::Label l = 0; l < graph.label_count(changed); ++l) graph.set_unary(changed, l, graph.unary(source, l));
+    }
+    const qd::Solution again = solver.run(options);
+    const qd::Solution fresh = Solver(graph).run(options);
+    state.SetIterationTime(again.seconds);
+    again_seconds += again.seconds;
+    fresh_seconds += fresh.seconds;
+    excess = std::max(excess, again.energy / fresh.energy - 1);
+  }
+  state.counters = {{"speedup", fresh_seconds / again_seconds}, {"worst_relative_excess", excess}};
+}
+
+void add_cut_again(const std::string& name, const std::string& image, const std::string& trimap) {
+  add("again/qpbo/" + name, [=](benchmark::State& state) {
+    solve_again<qd::Qpbo<qd::FactorGraph<double>>>(state, segmentation_energy(image, trimap, true), qd::QpboOptions{});
+  });
+}
+
+void add_expansion_again(const std::string& name, const cv::Mat3f& left, const cv::Mat3f& right, int disparities) {
+  add("again/expansion/" + name, [=](benchmark::State& state) {
+    const qd::ExpansionOptions options{.threads = 1};
+    solve_again<qd::Expansion<float>>(state, stereo::energy(left, right, disparities), options);
+  });
+}
+
+void add_scene(const fs::path& scene, int disparities, float scale) {
+  const std::string name = scene.filename();
+  for (const int threads : {1, 2}) {
+    add(qd::detail::text("stereo/", name, "/threads:", threads), [=](benchmark::State& state) {
+      score_stereo(state, scene, disparities, scale, [=](const auto& graph) { return stereo::solve(graph, threads); });
+    });
+  }
+  add("stereo/" + name + "/expansion", [=](benchmark::State& state) {
+    score_stereo(state, scene, disparities, scale, [](const auto& graph) { return expansion(graph, {.threads = 1}); });
+  });
+  add_expansion_again(name, program::read_colour(scene / "imL.png"), program::read_colour(scene / "imR.png"),
+                      disparities);
+}
+
+void add_data(const fs::path& data) {
+  add_scene(data / "stereo/tsukuba", 16, 16);
+  add_scene(data / "stereo/venus", 20, 8);
+  for (const fs::path file : fs::directory_iterator(data / "segmentation")) {
+    if (!file.string().ends_with("_image.png")) continue;
+    const std::string stem = file.string().substr(0, file.string().rfind('_'));
+    const std::string name = fs::path(stem).filename();
+    add("segment/" + name, [=](benchmark::State& state) { score_segmentation(state, stem, false); });
+    add("segment/" + name + "/pairwise", [=](benchmark::State& state) { score_segmentation(state, stem, true); });
+    add_cut_again(name, file, stem + "_lasso.png");
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (argc > 1) {
+    add_data(argv[1]);
+  } else {
+    const std::string stem = QUADRILLE_SOURCE_DIR "/docs/images/coffee";
+    add_cut_again("coffee", stem + ".jpg", stem + "-trimap.png");
+    const cv::Mat3f image = program::read_colour(stem + ".jpg");
+    add_expansion_again("coffee", image.colRange(0, 300).clone(), image.colRange(5, 305).clone(), 16);
+  }
+  benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,72 @@
+// The energy of a disparity map: each pixel should look like its match, and neighbours of like colour should agree.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <opencv2/imgproc.hpp>
+
+#include "common/contrast.hpp"
+#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/passing/trws.hpp"
+#include "quadrille/potentials/pairwise.hpp"
+
+namespace stereo {
+
+namespace qd = quadrille;
+
+// Colours run from 0 to 255.
+inline constexpr float colour_limit = 7;
+inline constexpr float gradient_limit = 2;
+inline constexpr float gradient_weight = 2;
+inline constexpr float out_of_view = 6;  // Between a match and a mismatch, so that the neighbours decide.
+inline constexpr double smoothness = 2.25;
+inline constexpr double flat_bonus = 3;      // Smoothness is this many times stronger again where there is no edge.
+inline constexpr double edge_contrast = 10;  // A colour difference that counts as an edge.
+inline constexpr double jump_limit = 2;
+
+[[nodiscard]] inline float distance(const cv::Vec3f& difference) {
+  return (std::abs(difference[0]) + std::abs(difference[1]) + std::abs(difference[2])) / 3;
+}
+
+[[nodiscard]] inline cv::Mat1f horizontal_gradient(const cv::Mat3f& image) {
+  cv::Mat1f grey;
+  cv::Mat1f gradient;
+  cv::transform(image, grey, cv::Matx13f::all(1.0F / 3));
+  cv::Sobel(grey, gradient, CV_32F, 1, 0, 1, 0.5);
+  return gradient;
+}
+
+/// Label d at pixel (y, x) of `left` matches it with (y, x - d) of `right`, an image of the same size.
+[[nodiscard]] inline qd::FactorGraph<float> energy(const cv::Mat3f& left, const cv::Mat3f& right, int disparities) {
+  const qd::Grid grid(left.rows, left.cols);
+  qd::FactorGraph<float> graph(grid.size(), disparities);
+
+  const cv::Mat1f left_gradient = horizontal_gradient(left);
+  const cv::Mat1f right_gradient = horizontal_gradient(right);
+  const auto mismatch = [&](int y, int x, int match) {
+    if (match < 0) return out_of_view;
+    return std::min(distance(left(y, x) - right(y, match)), colour_limit) +
+           gradient_weight * std::min(std::abs(left_gradient(y, x) - right_gradient(y, match)), gradient_limit);
+  };
+  for (int y = 0; y < left.rows; ++y) {
+    for (int x = 0; x < left.cols; ++x) {
+      for (int d = 0; d < disparities; ++d) graph.set_unary(grid(y, x), d, mismatch(y, x, x - d));
+    }
+  }
+
+  const qd::PotentialId jump = graph.add_potential(qd::TruncatedLinear(disparities, jump_limit));
+  const auto weigh = [](const cv::Vec3f& difference) {
+    return smoothness * (1 + flat_bonus * std::exp(-distance(difference) / edge_contrast));
+  };
+  graph.add_factors(jump, grid.pairs({0, 1}), program::contrast_weights(left, 0, 1, weigh));
+  graph.add_factors(jump, grid.pairs({1, 0}), program::contrast_weights(left, 1, 0, weigh));
+  return graph;
+}
+
+/// Stops once the energy is proved to be within 0.5% of the least; the last of it hardly changes the picture.
+[[nodiscard]] inline qd::Solution solve(const qd::FactorGraph<float>& graph, int threads,
+                                        qd::ProgressCallback progress = {}) {
+  return qd::trws(graph, {.max_iterations = 100, .gap = 0.005, .threads = threads, .progress = std::move(progress)});
+}
+
+}  // namespace stereo
