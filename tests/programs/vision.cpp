@@ -35,10 +35,11 @@ cv::Mat1b differences(const Sandbox& box, const std::string& name, const cv::Mat
 
 TEST_CASE("quadrille-stereo finds a square in front of a wall") {
   const Sandbox box;
-  const cv::Mat1b left = random_dots({64, 48}, 0, 256, 1);
+  cv::Mat1b left = random_dots({64, 48}, 0, 256, 1);
   const cv::Rect square(24, 12, 24, 24);
   cv::Mat1b right = random_dots(left.size(), 0, 256, 2);
   left.colRange(1, 64).copyTo(right.colRange(0, 63));
+  random_dots(square.size(), 0, 256, 3).copyTo(left(square));
   left(square).copyTo(right(square - cv::Point(4, 0)));
   cv::Mat1b truth(left.size(), 10);
   truth(square) = 40;
