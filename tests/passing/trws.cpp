@@ -174,6 +174,29 @@ TEST_CASE("TRW-S goes on after unaries change, also where labels were forbidden"
   }
 }
 
+TEST_CASE("The label bounds of TRW-S hold, and rule out labels") {
+  int ruled_out = 0;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    INFO("seed " << seed);
+    auto graph = random_model<float>(seed, {.variables = 5, .max_labels = seed % 2 == 0 ? 3 : 5});
+    std::vector<double> least(graph.unaries().size(), infinity);
+    for_each_labelling(graph, [&](const Labels& labels) {
+      const double energy = graph.energy(labels);
+      for (Variable v = 0; v < graph.variable_count(); ++v) {
+        least[graph.label_start(v) + labels[v]] = std::min(least[graph.label_start(v) + labels[v]], energy);
+      }
+    });
+    Trws solver(graph);
+    const double energy = solver.run({.max_iterations = 5}).energy;
+    const std::vector<double> bounds = solver.label_bounds();
+    CHECK(std::ranges::equal(bounds, least, [](double a, double b) { return a <= b || close(a, b); }));
+    ruled_out += std::ranges::count_if(bounds, [&](double bound) { return bound > energy + 0.01; });
+    graph.set_unary(0, 0, 17);
+    CHECK_ERROR(InvalidInput, "finished run", solver.label_bounds());
+  }
+  CHECK(ruled_out > 500);
+}
+
 TEST_CASE("TRW-S stops for the gap, the clock and the callback, and keeps a good start") {
   auto graph = trws_grid<float>(1, 12, 12, Table({3, 3}, {3, 0, 1, 0, 3, 0, 1, 0, 3}), 2);
   graph.add_factors(PotentialId{0}, Grid(12, 12).pairs({1, 1}), 3);

@@ -26,6 +26,15 @@ struct TrwsOptions {
   ProgressCallback progress = {};
 };
 
+namespace detail {
+
+/// Whether a bound proves an energy to be within a relative `gap` of the least, or that none is finite.
+[[nodiscard]] inline bool within_gap(double gap, double energy, double bound) {
+  return bound == infinity || meets_bound(energy, bound + gap * std::max(1.0, std::abs(energy)));
+}
+
+}  // namespace detail
+
 /// TRW-S that keeps its messages, to be run again: for more iterations, or after some unaries changed.
 ///
 /// It refers to the graph, which must outlive it. Between runs the graph's unaries and constant may change, and
@@ -59,6 +68,14 @@ class Trws {
     return best;
   }
 
+  /// For each label, a lower bound on the energy of the labellings that use it, laid out as the graph's `unaries()`. A
+  /// label whose bound is above some labelling's energy is in no optimum. It takes about three iterations. Throws
+  /// `InvalidInput` unless the last run finished on the graph as it is now.
+  [[nodiscard]] std::vector<double> label_bounds(int threads = 0) const {
+    detail::require(is_current(), "label bounds need a finished run on the graph as it is now");
+    return certify(detail::usable_threads(threads)).label_bounds(false, detail::usable_threads(threads));
+  }
+
  private:
   static constexpr int window = 10;
   /// How far the bound of a pass in T may be from the one in `double`.
@@ -78,10 +95,15 @@ class Trws {
     if (options.initial_labels.size() > 0) graph().check_labels(options.initial_labels);
   }
 
+  [[nodiscard]] bool is_current() const {
+    return !mid_pass_ && structure() == structure_ && constant_ == graph().constant() &&
+           std::ranges::equal(unaries_, graph().unaries());
+  }
+
   void prepare(int threads) {
+    if (is_current()) return;
     // An exception in the middle of a pass leaves messages that point both ways.
     if (mid_pass_) sweep_ = detail::TrwsSweep<T, T>(*layout_);
-    if (!mid_pass_ && constant_ == graph().constant() && std::ranges::equal(unaries_, graph().unaries())) return;
     mid_pass_ = true;
     sweep_.read_unaries();
     if (constant_) sweep_.revive();
@@ -99,17 +121,13 @@ class Trws {
     best.labels = labels;
   }
 
-  [[nodiscard]] static bool within(double gap, double energy, double bound) {
-    return bound == infinity || detail::meets_bound(energy, bound + gap * std::max(1.0, std::abs(energy)));
-  }
-
-  /// The bound of one more pass, made in `double` on a copy of the messages.
-  [[nodiscard]] double certify(int threads) const {
+  /// A copy of the messages in `double`, after one more forward pass.
+  [[nodiscard]] detail::TrwsSweep<double, T> certify(int threads) const {
     detail::TrwsSweep<double, T> exact(*layout_, sweep_);
     exact.read_unaries();
     exact.recount(threads);
     exact.pass(true, threads);
-    return exact.bound();
+    return exact;
   }
 
   void iterate(const TrwsOptions& options, detail::Run& run, Solution& best) {
@@ -125,11 +143,13 @@ class Trws {
     };
     const auto settle_bound = [&] {
       if (std::exchange(certified, done) == done) return;
-      best.lower_bound = std::max(best.lower_bound, std::same_as<T, double> && done > 0 ? reached : certify(threads));
+      best.lower_bound =
+          std::max(best.lower_bound, std::same_as<T, double> && done > 0 ? reached : certify(threads).bound());
     };
 
     // Decoding and certifying cost more than an iteration, so they come at growing intervals.
     for (int next_decode = 1, next_proof = 1; done < options.max_iterations && !run.expired();) {
+      const double began = run.seconds();
       mid_pass_ = true;
       sweep_.pass(true, threads);
       sweep_.pass(false, threads);
@@ -137,22 +157,25 @@ class Trws {
       reached = std::max(reached, sweep_.bound());
       const double gain = reached - std::exchange(past[done++ % window], reached);
       bool converged = gain < options.tolerance * std::max(1.0, std::abs(reached));
+      // The last decoding and the certificate have to fit the time too.
+      const bool late = run.seconds_left() < 3 * (run.seconds() - began);
+      if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
         next_decode += std::min(done, std::max(32, done / 8));
       }
-      if (done >= next_proof && within(options.gap + rounding, best.energy, reached)) {
+      if (done >= next_proof && detail::within_gap(options.gap + rounding, best.energy, reached)) {
         settle_bound();
-        converged = converged || within(options.gap, best.energy, best.lower_bound);
+        converged = converged || detail::within_gap(options.gap, best.energy, best.lower_bound);
         next_proof = std::same_as<T, float> ? done + 1 + done / 4 : 0;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
-      if (!run.proceed({"trws", fraction, done, best.energy, reached}) || converged) break;
+      if (!run.proceed({"trws", fraction, done, best.energy, reached}) || converged || late) break;
     }
-    if (!within(0, best.energy, best.lower_bound)) decode();
+    if (!detail::within_gap(0, best.energy, best.lower_bound)) decode();
     settle_bound();
-    if (within(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
+    if (detail::within_gap(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
   }
 
   std::unique_ptr<const detail::TrwsLayout<T>> layout_;

@@ -97,6 +97,28 @@ class TrwsSweep {
     return std::accumulate(sums.begin(), sums.end(), rest);
   }
 
+  /// One more pass. When it reaches a variable, all terms together are still worth the last bound at least, so each
+  /// label costs that plus what its belief is above the least.
+  [[nodiscard]] std::vector<double> label_bounds(bool forward, int threads) {
+    const FactorGraph<T>& graph = layout_->graph();
+    const double base = bound();
+    std::vector<double> bounds(graph.unaries().size(), infinity);
+    if (base == infinity) return bounds;
+    make_scratch(threads);
+    const auto visit = layout_->fixed_row() == unit ? &TrwsSweep::update_node<unit> : &TrwsSweep::update_node<0>;
+    layout_->schedule.run(forward, threads, [&](std::size_t begin, std::size_t end, int worker) {
+      for (std::size_t p = begin; p < end; ++p) {
+        (this->*visit)(p, forward, scratch_[worker]);
+        const Node& node = layout_->nodes[p];
+        for (Label l = 0; l < graph.label_count(node.variable); ++l) {
+          const Real excess = or_forbidden<Real>(scratch_[worker].belief[l] / node.share[forward]);
+          bounds[graph.label_start(node.variable) + l] = base + excess;
+        }
+      }
+    });
+    return bounds;
+  }
+
   /// In place of a forward pass, gives each variable its best label given those before it. No message changes.
   [[nodiscard]] Labels decode(int threads) {
     Labels labels(kept_.size());
