@@ -34,8 +34,9 @@ std::string qdm_sample() {
 
 TEST_CASE("the sample of .qdm version 1 reads, and writes back") {
   const FactorGraph<double> graph = parse_qdm(qdm_sample());
-  // Constant, unaries, table, patterns, deviations, Potts, linear, quadratic, P^n, Fourier, label cost.
-  CHECK(graph.energy(Labels{{0, 1, 0, 0, 1, 1, 0, 2}}) == 0.5 + 1.25 + 7 - 1 + 4 + 7 + 1.5 + 3 + 1.75 + 16.125 + 32);
+  // Constant, unaries, table, patterns, deviations, Potts, linear, quadratic, P^n, Fourier, label cost, mixture.
+  CHECK(graph.energy(Labels{{0, 1, 0, 0, 1, 1, 0, 2}}) ==
+        0.5 + 1.25 + 7 - 1 + 4 + 7 + 1.5 + 3 + 1.75 + 16.125 + 32 + 64);
   const FactorGraph<double> again = parse_qdm(qdm_text(graph));
   CHECK(again.batch(2).stencil != nullptr);
   CHECK(qdm_text(again) == qdm_text(graph));

@@ -44,9 +44,9 @@ FactorGraph<T> patchwork(unsigned seed, const Grid& grid, Label labels, std::arr
 }
 
 /// Lets the tuned kernels settle, and checks that each message is then what the potential's plain formula gives.
-template <Cost T>
+template <detail::Semiring S = detail::MinSum, Cost T>
 void check_tuned_messages(const FactorGraph<T>& graph, double tolerance, int sweeps = 1) {
-  detail::BpEngine<detail::MinSum, T> engine(graph);
+  detail::BpEngine<S, T> engine(graph);
   REQUIRE(engine.has_patches());
   detail::Run run(1, infinity, {});
   while (sweeps-- > 0 && engine.sweep(sweeps > 0 ? 0.5 : 0, run) > tolerance / 100) continue;
@@ -57,7 +57,7 @@ void check_tuned_messages(const FactorGraph<T>& graph, double tolerance, int swe
   engine.visit_messages([&](const Factor<T>& factor, const T* messages) {
     detail::read_cavities(engine.beliefs(), factor.scope, messages, in);
     out.resize(in.size());
-    factor.potential.min_messages(factor.weight, in, out);
+    detail::factor_messages<S>(factor, in, out);
     for (const double* expected = out.data(); const Variable v : factor.scope) {
       const Label labels = graph.label_count(v);
       const double least = *std::min_element(expected, expected + labels);
@@ -167,6 +167,23 @@ TEST_CASE("the patch kernels match the plain messages at awkward sizes") {
         CAPTURE(labels, window[0], window[1], functions, ++seed);
         check_tuned_messages(disjoint_patches<double>(seed, labels, window, functions, seed % 5 == 0), 1e-9);
         check_tuned_messages(disjoint_patches<float>(seed, labels, window, functions, seed % 5 == 1), 1e-3);
+      }
+    }
+  }
+}
+
+TEST_CASE("the mixture kernel matches the plain messages at awkward sizes") {
+  unsigned seed = 0;
+  for (const Label labels : {2, 3, 8}) {
+    for (const int arity : {3, 7, 8, 17, 100}) {
+      for (const int functions : {1, 15, 16, 35}) {
+        CAPTURE(labels, arity, functions, ++seed);
+        FactorGraph<double> graph =
+            detail::without_factors<double>(patchwork<double>(seed, Grid(5, arity), labels, {1, 3}, 1));
+        const Mixture mixture = test::Dice(seed).deviations<Mixture>(Shape(arity, labels), functions);
+        graph.add_factors(graph.add_potential(mixture), Grid(5, arity).windows(1, arity));
+        check_tuned_messages<detail::SumProduct>(graph, 1e-8);
+        check_tuned_messages<detail::SumProduct>(to_factor_graph<float>(graph), 1e-3);
       }
     }
   }

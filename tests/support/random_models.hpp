@@ -10,6 +10,7 @@
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/label_cost.hpp"
+#include "quadrille/potentials/mixture.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
@@ -100,6 +101,7 @@ class Dice {
     if (even && shape[0] == 2 && chance(0.12)) return graph.add_potential(polynomial(static_cast<int>(shape.size())));
     if (even && chance(0.06))
       return graph.add_potential(LabelCost(static_cast<int>(shape.size()), shape[0], {between(0, shape[0] - 1)}));
+    if (chance(0.06)) return graph.add_potential(deviations<Mixture>(shape, between(1, 3)));
     const double limit = chance(0.2) ? infinity : std::abs(finite_cost());
     const int kind = between(0, !even ? 3 : shape.size() == 2 ? 7 : 4);
     if (kind == 0) return graph.add_potential(table(shape));

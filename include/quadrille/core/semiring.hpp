@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "quadrille/core/types.hpp"
 
@@ -29,6 +30,16 @@ template <Semiring S>
   double total = infinity;
   for (const double cost : costs) total = S::merge(total, cost);
   return total;
+}
+
+/// The distribution whose weights are exp(-costs). Some cost is finite.
+[[nodiscard]] inline std::vector<double> distribution_of(std::span<const double> costs) {
+  const double least = std::ranges::min(costs);
+  std::vector<double> weights;
+  double total = 0;
+  for (const double cost : costs) total += weights.emplace_back(std::exp(least - cost));
+  for (double& weight : weights) weight /= total;
+  return weights;
 }
 
 }  // namespace quadrille::detail

@@ -10,6 +10,7 @@
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/label_cost.hpp"
+#include "quadrille/potentials/mixture.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
@@ -188,6 +189,7 @@ void read_potential(Tokenizer& tokens, FactorGraph<T>& graph) {
   if (tokens.accept(Table::name())) return read_table(tokens, graph);
   if (tokens.accept(Patterns::name())) return add(read_patterns(tokens));
   if (tokens.accept(Deviations::name())) return add(read_functions<Deviations>(tokens));
+  if (tokens.accept(Mixture::name())) return add(read_functions<Mixture>(tokens));
   if (tokens.accept(Potts::name())) return add(Potts(read_label_count(tokens)));
   if (tokens.accept(TruncatedLinear::name())) return add(read_truncated<TruncatedLinear>(tokens));
   if (tokens.accept(TruncatedQuadratic::name())) return add(read_truncated<TruncatedQuadratic>(tokens));
@@ -203,8 +205,8 @@ bool visit_built_in(const PotentialView<T>& potential, Visit visit) {
   const auto try_types = [&]<class... P>() {
     return ((potential.template as<P>() != nullptr && (visit(*potential.template as<P>()), true)) || ...);
   };
-  return try_types.template
-  operator()<Patterns, Deviations, Potts, TruncatedLinear, TruncatedQuadratic, PnPotts, FourierPotential, LabelCost>();
+  return try_types.template operator()<Patterns, Deviations, Mixture, Potts, TruncatedLinear, TruncatedQuadratic,
+                                       PnPotts, FourierPotential, LabelCost>();
 }
 
 [[nodiscard]] inline Deviations to_deviations(const Envelope& envelope, std::span<const Label> shape) {

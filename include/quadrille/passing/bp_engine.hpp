@@ -8,6 +8,7 @@
 #include "quadrille/core/run.hpp"
 #include "quadrille/passing/bp_envelope.hpp"
 #include "quadrille/passing/bp_general.hpp"
+#include "quadrille/passing/bp_mixture.hpp"
 #include "quadrille/passing/bp_pairs.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
 
@@ -163,8 +164,15 @@ class BpEngine {
       };
       if (!dense || !std::ranges::all_of(batches, moderate)) return nullptr;
       return beliefs_.binary() ? make(EnvelopeRule<T, true>(*dense)) : make(EnvelopeRule<T, false>(*dense));
+    } else {
+      const auto* mixture = potential.template as<Mixture>();
+      if (mixture == nullptr || !std::ranges::all_of(batches, has_unit_weights<T>)) return nullptr;
+      const std::optional<DenseFunctions> dense = dense_components(*mixture);
+      if (!dense) return nullptr;
+      constexpr double negligible = 1e-18;
+      return beliefs_.binary() ? make(MixtureRule<T, true>(*dense, negligible))
+                               : make(MixtureRule<T, false>(*dense, negligible));
     }
-    return nullptr;
   }
 
   Beliefs<T> beliefs_;

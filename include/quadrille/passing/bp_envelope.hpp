@@ -91,11 +91,13 @@ class EnvelopeRule {
     for (std::size_t q = 0; q < dense.offsets.size(); ++q) {
       const std::span<const double> row = dense.row(q);
       double offset = dense.offsets[q];
-      for (std::size_t k = 0; k < layout_.arity * layout_.rows; ++k) {
-        const auto weight = static_cast<T>(Binary ? row[2 * k + 1] - row[2 * k] : row[k]);
-        if (Binary) offset += row[2 * k];
-        by_position_[(q / lanes<T> * layout_.arity * layout_.rows + k) * lanes<T> + q % lanes<T>] = weight;
-        by_function_[q * layout_.size() + k % layout_.rows * layout_.stride + k / layout_.rows] = weight;
+      for (std::size_t i = 0; i < layout_.arity; ++i) {
+        const double* const costs = &row[i * dense.labels];
+        if (Binary) offset += costs[0];
+        for (std::size_t l = 0; l < layout_.rows; ++l) {
+          const auto weight = static_cast<T>(Binary ? costs[1] - costs[0] : costs[l]);
+          by_position_[layout_.by_position<T>(q, i, l)] = by_function_[layout_.by_function(q, i, l)] = weight;
+        }
       }
       offsets_[q] = static_cast<T>(offset);
       reaches_[q] = static_cast<T>(std::ranges::max(row));
@@ -196,9 +198,8 @@ class EnvelopeRule {
 
   PatchLayout layout_;
   Buffer<T> offsets_;
-  Buffer<T> reaches_;      // The largest weight of each function.
-  Buffer<T> by_position_;  // By pack of functions, position, row and lane.
-  Buffer<T> by_function_;  // By function, then in the layout.
+  Buffer<T> reaches_;  // The largest weight of each function.
+  Buffer<T> by_position_, by_function_;
   T ceiling_ = 0;
 };
 

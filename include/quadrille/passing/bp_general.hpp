@@ -5,6 +5,7 @@
 
 #include "quadrille/core/semiring.hpp"
 #include "quadrille/passing/bp_kernel.hpp"
+#include "quadrille/potentials/mixture.hpp"
 
 namespace quadrille::detail {
 
@@ -17,17 +18,26 @@ void factor_messages(const Factor<T>& factor, std::span<const double> in, std::s
   }
 }
 
+template <Cost T>
+[[nodiscard]] bool has_unit_weights(const Batch<T>& batch) {
+  return std::ranges::all_of(batch.weights, [](T weight) { return weight == 0 || weight == 1; });
+}
+
 /// Refuses a graph with a factor whose messages would take an enumeration past the limit.
 template <Semiring S, Cost T>
 void require_messages(const FactorGraph<T>& graph) {
   constexpr bool sums = std::same_as<S, SumProduct>;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
-    if ((sums ? batch.potential.has_sum_messages() : batch.potential.has_min_messages()) || batch.switched_off())
+    const PotentialView<T>& potential = batch.potential;
+    if (potential.is_table() || labelling_count(potential.shape()) <= limits::enumeration || batch.switched_off())
       continue;
-    fail<LimitExceeded>(describe(batch.first_factor, batch.potential), " has more than ", limits::enumeration,
-                        " labellings to enumerate, and its ", sums ? "sums" : "minima", " do not factorise: ",
-                        sums ? "use a pattern list or a mixture" : "use a potential with min_messages or an envelope");
+    const bool tempered = potential.template as<Mixture>() != nullptr && !has_unit_weights(batch);
+    if (sums ? potential.has_sum_messages() && !tempered : potential.has_min_messages()) continue;
+    fail<LimitExceeded>(
+        describe(batch.first_factor, potential), " has more than ", limits::enumeration,
+        " labellings to enumerate, and its ", sums ? "sums" : "minima", " do not factorise: use ",
+        sums ? "a pattern list, or a mixture of weight 1" : "a potential with an envelope or min_messages");
   }
 }
 

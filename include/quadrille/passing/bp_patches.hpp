@@ -16,6 +16,17 @@ struct PatchLayout {
   std::size_t arity, rows, stride;
 
   [[nodiscard]] std::size_t size() const { return rows * stride; }
+
+  /// Where a weight lies when the lanes of a pack hold functions: by pack, position, row and lane.
+  template <Cost T>
+  [[nodiscard]] std::size_t by_position(std::size_t function, std::size_t position, std::size_t row) const {
+    return ((function / lanes<T> * arity + position) * rows + row) * lanes<T> + function % lanes<T>;
+  }
+
+  /// Where a weight lies when each function has this layout.
+  [[nodiscard]] std::size_t by_function(std::size_t function, std::size_t position, std::size_t row) const {
+    return function * size() + row * stride + position;
+  }
 };
 
 /// `messages(cavities, weight, targets, scratch)` computes one factor's new messages. It may overwrite the cavities,

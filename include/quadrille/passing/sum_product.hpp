@@ -23,16 +23,6 @@ struct SumProductOptions {
 
 namespace detail {
 
-/// The distribution whose weights are exp(-costs). Some cost is finite.
-[[nodiscard]] inline std::vector<double> distribution_of(std::span<const double> costs) {
-  const double least = std::ranges::min(costs);
-  std::vector<double> weights;
-  double total = 0;
-  for (const double cost : costs) total += weights.emplace_back(std::exp(least - cost));
-  for (double& weight : weights) weight /= total;
-  return weights;
-}
-
 /// Sweeps until the messages settle or the run ends, and counts the iterations in `report`.
 template <Cost T>
 void settle(BpEngine<SumProduct, T>& engine, const SumProductOptions& options, Run& run, Report& report) {

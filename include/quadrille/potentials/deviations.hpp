@@ -18,6 +18,7 @@ namespace detail {
 class LinearFunctions : public Shaped {
  public:
   [[nodiscard]] std::size_t function_count() const { return count_; }
+  [[nodiscard]] double cap() const { return cap_; }
   [[nodiscard]] double offset(std::size_t function) const { return offsets_[function]; }
   /// `column` counts the labels of all positions, one position after another.
   [[nodiscard]] double weight(std::size_t function, std::size_t column) const {
@@ -27,8 +28,8 @@ class LinearFunctions : public Shaped {
  protected:
   static constexpr std::size_t block = 16;
 
-  LinearFunctions(Shape label_counts, const Values<double>& offsets, const Values<double>& weights)
-      : Shaped(std::move(label_counts)), count_(offsets.size()) {
+  LinearFunctions(Shape label_counts, const Values<double>& offsets, const Values<double>& weights, double cap)
+      : Shaped(std::move(label_counts)), count_(offsets.size()), cap_(checked_cost(cap, "the cap")) {
     weights.require_size(count_, total_labels(), "deviation weights");
     offsets_.assign((count_ + block - 1) / block * block, infinity);
     weights_.assign(offsets_.size() * total_labels(), 0);
@@ -56,12 +57,14 @@ class LinearFunctions : public Shaped {
     }
   }
 
-  /// Merges every function into `messages`.
+  /// The messages of the cap and all functions, merged.
   template <Semiring S>
-  void merge_into(LinearMessages<S>& messages, double factor_weight) const {
+  void messages(double factor_weight, std::span<const double> in, std::span<double> out) const {
+    LinearMessages<S> merged(shape(), in, out);
+    merged.merge(factor_weight, cap_);
     for (std::size_t q = 0; q < count_; ++q) {
-      for (std::size_t k = 0; k < total_labels(); ++k) messages.row()[k] = weight(q, k);
-      messages.merge(factor_weight, offsets_[q]);
+      for (std::size_t k = 0; k < total_labels(); ++k) merged.row()[k] = weight(q, k);
+      merged.merge(factor_weight, offsets_[q]);
     }
   }
 
@@ -71,6 +74,7 @@ class LinearFunctions : public Shaped {
   }
 
   std::size_t count_;
+  double cap_;
   Buffer<double> offsets_, weights_;
 };
 
@@ -83,25 +87,22 @@ class Deviations : public detail::LinearFunctions {
   /// `weights` has a row for each function: the weights of the first variable's labels, then the second's, and so on.
   /// Any number may be +inf. Throws `InvalidInput` for sizes that do not match, NaN or -inf.
   Deviations(Shape label_counts, const Values<double>& offsets, const Values<double>& weights, double cap = infinity)
-      : LinearFunctions(std::move(label_counts), offsets, weights), cap_(detail::checked_cost(cap, "the cap")) {}
+      : LinearFunctions(std::move(label_counts), offsets, weights, cap) {}
 
   [[nodiscard]] static std::string_view name() { return "deviations"; }
-  [[nodiscard]] double cap() const { return cap_; }
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
-    detail::Pack<double> least = detail::broadcast(cap_);
+    detail::Pack<double> least = detail::broadcast(cap());
     evaluate(labels, [&](detail::Pack<double> values) { least = detail::vmin(least, values); });
     return detail::reduce_min(least);
   }
 
   void min_messages(double factor_weight, std::span<const double> in, std::span<double> out) const {
-    detail::LinearMessages<detail::MinSum> messages(shape(), in, out);
-    messages.merge(factor_weight, cap_);
-    merge_into(messages, factor_weight);
+    messages<detail::MinSum>(factor_weight, in, out);
   }
 
   [[nodiscard]] Envelope envelope() const {
-    Envelope envelope{.cap = cap_, .functions = std::vector<Envelope::Function>(function_count())};
+    Envelope envelope{.cap = cap(), .functions = std::vector<Envelope::Function>(function_count())};
     for (std::size_t q = 0; q < function_count(); ++q) {
       envelope.functions[q].offset = offset(q);
       std::size_t column = 0;
@@ -114,9 +115,6 @@ class Deviations : public detail::LinearFunctions {
     }
     return envelope;
   }
-
- private:
-  double cap_;
 };
 
 }  // namespace quadrille

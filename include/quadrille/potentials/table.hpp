@@ -25,6 +25,16 @@ inline void check_table_size(std::span<const Label> shape) {
   return index;
 }
 
+template <std::invocable<std::span<const Label>> CostOf>
+[[nodiscard]] std::vector<double> tabulate(const CostOf& cost, std::span<const Label> shape) {
+  require_within(labelling_count(shape), limits::enumeration, "labellings of a potential to enumerate");
+  check_table_size(shape);
+  std::vector<double> costs;
+  std::vector<Label> labels(shape.size(), 0);
+  for (bool more = true; more; more = next_labelling(labels, shape)) costs.push_back(cost(labels));
+  return costs;
+}
+
 /// Walks the subtable at `costs`, whose earlier positions have received `before`, and returns its merged cost.
 template <Semiring S, Cost T>
 double walk_table(std::span<const Label> shape, const T*& costs, double weight, double before, const double* in,

@@ -29,13 +29,7 @@ class ErasedPotential : public Shaped, public std::enable_shared_from_this<Erase
   virtual void messages(bool sums, double weight, std::span<const double> in, std::span<double> out) const = 0;
 
   [[nodiscard]] std::vector<double> tabulate() const {
-    require_within(labelling_count(shape()), limits::enumeration, "labellings of a ", name(),
-                   " potential to enumerate");
-    check_table_size(shape());
-    std::vector<double> costs;
-    std::vector<Label> labels(shape().size(), 0);
-    for (bool more = true; more; more = next_labelling(labels, shape())) costs.push_back(cost(labels));
-    return costs;
+    return detail::tabulate([&](std::span<const Label> labels) { return cost(labels); }, shape());
   }
 
  protected:

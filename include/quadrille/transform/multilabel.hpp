@@ -48,7 +48,7 @@ template <Cost T>
 }
 
 /// What all factors of one higher-order potential share.
-struct Star {
+struct SwitchStar {
   struct Spoke {
     int position;
     PotentialId table;
@@ -58,12 +58,12 @@ struct Star {
 };
 
 /// Adds the tables of a star to `graph`. Neighbouring positions with the same terms share one, as all do in P^n.
-inline Star make_star(Envelope envelope, std::span<const Label> shape, FactorGraph<double>& graph) {
+inline SwitchStar make_star(Envelope envelope, std::span<const Label> shape, FactorGraph<double>& graph) {
   if (envelope.cap < infinity || envelope.functions.empty()) envelope.functions.push_back({envelope.cap, {}});
   const auto switches = static_cast<Label>(envelope.functions.size());
   using Terms = std::vector<std::tuple<Label, Label, double, double>>;
   std::vector<Terms> by_position(shape.size());
-  Star star;
+  SwitchStar star;
   for (Label z = 0; z < switches; ++z) {
     star.selection.push_back(envelope.functions[z].offset);
     for (const Envelope::Term& term : envelope.functions[z].terms) {
@@ -90,7 +90,7 @@ inline Star make_star(Envelope envelope, std::span<const Label> shape, FactorGra
 }
 
 template <Cost T>
-void add_stars(const Batch<T>& batch, const Star& star, FactorGraph<double>& graph) {
+void add_stars(const Batch<T>& batch, const SwitchStar& star, FactorGraph<double>& graph) {
   const auto switches = static_cast<Label>(star.selection.size());
   std::vector<std::size_t> active;
   std::vector<double> weights;
@@ -102,7 +102,7 @@ void add_stars(const Batch<T>& batch, const Star& star, FactorGraph<double>& gra
     const Variable z = graph.add_variable(switches);
     for (Label l = 0; l < switches; ++l) graph.set_unary(z, l, weights.back() * star.selection[l]);
   }
-  for (const Star::Spoke& spoke : star.spokes) {
+  for (const SwitchStar::Spoke& spoke : star.spokes) {
     for (std::size_t a = 0; a < active.size(); ++a) {
       graph.add_factor(spoke.table, {batch.variable(active[a], spoke.position), first + static_cast<Variable>(a)},
                        weights[a]);
@@ -144,7 +144,7 @@ template <Cost T>
   check_multilabel_size(graph);
   MultilabelGraph result{without_factors<double>(graph), graph.variable_count()};
   std::map<PotentialId, PotentialId> copies;
-  std::map<PotentialId, Star> stars;
+  std::map<PotentialId, SwitchStar> stars;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     const PotentialId id = batch.potential_id;

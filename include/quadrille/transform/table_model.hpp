@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/core/types.hpp"
+#include "quadrille/core/semiring.hpp"
 
 namespace quadrille {
 
@@ -105,16 +105,6 @@ inline void add_table(std::span<const int> labels, const CostTable& term, CostTa
 
 /// For each variable, the probability of each label.
 using Distributions = std::vector<std::vector<double>>;
-
-/// The distribution proportional to exp(-cost). Some cost must be finite.
-inline std::vector<double> distribution_of(std::span<const double> costs) {
-  const double least = std::ranges::min(costs);
-  std::vector<double> weights(costs.size());
-  std::ranges::transform(costs, weights.begin(), [&](double cost) { return std::exp(least - cost); });
-  const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
-  for (double& weight : weights) weight /= sum;
-  return weights;
-}
 
 inline double energy_of(const TableModel& model, std::span<const int> labelling) {
   double energy = model.constant;

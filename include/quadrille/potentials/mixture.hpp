@@ -1,0 +1,38 @@
+// The soft minimum of deviation functions.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "quadrille/potentials/deviations.hpp"
+#include "quadrille/potentials/table.hpp"
+
+namespace quadrille {
+
+/// The cost `-log(exp(-cap) + sum over q of exp(-offsets[q] - sum over i of weights[q][i][x[i]]))`: a mixture of
+/// product distributions. Its sum-product messages are linear in the number of weights, at a factor weight of 1. At
+/// other weights, and for minima, it must be enumerated, which is refused past `limits::enumeration`.
+class Mixture : public detail::LinearFunctions {
+ public:
+  /// Takes what `Deviations` takes, and throws as it does.
+  Mixture(Shape label_counts, const Values<double>& offsets, const Values<double>& weights, double cap = infinity)
+      : LinearFunctions(std::move(label_counts), offsets, weights, cap) {}
+
+  [[nodiscard]] static std::string_view name() { return "mixture"; }
+
+  [[nodiscard]] double operator()(std::span<const Label> labels) const {
+    double total = cap();
+    evaluate(labels, [&](detail::Pack<double> values) {
+      for (std::size_t k = 0; k < detail::lanes<double>; ++k) total = detail::SumProduct::merge(total, values[k]);
+    });
+    return total;
+  }
+
+  void sum_messages(double factor_weight, std::span<const double> in, std::span<double> out) const {
+    if (factor_weight == 1) return messages<detail::SumProduct>(1, in, out);
+    detail::table_messages<detail::SumProduct>(shape(), detail::tabulate(*this, shape()).data(), factor_weight, in,
+                                               out);
+  }
+};
+
+}  // namespace quadrille
