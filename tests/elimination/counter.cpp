@@ -1,6 +1,7 @@
 #include "quadrille/elimination/search/counter.hpp"
 
 #include "quadrille/elimination/exact.hpp"
+#include "quadrille/elimination/search/dive.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -36,6 +37,20 @@ TEST_CASE("counting by search outlasts its turns and a full cache, and gives up 
   CHECK_CLOSE(-counted_cost(formula, 1.5e6).value(), exact_partition(formula).log_z);
   CHECK(!counted_cost(formula, 1e9, 1e4));
   CHECK(!counted_cost(formula, 1e3));
+}
+
+TEST_CASE("a dive finds part of the sum, or proves that there is none") {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    INFO("seed " << seed);
+    const FactorGraph<double> graph = seed % 10 == 0 ? random_formula(seed, 12, 56) : varied_model(seed);
+    const detail::Simplification whole(detail::tabulate(graph, Query::sum), Query::sum, false);
+    detail::Run run(1, infinity, {});
+    detail::Pacer pacer(run, "search", 1);
+    const double bound = -detail::dive(whole.model(), 1e9, pacer).value();
+    const double log_z = enumerate(graph).log_z;
+    CHECK(bound <= log_z + 1e-9);
+    CHECK((bound == -infinity) == (log_z == -infinity));
+  }
 }
 
 }  // namespace

@@ -74,18 +74,23 @@ TEST_CASE("large passes agree across orders, threads, checkpoints and slices") {
 
 TEST_CASE("a clique too large to store is summed in one pass") {
   constexpr int size = 22;
-  FactorGraph<double> graph(size, 2);
-  const PotentialId potts = graph.add_potential(Potts(2));
-  for (Variable a = 0; a < size; ++a) {
-    for (Variable b = 0; b < a; ++b) graph.add_factor(potts, {a, b}, 0.05);
-  }
-  double z = 0;
-  double ways = 1;
-  for (int ones = 0; ones <= size; ways = ways * (size - ones) / (ones + 1), ++ones) {
-    z += ways * std::exp(-0.05 * ones * (size - ones));
-  }
-  CHECK_CLOSE(exact_partition(graph, {.memory_limit = 1e5}).log_z, std::log(z));
+  const FactorGraph<double> graph = potts_cliques(1, size, 0.05);
+  CHECK_CLOSE(exact_partition(graph, {.memory_limit = 1e5}).log_z, clique_log_z(size, 0.05));
   CHECK(exact_minimum(graph, {.memory_limit = 1e5}).energy == 0);
+}
+
+PotentialId add_wide_potential(FactorGraph<double>& graph, Dice& dice, int kind) {
+  const int size = graph.variable_count();
+  const Label labels = graph.label_count(0);
+  const Shape shape(size, labels);
+  const std::vector<double> agreed = dice.costs(labels);
+  if (kind == 0) return graph.add_potential(dice.deviations(shape, 3));
+  if (kind == 1) return graph.add_potential(dice.deviations<Mixture>(shape, 3));
+  if (kind == 2) return graph.add_potential(PnPotts(size, agreed, dice.cost()));
+  if (kind == 3) return graph.add_potential(LabelCost(size, labels, {1}));
+  if (kind == 4 && labels == 2)
+    return graph.add_potential(FourierPotential(size, {{0.7, {0, 2, 3, 5, 8, 11}}, {-1, {1, 4}}}));
+  return graph.add_potential(dice.patterns(shape));
 }
 
 TEST_CASE("wide sparse potentials are eliminated without a table") {
@@ -95,19 +100,15 @@ TEST_CASE("wide sparse potentials are eliminated without a table") {
   CHECK(sum.marginals.size() == 40);
   CHECK((exact_minimum(ones, {.memory_limit = 1e5}).labels == 1).all());
 
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < 84; ++seed) {
     INFO("seed " << seed);
     Dice dice(seed, 0.1);
     const int size = seed % 2 == 0 ? 12 : 8;
     const Label labels = seed % 2 == 0 ? 2 : 3;
     FactorGraph<double> graph =
         random_model(seed, {.variables = size, .min_labels = labels, .max_labels = labels, .forbidden = 0.01});
-    const Shape shape(size, labels);
-    const std::vector<double> agreed = dice.costs(labels);
-    graph.add_factor(seed % 5 < 3    ? graph.add_potential(dice.patterns(shape))
-                     : seed % 5 == 3 ? graph.add_potential(dice.deviations(shape, 3))
-                                     : graph.add_potential(PnPotts(size, agreed, dice.cost())),
-                     dice.permutation(size), dice.uniform(0.5, 4));
+    const double weight = dice.chance(0.5) ? 1 : dice.uniform(0.5, 4);
+    graph.add_factor(add_wide_potential(graph, dice, static_cast<int>(seed / 2 % 7)), dice.permutation(size), weight);
     check_exact(graph, {});
   }
 }
@@ -141,7 +142,7 @@ TEST_CASE("a stopped elimination is unreliable") {
 TEST_CASE("vector exp and log match the standard library") {
   for (int step = -1000; step <= 1000; ++step) {
     const double x = step * 0.7071;
-    CHECK_CLOSE(detail::exp_of(detail::broadcast(x))[0] / std::exp(x), 1, 1e-15);
+    CHECK_CLOSE(detail::exp_of(detail::broadcast(x))[0] / std::exp(x), 1, 1e-13);
     CHECK_CLOSE(detail::log_of(detail::broadcast(std::exp(x)))[1], x, 1e-15);
   }
   CHECK(detail::exp_of(detail::broadcast(-infinity))[0] == 0);

@@ -46,6 +46,27 @@ namespace quadrille::test {
   return graph;
 }
 
+/// Separate cliques of binary variables, with a Potts term on every pair.
+[[nodiscard]] inline FactorGraph<double> potts_cliques(int count, int size, double coupling) {
+  FactorGraph<double> graph(count * size, 2);
+  const PotentialId potts = graph.add_potential(Potts(2));
+  for (Variable a = 0; a < count * size; ++a) {
+    for (Variable b = a / size * size; b < a; ++b) graph.add_factor(potts, {a, b}, coupling);
+  }
+  return graph;
+}
+
+/// ln Z of one such clique, whose energy depends only on how many variables are 1.
+[[nodiscard]] inline double clique_log_z(int size, double coupling) {
+  double z = 0;
+  double ways = 1;
+  for (int ones = 0; ones <= size; ++ones) {
+    z += ways * std::exp(-coupling * ones * (size - ones));
+    ways = ways * (size - ones) / (ones + 1);
+  }
+  return std::log(z);
+}
+
 /// Clauses of three literals.
 [[nodiscard]] inline FactorGraph<double> random_formula(unsigned seed, int variables, int clauses) {
   Dice dice(seed);

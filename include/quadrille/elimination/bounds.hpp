@@ -2,16 +2,18 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <optional>
 
 #include "quadrille/elimination/mean_field.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
+#include "quadrille/elimination/search/dive.hpp"
 
 namespace quadrille {
 namespace detail {
 
 /// Raises the lower bound of `result` by mean field, from uniform distributions and from the labelling that
-/// mini-buckets suggest. The model is numbered in the order of elimination. Throws `Stopped` when the run ends.
+/// mini-buckets suggest; failing both, by search. The model is numbered in the order of elimination. Throws `Stopped`
+/// when the run ends.
 inline void tighten_lower_bound(const TableModel& model, double terms, double bytes, Partition& result, Run& run) {
   while (terms > 1 && MiniBucketCost(model, terms).bytes(true) > bytes) terms = std::max(1.0, terms / 4);
   Pacer pacer(run, "mean-field", 2 * MiniBucketCost(model, terms).operations());
@@ -19,6 +21,10 @@ inline void tighten_lower_bound(const TableModel& model, double terms, double by
   const MiniBucketPass pass(model, terms, Relaxation::minimum, pacer);
   if (pass.bound() == infinity) return set_exact(result, -infinity);
   raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, pacer);
+  if (result.log_z_lower > -infinity) return;
+  const std::optional<double> cost = dive(model, bytes / 2, pacer);
+  if (cost == infinity) set_exact(result, -infinity);
+  result.log_z_lower = -cost.value_or(infinity);
 }
 
 /// Whether there is nothing more to find out.
@@ -30,7 +36,8 @@ inline bool is_proved(const Report& report) {
 
 /// Bounds on log Z that always hold. `log_z_upper`, which is also `log_z`, comes from weighted mini-buckets with moment
 /// matching. `log_z_lower` comes from mean field, and is at least the weight of the labelling that mini-buckets
-/// suggest; it is -inf if no finite labelling was found. The cost, statuses and errors are those of `mini_bucket`.
+/// suggest; if that is forbidden a search looks for another, and the bound is -inf if it finds none. The cost, statuses
+/// and errors are those of `mini_bucket`.
 template <Graph G>
 [[nodiscard]] Partition weighted_mini_bucket(const G& graph, const MiniBucketOptions& options = {}) {
   detail::Run run(options);

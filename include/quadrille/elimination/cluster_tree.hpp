@@ -167,32 +167,54 @@ std::vector<int> missing_below(const ClusterTree& tree, int top, const Present& 
   return missing;
 }
 
-/// The most bytes of messages that are held at once, found by a dry run. `labels` is in the tree's numbering.
+/// Counts the memory of a dry run. Tables from 4 MiB on are mapped and unmapped one by one, but the heap may keep all
+/// that the smaller ones ever took: so the two have a peak each.
+class MemoryGauge {
+ public:
+  void hold(double entries) {
+    Pool& pool = pool_for(entries);
+    pool.peak = std::max(pool.peak, pool.held += entries);
+  }
+  void release(double entries) { pool_for(entries).held -= entries; }
+  [[nodiscard]] double peak_bytes() const { return (mapped_.peak + heap_.peak) * sizeof(double); }
+
+ private:
+  struct Pool {
+    double held = 0, peak = 0;
+  };
+
+  Pool& pool_for(double entries) { return entries >= 1 << 19 ? mapped_ : heap_; }
+
+  Pool mapped_, heap_;
+};
+
+/// The most bytes that the messages take. `labels` is in the tree's numbering.
 inline double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Query query) {
   std::vector<double> size;
   std::vector<bool> present(tree.clusters.size(), true);
-  double held = 0;
-  double peak = 0;
-  const auto hold = [&](double entries) { peak = std::max(peak, held += entries); };
+  MemoryGauge memory;
   for (const Cluster& cluster : tree.clusters) {
-    hold(size.emplace_back(entries_over(labels, cluster.separator)));
+    memory.hold(size.emplace_back(entries_over(labels, cluster.separator)));
     for (const int child : cluster.children) {
       present[child] = query != Query::sum && tree.clusters[child].stored;
-      held -= present[child] ? 0 : size[child];
+      if (!present[child]) memory.release(size[child]);
     }
   }
   for (int index = static_cast<int>(size.size()) - 1; index >= 0 && query != Query::sum; --index) {
     for (const int missing : missing_below(tree, index, [&](int below) { return present[below]; })) {
       present[missing] = true;
-      hold(size[missing]);
+      memory.hold(size[missing]);
     }
-    double inputs = 0;
-    for (const int child : tree.clusters[index].children) inputs += size[child];
-    // Marginals swap each child's message for one that goes down; labels need at most half of it as a slice.
-    hold(query == Query::marginals ? inputs : inputs / 2);
-    held -= query == Query::marginals ? inputs + size[index] : inputs * 3 / 2;
+    // Marginals swap each child's message for one that goes down; labels need at most half of it, as a slice.
+    const std::vector<int>& children = tree.clusters[index].children;
+    for (const int child : children) memory.hold(query == Query::marginals ? size[child] : size[child] / 2);
+    for (const int child : children) {
+      memory.release(size[child]);
+      if (query == Query::minimum) memory.release(size[child] / 2);
+    }
+    if (query == Query::marginals) memory.release(size[index]);
   }
-  return peak * sizeof(double);
+  return memory.peak_bytes();
 }
 
 /// Chooses the messages to store for the backward pass: all that fit in `bytes`, and otherwise checkpoints, for the

@@ -47,13 +47,14 @@ namespace detail {
 
 /// Everything but `bytes`. Gives nothing once the operations pass `most`.
 inline std::optional<EliminationOrder> measure_order(const Structure& structure, std::vector<int> variables,
-                                                     double most = infinity) {
+                                                     double most, Pacer& pacer) {
   EliminationOrder order;
   const bool within = visit_buckets(structure, variables, [&](int variable, const std::vector<int>& separator) {
     const double entries = structure.labels[variable] * entries_over(structure.labels, separator);
     order.width = std::max(order.width, static_cast<int>(separator.size()));
     order.largest_table = std::max(order.largest_table, entries);
     order.operations += entries;
+    pacer.advance(8 * static_cast<double>(separator.size()));
     return order.operations <= most;
   });
   order.variables = std::move(variables);
@@ -91,10 +92,12 @@ class OrderSearch {
   }
 
   /// Goes on, in rounds that double, until it has spent `effort` in all, or half of what its best order would cost.
+  /// It gives up early on an order that is far out of reach and has stopped improving.
   void improve(double effort) {
     if (!best_ || best_->operations > beyond_annealing) return;
     const auto affordable = [&] { return std::min(effort, best_->operations / 2); };
     for (double round = std::max(spent_, 1e5); spent_ + round < affordable(); round *= 2) {
+      if (best_->operations > 64 * effort && spent_ > 16 * std::max(spent_at_last_gain_, 4e6)) return;
       for (const double until = spent_ + round / 4; spent_ < std::min(until, affordable());) {
         try_greedy(random_() % 4 == 0 ? OrderHeuristic::min_degree : OrderHeuristic::min_fill, true, patience());
       }
@@ -118,8 +121,9 @@ class OrderSearch {
   }
 
   void offer(std::vector<int> variables) {
-    std::optional<EliminationOrder> order = measure_order(structure_, std::move(variables), to_beat());
+    std::optional<EliminationOrder> order = measure_order(structure_, std::move(variables), to_beat(), pacer_);
     if (order && (!best_ || std::tie(order->operations, order->width) < std::tie(best_->operations, best_->width))) {
+      if (!best_ || order->operations < best_->operations / 2) spent_at_last_gain_ = spent_;
       best_ = std::move(order);
     }
   }
@@ -172,14 +176,17 @@ class OrderSearch {
   std::mt19937_64 random_;
   OrderBudget budget_;
   Pacer pacer_;
-  double spent_ = 0;
+  double spent_ = 0, spent_at_last_gain_ = 0;
   std::optional<EliminationOrder> best_;
 };
 
 /// Gives nothing only if every order tried was hopeless. Throws `Stopped` when the run ends.
 inline std::optional<EliminationOrder> find_order(const Structure& structure, const OrderOptions& options, Run& run,
                                                   OrderBudget budget = {}) {
-  if (!options.variables.empty()) return measure_order(structure, options.variables, budget.hopeless);
+  if (!options.variables.empty()) {
+    Pacer pacer(run, "order", budget.effort);
+    return measure_order(structure, options.variables, budget.hopeless, pacer);
+  }
   OrderSearch search(structure, options.seed, budget, run);
   if (options.heuristic == OrderHeuristic::automatic) {
     search.start();

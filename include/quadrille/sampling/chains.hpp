@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/elimination/dense/block_math.hpp"
+#include "quadrille/core/pack_math.hpp"
 #include "quadrille/sampling/chain_model.hpp"
 
 namespace quadrille::detail {
@@ -111,7 +111,8 @@ class Chains {
     return per_chain([&](int c) { return table[entries[c]]; });
   }
 
-  static void add_weighted(const PerChain<double>& costs, const ChainModel::Term& term, bool capped, PerChain<double>& total) {
+  static void add_weighted(const PerChain<double>& costs, const ChainModel::Term& term, bool capped,
+                           PerChain<double>& total) {
     const Doubles cap = broadcast(capped ? term.cap : infinity);
     const double weight = term.weight;
     for (std::size_t c = 0; c < block_chains; c += lanes<double>) {
@@ -123,7 +124,8 @@ class Chains {
     const Scope scope = model_.scope(term);
     PerChain<int> entries{};
     for (std::size_t i = 0; i < scope.size(); ++i) {
-      entries = per_chain([&, stride = model_.form(term).strides[i]](int c) { return entries[c] + labels_[scope[i]][c] * stride; });
+      entries = per_chain(
+          [&, stride = model_.form(term).strides[i]](int c) { return entries[c] + labels_[scope[i]][c] * stride; });
     }
     return entries;
   }
@@ -143,7 +145,8 @@ class Chains {
       const PerChain<Label>& own = labels_[model_.scope(term)[link.position]];
       const PerChain<int> entries = entries_of(term);
       const auto first = per_chain([&](int c) { return entries[c] - own[c] * stride; });
-      for (std::size_t l = 0; l < costs_.size(); ++l) add_weighted(look_up(&form.table[l * stride], first), term, capped, costs_[l]);
+      for (std::size_t l = 0; l < costs_.size(); ++l)
+        add_weighted(look_up(&form.table[l * stride], first), term, capped, costs_[l]);
       return;
     }
     for (int chain = 0; chain < block_chains; ++chain) {

@@ -15,6 +15,8 @@
 
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/graph/split_polynomials.hpp"
+#include "quadrille/potentials/label_cost.hpp"
+#include "quadrille/potentials/mixture.hpp"
 #include "quadrille/potentials/patterns.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
 #include "quadrille/transform/table_model.hpp"
@@ -33,20 +35,38 @@ inline Star star_of(Envelope envelope, double background) {
   return {std::move(envelope.functions), background};
 }
 
-/// A sum splits over the functions of an envelope only if they are disjoint, or lie on a uniform background.
+inline Star star_of(const Mixture& mixture) {
+  Envelope envelope{.cap = mixture.cap(), .functions = std::vector<Envelope::Function>(mixture.function_count())};
+  for (std::size_t q = 0; q < mixture.function_count(); ++q) {
+    envelope.functions[q].offset = mixture.offset(q);
+    std::size_t column = 0;
+    for (int i = 0; i < mixture.arity(); ++i) {
+      for (Label l = 0; l < mixture.label_count(i); ++l)
+        envelope.functions[q].terms.push_back({i, l, mixture.weight(q, column++), 0});
+    }
+  }
+  return star_of(std::move(envelope), -infinity);
+}
+
+/// A sum splits over the functions of a mixture, and of an envelope if they are disjoint on a uniform background.
 template <Cost T>
-std::optional<Star> find_star(const PotentialView<T>& potential, Query query) {
+std::optional<Star> find_star(const Batch<T>& batch, Query query) {
+  const PotentialView<T>& potential = batch.potential;
   if (query == Query::minimum) {
     return potential.has_envelope() ? std::optional(star_of(potential.envelope(), -infinity)) : std::nullopt;
   }
   if (const auto* patterns = potential.template as<Patterns>()) {
     return star_of(patterns->envelope(), patterns->default_cost());
   }
+  if (const auto* price = potential.template as<LabelCost>()) return star_of(price->envelope(), 1);
   if (const auto* potts = potential.template as<PnPotts>(); potts != nullptr && potts->slope() == infinity) {
     Envelope envelope = potts->envelope();
     std::erase_if(envelope.functions, [&](const Envelope::Function& agreed) { return agreed.offset >= envelope.cap; });
     return star_of(std::move(envelope), potts->cap());
   }
+  const bool unweighted = std::ranges::all_of(batch.weights, [](T weight) { return weight == 0 || weight == 1; });
+  if (const auto* mixture = potential.template as<Mixture>(); mixture != nullptr && unweighted)
+    return star_of(*mixture);
   return std::nullopt;
 }
 
@@ -89,7 +109,7 @@ TableForm table_form(const Batch<T>& batch, Query query) {
   const PotentialView<T>& potential = batch.potential;
   const double entries = labelling_count(potential.shape());
   if (potential.is_table() || entries <= always_a_table) return {std::nullopt, entries};
-  if (std::optional<Star> star = find_star(potential, query)) {
+  if (std::optional<Star> star = find_star(batch, query)) {
     const double rays = 2.0 * static_cast<double>(star->functions.size() * label_starts(potential.shape()).back());
     if (rays < entries || entries > limits::enumeration) return {std::move(star), rays};
   }
@@ -98,7 +118,8 @@ TableForm table_form(const Batch<T>& batch, Query query) {
                         limits::enumeration, " for a table, and ",
                         query != Query::minimum && potential.has_envelope()
                             ? "a sum over a lower envelope does not split into its functions"
-                            : "it has no sparse form that elimination can use");
+                        : potential.name() == Mixture::name() ? "a mixture splits only in sums, at a factor weight of 1"
+                                                              : "it has no sparse form that elimination can use");
   }
   return {std::nullopt, entries};
 }

@@ -4,50 +4,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
-#include <cstdint>
 #include <limits>
-#include <numbers>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "quadrille/core/simd.hpp"
+#include "quadrille/core/pack_math.hpp"
 
 namespace quadrille::detail {
-
-using Doubles = Pack<double>;
-using DoubleBits = Pack<std::uint64_t>;
-
-/// e^x for x up to 708, to the last bit or two; 0 below -708. NaN, the gap between two infinite costs, gives e^-708.
-[[nodiscard]] inline Doubles exp_of(Doubles x) {
-  constexpr double round_to_integer = 0x1.8p52;
-  constexpr double ln2_high = 0x1.62e42fee00000p-1;
-  constexpr double ln2_low = 0x1.a39ef35793c76p-33;
-  const Doubles clamped = vmax(x, broadcast(-708.0));
-  const Doubles shifted = clamped * std::numbers::log2e + round_to_integer;
-  const Doubles n = shifted - round_to_integer;
-  const Doubles r = clamped - n * ln2_high - n * ln2_low;
-  Doubles series = broadcast(1.0 / 479001600);
-  double factorial = 479001600;
-#pragma GCC unroll 12
-  for (int k = 12; k > 0; --k) series = series * r + 1 / (factorial /= k);
-  const auto power = std::bit_cast<Doubles>((std::bit_cast<DoubleBits>(shifted) + 1023) << 52);
-  return x < clamped ? Doubles{} : series * power;
-}
-
-/// ln x for a normal x, and -inf for 0: with x = 2^n m and s = (m - 1) / (m + 1), it is n ln 2 + 2 atanh s.
-[[nodiscard]] inline Doubles log_of(Doubles x) {
-  constexpr auto one = std::bit_cast<std::uint64_t>(1.0);
-  constexpr auto half_root = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2);
-  const DoubleBits exponent = (std::bit_cast<DoubleBits>(x) + (one - half_root)) >> 52;
-  const auto m = std::bit_cast<Doubles>(std::bit_cast<DoubleBits>(x) - (exponent << 52) + one);
-  const Doubles n = std::bit_cast<Doubles>(exponent | std::bit_cast<std::uint64_t>(0x1p52)) - (0x1p52 + 1023);
-  const Doubles s = (m - 1) / (m + 1);
-  Doubles series = broadcast(2.0 / 19);
-#pragma GCC unroll 9
-  for (int k = 17; k > 0; k -= 2) series = series * (s * s) + 2.0 / k;
-  return x > 0 ? n * std::numbers::ln2 + series * s : broadcast(-infinity);
-}
 
 /// Sets the pack at each offset `i` of a run to `value(i)`.
 template <class Value>

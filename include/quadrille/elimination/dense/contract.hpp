@@ -167,14 +167,16 @@ class Contraction {
   void walk(const WalkPlan& plan, DenseTable& output) const {
     const std::size_t blocks = output.entries.size() / plan.output_block;
     const std::size_t block_work = plan.block * plan.removed_steps;
-    // A long task keeps two threads from faulting on one huge page.
-    const std::size_t per_task =
-        std::max({std::size_t{1}, task_entries / block_work, std::min(blocks / 16, 16 * task_entries / block_work)});
+    const std::size_t per_task = std::max<std::size_t>(1, task_entries / block_work);
     const std::size_t tasks = (blocks + per_task - 1) / per_task;
     const int threads = tasks > 1 ? pacer_.threads() : 1;
     std::vector<std::optional<BlockWalk>> walks(threads);
     std::vector<Extremes> extremes(threads);
-    parallel_for(tasks, threads, [&](std::size_t task, int worker) {
+    // Tasks that run together lie far apart, so that two threads do not fault on one huge page.
+    const std::size_t stretch = (tasks + threads - 1) / threads;
+    parallel_for(stretch * threads, threads, [&](std::size_t turn, int worker) {
+      const std::size_t task = turn % threads * stretch + turn / threads;
+      if (task >= tasks) return;
       pacer_.advance(entries_ / static_cast<double>(tasks) * threads, worker);
       BlockWalk& state = walks[worker] ? *walks[worker] : walks[worker].emplace(plan);
       extremes[worker].include(

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <numbers>
 #include <span>
 #include <vector>
 
@@ -22,31 +23,50 @@ namespace quadrille::detail {
 class Entries {
  public:
   Entries() = default;
-  explicit Entries(std::size_t size) : size_(size) {
-    const std::size_t bytes = size * sizeof(double) + cache_line;
-    const std::align_val_t alignment{bytes < 2 * huge_page ? cache_line : huge_page};
-    data_ = {static_cast<double*>(::operator new(bytes, alignment)), Release{alignment}};
-#ifdef MADV_HUGEPAGE
-    // A message is written once and read once, so faults on small pages would cost more than the arithmetic.
-    if (bytes >= 2 * huge_page) madvise(data_.get(), bytes, MADV_HUGEPAGE);
-#endif
-    std::fill_n(data_.get() + size, cache_line / sizeof(double), 0.0);
+  explicit Entries(std::size_t size) : size_(size), memory_(allocate(size * sizeof(double) + 2 * cache_line)) {
+    // Aligned by hand: glibc cannot reuse a freed aligned block for another of the same size.
+    void* start = memory_.get();
+    std::size_t room = cache_line;
+    data_ = static_cast<double*>(std::align(cache_line, 0, start, room));
+    std::fill_n(data_ + size, cache_line / sizeof(double), 0.0);
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] double* data() { return data_.get(); }
-  [[nodiscard]] const double* data() const { return data_.get(); }
+  [[nodiscard]] double* data() { return data_; }
+  [[nodiscard]] const double* data() const { return data_; }
 
  private:
-  static constexpr std::size_t huge_page = std::size_t{1} << 21;
-
   struct Release {
-    std::align_val_t alignment;
-    void operator()(double* memory) const { ::operator delete(memory, alignment); }
+    std::size_t mapped_bytes;  // 0 on the heap.
+
+    void operator()(void* memory) const {
+#ifdef MADV_HUGEPAGE
+      if (mapped_bytes > 0) return void(munmap(memory, mapped_bytes));
+#endif
+      ::operator delete(memory);
+    }
   };
+  using Memory = std::unique_ptr<void, Release>;
+
+  // A large message is written once and read once. Faults on small pages would cost more than its arithmetic, and
+  // on the heap the holes that it leaves would break the memory budget.
+  static Memory allocate(std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    if (constexpr std::size_t huge_page = std::size_t{1} << 21; bytes >= 2 * huge_page) {
+      // A whole number of huge pages is placed on their boundary. The last, barely used, stays in small pages.
+      const std::size_t mapped = (bytes + huge_page - 1) / huge_page * huge_page;
+      void* memory = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (memory == MAP_FAILED) throw std::bad_alloc();
+      madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+      return {memory, Release{mapped}};
+    }
+#endif
+    return {::operator new(bytes), Release{0}};
+  }
 
   std::size_t size_ = 0;
-  std::unique_ptr<double, Release> data_{nullptr, Release{}};
+  Memory memory_{nullptr, Release{0}};
+  double* data_ = nullptr;
 };
 
 /// The scope ascends, and its last variable runs fastest. Variables are numbered in the order of elimination, so

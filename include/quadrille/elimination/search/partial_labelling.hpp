@@ -27,7 +27,9 @@ class PartialLabelling {
     std::size_t variables, tables;
   };
 
-  /// No scope may be empty, or have over 32 variables.
+  static constexpr std::size_t most_arity = 32;
+
+  /// No scope may be empty, or have more than `most_arity` variables.
   explicit PartialLabelling(const TableModel& model)
       : labels_(model.labels),
         unaries_(unaries_of(model)),
