@@ -50,10 +50,10 @@ inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::sp
 }
 
 /// The scope of a part's message. A factor that is too large by itself also loses the variables that are next due.
-inline std::vector<int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
+inline std::span<const int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
   std::span<const int> scope = std::span(part.scope).subspan(1);
   while (entries_over(labels, scope) > terms) scope = scope.subspan(1);
-  return {scope.begin(), scope.end()};
+  return scope;
 }
 
 /// A dry run of `MiniBucketPass` on scopes, for the model in the order of elimination.
@@ -84,11 +84,11 @@ class MiniBucketCost {
     for (const MiniBucket& part : parts) {
       operations_ += walk_overhead + entries_over(labels_, part.scope);
       smallest = std::min(smallest, entries_over(labels_, part.scope));
-      Message message = message_scope(labels_, part, terms_);
+      const std::span<const int> message = message_scope(labels_, part, terms_);
       if (message.empty()) continue;
       held_ += entries_over(labels_, message);
       total_ += entries_over(labels_, message);
-      out.push_back(std::move(message));
+      out.emplace_back(message.begin(), message.end());
     }
     // Matching holds a table for each part, and two more, none larger than the smallest part.
     peak_ = std::max(peak_, held_ + smallest * static_cast<double>(parts.size() + 2));
@@ -197,8 +197,8 @@ class MiniBucketPass {
 
   Message relax(const MiniBucket& part, const TableList& inputs, double temperature) {
     DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, pacer_);
-    if (std::vector<int> scope = message_scope(labels_, part, terms_); scope != message.scope) {
-      message = contract(labels_, {&message}, std::move(scope), 0, pacer_);
+    if (const auto scope = message_scope(labels_, part, terms_); scope.size() < message.scope.size()) {
+      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, pacer_);
       exact_ = false;
     }
     return std::make_shared<DenseTable>(std::move(message));
