@@ -96,7 +96,7 @@ TEST_CASE("The bound of TRW-S reaches the optimum on forests, and never falls") 
     const auto graph = random_model(seed, {.variables = 7, .factors = 8, .forest = forest});
     const detail::TrwsLayout layout(graph);
     detail::TrwsSweep<double, double> sweep(layout);
-    sweep.read_unaries();
+    sweep.read_unaries(1);
     sweep.recount(1);
     double bound = -infinity;
     bool rises = true;

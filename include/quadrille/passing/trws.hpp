@@ -9,6 +9,7 @@
 #include "quadrille/core/run.hpp"
 #include "quadrille/graph/convert.hpp"
 #include "quadrille/graph/split_polynomials.hpp"
+#include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/trws_sweep.hpp"
 
 namespace quadrille {
@@ -58,8 +59,8 @@ class Trws {
     best.methods = {"trws"};
     best.stop = Stop::iterations;
     best.lower_bound = bound_;
-    if (labels_.size() > 0) offer(labels_, best);
-    if (options.initial_labels.size() > 0) offer(options.initial_labels, best);
+    if (labels_.size() > 0) offer(labels_, run.threads(), best);
+    if (options.initial_labels.size() > 0) offer(options.initial_labels, run.threads(), best);
     iterate(options, run, best);
     labels_ = best.labels;
     bound_ = best.lower_bound;
@@ -105,7 +106,7 @@ class Trws {
     // An exception in the middle of a pass leaves messages that point both ways.
     if (mid_pass_) sweep_ = detail::TrwsSweep<T, T>(*layout_);
     mid_pass_ = true;
-    sweep_.read_unaries();
+    sweep_.read_unaries(threads);
     if (constant_) sweep_.revive();
     sweep_.recount(threads);
     unaries_.assign(graph().unaries().begin(), graph().unaries().end());
@@ -114,8 +115,8 @@ class Trws {
     mid_pass_ = false;
   }
 
-  void offer(const Labels& labels, Solution& best) const {
-    const double energy = graph().energy(labels);
+  void offer(const Labels& labels, int threads, Solution& best) const {
+    const double energy = detail::parallel_energy(graph(), labels, threads);
     if (energy >= best.energy) return;
     best.energy = energy;
     best.labels = labels;
@@ -123,8 +124,8 @@ class Trws {
 
   /// A copy of the messages in `double`, after one more forward pass.
   [[nodiscard]] detail::TrwsSweep<double, T> certify(int threads) const {
-    detail::TrwsSweep<double, T> exact(*layout_, sweep_);
-    exact.read_unaries();
+    detail::TrwsSweep<double, T> exact(*layout_, sweep_, threads);
+    exact.read_unaries(threads);
     exact.recount(threads);
     exact.pass(true, threads);
     return exact;
@@ -139,7 +140,7 @@ class Trws {
     int decoded = -1;
     int certified = -1;
     const auto decode = [&] {
-      if (std::exchange(decoded, done) != done) offer(sweep_.decode(threads), best);
+      if (std::exchange(decoded, done) != done) offer(sweep_.decode(threads), threads, best);
     };
     const auto settle_bound = [&] {
       if (std::exchange(certified, done) == done) return;
@@ -162,7 +163,8 @@ class Trws {
       if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
-        next_decode += std::min(done, std::max(32, done / 8));
+        const bool hopeful = detail::within_gap(10 * options.gap + 0.01, best.energy, reached);
+        next_decode += std::min(hopeful ? done : 3 * done, std::max(hopeful ? 32 : 48, done / 8));
       }
       if (done >= next_proof && detail::within_gap(options.gap + rounding, best.energy, reached)) {
         settle_bound();

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <functional>
 #include <numeric>
 #include <span>
@@ -46,9 +47,10 @@ class LevelSchedule {
   [[nodiscard]] std::span<const Variable> order() const { return order_; }
 
   /// One pass. `worker` is below `threads`. The first exception reaches the caller.
-  void run(bool forward, int threads, const Visit& visit) const {
-    const std::size_t bands = first_group_.size() - 1;
-    if (threads > 1 && bands > 1) return run_shared(forward, threads, visit);
+  void run(bool forward, [[maybe_unused]] int threads, const Visit& visit) const {
+#ifdef _OPENMP
+    if (threads > 1 && first_group_.size() > 2) return run_shared(forward, threads, visit);
+#endif
     for (std::size_t step = 0; step < groups_.size(); ++step) {
       const Group& group = groups_[forward ? step : groups_.size() - 1 - step];
       visit(group.begin, group.end, 0);
@@ -110,35 +112,49 @@ class LevelSchedule {
     std::uint32_t least = finished;
     for (const Front& front : fronts) {
       for (int spins = 0; front.rank.load(std::memory_order_acquire) < rank; ++spins) {
-        if (spins > 1 << 12) std::this_thread::yield();
+        if (spins > 1 << 16) std::this_thread::yield();
       }
       least = std::min(least, front.rank.load(std::memory_order_acquire));
     }
     return least;
   }
 
-  /// `parallel_for` hands out the bands in order, so a band waits only for bands that some thread has.
+  /// `fronts` are those of the bands that the pass meets first, and then this band's.
+  void run_band(std::size_t band, bool forward, std::span<Front> fronts, int worker, const Visit& visit) const {
+    const std::span groups(groups_.data() + first_group_[band], groups_.data() + first_group_[band + 1]);
+    std::uint32_t clear = 0;
+    for (std::size_t step = 0; step < groups.size(); ++step) {
+      const Group& group = groups[forward ? step : groups.size() - 1 - step];
+      const std::uint32_t rank = forward ? group.level : finished - 1 - group.level;
+      fronts.back().rank.store(rank, std::memory_order_release);
+      // Keeping well behind spares a look at the other thread's front for each group.
+      const auto ahead = [&](std::uint32_t levels) { return rank + std::min(levels, finished - rank); };
+      if (clear < ahead(2)) clear = await(fronts.first(fronts.size() - 1), ahead(6));
+      visit(group.begin, group.end, worker);
+    }
+  }
+
+#ifdef _OPENMP
+  /// Unlike in `parallel_for`, a band has the same thread in every pass, whose cache still holds it.
   void run_shared(bool forward, int threads, const Visit& visit) const {
     std::vector<Front> fronts(first_group_.size() - 1);
-    parallel_for(fronts.size(), threads, [&](std::size_t turn, int worker) {
+    std::atomic_flag failed;
+    std::exception_ptr error;
+#pragma omp parallel num_threads(threads)
+    for (std::size_t turn = 0; turn < fronts.size(); ++turn) {
       const std::size_t band = forward ? turn : fronts.size() - 1 - turn;
-      const std::span groups(groups_.data() + first_group_[band], groups_.data() + first_group_[band + 1]);
-      std::uint32_t clear = 0;
+      const int worker = omp_get_thread_num();
+      if (static_cast<int>(band) % omp_get_num_threads() != worker) continue;
       try {
-        for (std::size_t step = 0; step < groups.size(); ++step) {
-          const Group& group = groups[forward ? step : groups.size() - 1 - step];
-          const std::uint32_t rank = forward ? group.level : finished - 1 - group.level;
-          fronts[turn].rank.store(rank, std::memory_order_release);
-          if (clear < rank) clear = await(std::span(fronts).first(turn), rank);
-          visit(group.begin, group.end, worker);
-        }
+        if (!failed.test()) run_band(band, forward, std::span(fronts).first(turn + 1), worker, visit);
       } catch (...) {
-        fronts[turn].rank = finished;
-        throw;
+        if (!failed.test_and_set()) error = std::current_exception();
       }
       fronts[turn].rank = finished;
-    });
+    }
+    if (error) std::rethrow_exception(error);
   }
+#endif
 
   std::vector<Variable> order_;
   std::vector<Group> groups_;

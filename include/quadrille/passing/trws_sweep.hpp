@@ -16,6 +16,20 @@
 
 namespace quadrille::detail {
 
+/// Leaves new numbers unset, so that all threads can share the first touch of their pages.
+template <class T>
+struct UnsetAllocator : CacheLineAllocator<T> {
+  using CacheLineAllocator<T>::CacheLineAllocator;
+  static void construct(T* /*place*/) {}
+};
+
+/// Calls `visit(begin, end)` on pieces of the indices below `count`.
+template <class Visit>
+void parallel_pieces(std::size_t count, std::size_t piece, int threads, const Visit& visit) {
+  parallel_for((count + piece - 1) / piece, threads,
+               [&](std::size_t k, int /*worker*/) { visit(k * piece, std::min(count, (k + 1) * piece)); });
+}
+
 /// Messages in precision Real for a graph in precision T.
 template <Cost Real, Cost T>
 class TrwsSweep {
@@ -26,22 +40,27 @@ class TrwsSweep {
 
   /// The messages of `other`, to go on from in another precision. `read_unaries` and `recount` next.
   template <Cost Other>
-  TrwsSweep(const TrwsLayout<T>& layout, const TrwsSweep<Other, T>& other)
-      : layout_(&layout),
-        messages_(other.messages_.begin(), other.messages_.end()),
-        cliques_(layout.cliques, other.cliques_.costs()) {}
+  TrwsSweep(const TrwsLayout<T>& layout, const TrwsSweep<Other, T>& other, int threads)
+      : layout_(&layout), messages_(layout.message_size), cliques_(layout.cliques, other.cliques_.costs()) {
+    parallel_pieces(messages_.size(), 1 << 18, threads, [&](std::size_t begin, std::size_t end) {
+      std::copy_n(&other.messages_[begin], end - begin, &messages_[begin]);
+    });
+  }
 
   /// Reads the graph's unaries and constant, with the factors on one variable or none.
-  void read_unaries() {
+  void read_unaries(int threads) {
     const FactorGraph<T>& graph = layout_->graph();
     const std::vector<Node>& nodes = layout_->nodes;
-    unaries_.assign(nodes.back().row * unit, forbidden);
+    unaries_.resize(nodes.back().row * unit);
     kept_.resize(nodes.size() - 1);
     std::vector<std::uint32_t> rows(layout_->small_batches.empty() ? 0 : kept_.size());
-    for (std::size_t p = 0; p < kept_.size(); ++p) {
-      std::ranges::copy(graph.unaries(nodes[p].variable), &unaries_[nodes[p].row * unit]);
-      if (!rows.empty()) rows[nodes[p].variable] = nodes[p].row;
-    }
+    parallel_pieces(kept_.size(), 1 << 13, threads, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t p = begin; p < end; ++p) {
+        Real* const padding = std::ranges::copy(graph.unaries(nodes[p].variable), &unaries_[nodes[p].row * unit]).out;
+        std::fill(padding, unaries_.data() + nodes[p + 1].row * unit, forbidden);
+        if (!rows.empty()) rows[nodes[p].variable] = nodes[p].row;
+      }
+    });
     constant_ = graph.constant();
     for (const std::size_t index : layout_->small_batches) {
       const Batch<T> batch = graph.batch(index);
@@ -165,7 +184,8 @@ class TrwsSweep {
       forward ? begin += count : end -= count;
       if constexpr (Fixed > 0) {
         if (node.run[1] - node.run[0] > 1) {  // Not by `count`: where threads cut a run must not change a sum.
-          update_run<Fixed>(p, count, forward);
+          const bool four_neighbours = layout_->nodes[p + 1].links[0] - node.links[0] == 2;
+          four_neighbours ? update_run<Fixed, 2>(p, count, forward) : update_run<Fixed, 0>(p, count, forward);
           continue;
         }
       }
@@ -231,12 +251,13 @@ class TrwsSweep {
   }
 
   /// `update_node` for the nodes of a run from `p` on, with no indices to read and all rows in registers.
-  template <Label Fixed>
+  /// They have `Degree` edges on either side, or any number if that is 0.
+  template <Label Fixed, int Degree>
   void update_run(std::size_t p, std::size_t count, bool forward) {
     using K = Kernels<Fixed>;
     using Row = std::array<Real, Fixed>;
     const Node& node = layout_->nodes[p];
-    const std::ptrdiff_t degree = layout_->nodes[p + 1].links[0] - node.links[0];
+    const std::ptrdiff_t degree = Degree > 0 ? Degree : layout_->nodes[p + 1].links[0] - node.links[0];
     const std::ptrdiff_t step = forward ? 1 : -1;
     const std::ptrdiff_t stride = step * degree * Fixed;
     std::array<std::array<Real*, TrwsLayout<T>::max_run_degree>, 2> messages;
@@ -354,7 +375,7 @@ class TrwsSweep {
   }
 
   const TrwsLayout<T>* layout_;
-  Buffer<Real> unaries_, messages_;
+  std::vector<Real, UnsetAllocator<Real>> unaries_, messages_;
   Buffer<Real> kept_;  // Each node's least belief.
   double constant_ = 0;
   CliqueState<Real, T> cliques_;
