@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "quadrille/elimination/exact.hpp"
 #include "quadrille/elimination/fourier/race.hpp"
+#include "quadrille/elimination/mini_bucket.hpp"
 
 namespace quadrille {
 
@@ -37,15 +37,17 @@ inline void check(const FourierOptions& options, Variable variables) {
   check_memory_limit(options.memory_limit);
 }
 
-/// Throws `Stopped` if the run ends before there is an order.
-inline spectral::Estimate race_or_refuse(const Simplification& simplified, const FourierOptions& options, Run& run) {
+/// Sets the upper bound of `bounds` on the way. Throws `Stopped` if the run ends before the race begins.
+inline spectral::Estimate race_or_refuse(const Simplification& simplified, const FourierOptions& options,
+                                         Partition& bounds, Run& run) {
   const TableModel& model = simplified.model();
   const auto terms = static_cast<std::size_t>(std::min(options.max_terms, limits::terms));
-  // The search for an order may take about as long as one pass.
+  // The search for an order may take a fraction of the time of one pass.
   const double effort =
-      std::min(OrderBudget().effort, 16 * static_cast<double>(std::max<std::size_t>(terms, 4096)) * model.size());
+      std::min(OrderBudget().effort, 4 * static_cast<double>(std::max<std::size_t>(terms, 16384)) * model.size());
   const OrderOptions order = restricted_to(options.order, simplified.survivors());
-  spectral::Race race(model, any_order(structure_of(model), order, run, effort).variables,
+  const std::vector<int> variables = any_order(structure_of(model), order, run, effort).variables;
+  spectral::Race race(model, variables,
                       {.max_terms = terms,
                        .keep = options.keep,
                        .basis = options.basis,
@@ -54,11 +56,19 @@ inline spectral::Estimate race_or_refuse(const Simplification& simplified, const
                        .memory_limit = options.memory_limit,
                        .seed = options.seed},
                       run);
-  if (const double bytes = race.bytes(static_cast<double>(options.max_terms)); bytes > options.memory_limit) {
+  if (const double bytes = race.bytes(static_cast<double>(terms)); bytes > options.memory_limit) {
     fail<LimitExceeded>("Fourier elimination with ", options.max_terms, " terms at width ", race.width(), " needs ",
                         gibibytes(bytes), ", but the memory budget is ", gibibytes(options.memory_limit));
   }
-  return std::move(race).run();
+  // Small weighted mini-buckets cost next to nothing, and expose an estimate that has run away.
+  Partition relaxed;
+  if (race.truncates()) {
+    tighten_upper_bound(renumbered(model, variables), std::min(256.0, static_cast<double>(terms)),
+                        Relaxation::weighted_sum, relaxed, run);
+  }
+  bounds.log_z_upper = relaxed.log_z_upper;
+  if (relaxed.status == Status::infeasible) return {.exact = true};
+  return std::move(race).run(relaxed.log_z_upper);
 }
 
 inline Partition partition_by_fourier(const Simplification& simplified, const FourierOptions& options, Run& run) {
@@ -66,7 +76,7 @@ inline Partition partition_by_fourier(const Simplification& simplified, const Fo
   result.methods = {"fourier"};
   spectral::Estimate estimate{.exact = simplified.infeasible()};
   try {
-    if (!estimate.exact) estimate = race_or_refuse(simplified, options, run);
+    if (!estimate.exact) estimate = race_or_refuse(simplified, options, result, run);
   } catch (const Stopped&) {
     return result;
   }
@@ -78,7 +88,7 @@ inline Partition partition_by_fourier(const Simplification& simplified, const Fo
   } else {
     result.status = estimate.settled() ? Status::approximate : Status::unreliable;
     result.log_z = estimate.log_z;
-    result.log_z_lower = estimate.lower;
+    result.log_z_lower = std::min(estimate.lower, result.log_z_upper);
     result.indicative_error = estimate.error;
     if (std::cmp_less(estimate.terms, std::min(options.max_terms, limits::terms))) result.stop = Stop::time;
   }
@@ -106,8 +116,8 @@ template <Graph G>
   const auto& model = detail::as_factor_graph(graph);
   detail::check(options, model.variable_count());
   const Query query = options.marginals ? Query::marginals : Query::sum;
-  const detail::Simplification simplified(detail::tabulate(model, query, options.memory_limit), query,
-                                          options.simplify);
+  const detail::Simplification simplified(detail::tabulate(model, query, options.memory_limit), query, options.simplify,
+                                          &run);
   Partition result = detail::partition_by_fourier(simplified, options, run);
   if (!result.marginals.empty()) result.marginals.resize(model.variable_count());
   run.finish(result);

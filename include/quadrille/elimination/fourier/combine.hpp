@@ -39,9 +39,9 @@ class Combiner {
         space_(residual.space()),
         budget_(truncation.terms),
         pacer_(pacer),
-        multiplier_(space_, truncation, pacer.threads()) {}
+        multiplier_(space_, residual.implications(), truncation, pacer.threads()) {}
 
-  [[nodiscard]] const Multiplier& multiplier() const { return multiplier_; }
+  [[nodiscard]] const Losses& losses() const { return multiplier_.losses(); }
 
   /// The expectation of the product of `inputs` over all variables but those of `kept`, which ascend.
   [[nodiscard]] Message combine(const MessageList& inputs, std::span<const int> kept) {

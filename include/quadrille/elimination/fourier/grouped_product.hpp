@@ -79,9 +79,8 @@ class GroupedProduct {
     scratch.groups.resize(count);
     std::uint32_t* group = scratch.groups.data();
     for (const Terms* part : parts) {
-      for (const Word *term = part->begin(), *end = part->end(); term != end; term += words + 1) {
-        *group++ = scratch.index.insert(term, outside_.data(), words);
-      }
+      scratch.index.insert_all(*part, outside_.data(), words,
+                               [&](const Word*, std::uint32_t number) { *group++ = number; });
     }
 
     const std::size_t lanes = std::bit_floor(std::clamp<std::size_t>(scratch.index.size(), 1, most_lanes));
@@ -133,24 +132,24 @@ class GroupedProduct {
 
   template <KeyLength Words>
   void emit_tile(std::size_t first, std::size_t lanes, std::size_t other, Words words, const Scratch& scratch,
-                 Sieve& shared_sieve, Terms& list) const {
+                 Sieve& sieve, Terms& list) const {
     const std::size_t used = std::min(lanes, scratch.index.size() - first);
     const std::size_t kept = kept_keys_.size();
     const Word* const groups = scratch.index[first];
     const Word* const other_key = small_.index[other];
-    Sieve sieve = shared_sieve;  // A local copy stays in registers.
+    const bool by_degree = sieve.ranking.keep == Keep::lowest_degree;
     Word* term = list.make_room(used * kept);
     for (std::size_t entry = 0; entry < kept; ++entry) {
       const Word* const entry_key = kept_keys_[entry];
       const double* const coefficients = &scratch.product[entry * lanes];
-      for (std::size_t lane = 0; lane < used; ++lane) {
+      for (Word bits = sieve.large_enough(coefficients, used); bits != 0; bits &= bits - 1) {
+        const auto lane = static_cast<std::size_t>(std::countr_zero(bits));
         for (std::size_t w = 0; w < words; ++w) term[w] = groups[lane * (words + 1) + w] | other_key[w] | entry_key[w];
         set_coefficient(term, words, coefficients[lane]);
-        term = sieve.offer(term, words);
+        term = by_degree ? sieve.offer(term, words) : term + words + 1;
       }
     }
     list.commit(term);
-    shared_sieve = sieve;
   }
 
   const Space& space_;

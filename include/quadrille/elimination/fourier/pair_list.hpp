@@ -119,8 +119,9 @@ class PairList {
 
   template <KeyLength Words>
   static Operand by_class(const Terms& terms, const Word* mask, Words words, KeyIndex& classes) {
-    std::vector<std::uint32_t> kinds(terms.size());
-    for (std::size_t i = 0; i < kinds.size(); ++i) kinds[i] = classes.insert(terms[i], mask, words);
+    std::vector<std::uint32_t> kinds;
+    kinds.reserve(terms.size());
+    classes.insert_all(terms, mask, words, [&](const Word*, std::uint32_t kind) { kinds.push_back(kind); });
     Operand operand{Terms(words), std::vector<std::size_t>(classes.size() + 1)};
     for (const std::uint32_t kind : kinds) ++operand.starts[kind];
     std::partial_sum(operand.starts.begin(), operand.starts.end(), operand.starts.begin());

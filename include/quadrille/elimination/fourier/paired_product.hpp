@@ -133,12 +133,13 @@ class PairedProduct {
     for (const Terms* part : parts) count += part->size();
     index.reset(words, count);
     for (const Terms* part : parts) {
-      for (const Word *term = part->begin(), *end = part->end(); term != end; term += words + 1) {
-        index.add(term, kept_.data(), words, coefficient_of(term, words));
-      }
+      index.insert_all(*part, kept_.data(), words, [&](const Word* term, std::uint32_t number) {
+        index.add_to(number, words, coefficient_of(term, words));
+      });
     }
     Word* term = list.make_room(index.size());
     for (std::size_t i = 0; i < index.size(); ++i) {
+      if (quota_.filter != nullptr && !quota_.filter->allows(index[i])) continue;
       copy_term(index[i], words, term);
       term = sieve.offer(term, words);
     }

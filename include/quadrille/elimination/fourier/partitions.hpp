@@ -7,10 +7,13 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
 #include "quadrille/core/parallel.hpp"
+#include "quadrille/core/simd.hpp"
+#include "quadrille/elimination/fourier/implications.hpp"
 #include "quadrille/potentials/terms/terms.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
@@ -21,15 +24,40 @@ struct Quota {
   std::size_t terms = 0;
   Ranking ranking;
   double dust = 0;  // Coefficients up to this size are rounding errors, and not counted as dropped.
+  const KeyFilter* filter = nullptr;
 };
 
 /// Passes the terms that could still make the quota, and weighs the others.
-struct Sieve {
+struct alignas(128) Sieve {
   Ranking ranking;
   double dust = 0;
   Word floor = 0;
   double dropped = 0;
   Word losses = 0;
+
+  /// A bit for each of up to 64 coefficients that may stay, going by its size alone. The others are weighed.
+  Word large_enough(const double* coefficients, std::size_t count) {
+    const double least = ranking.keep == Keep::largest ? std::max(dust, std::bit_cast<double>(floor >> 1U)) : dust;
+    Word bits = 0;
+    Pack<double> lost = {};
+    Pack<double> largest_lost = {};
+    for (std::size_t i = 0; i < count; i += lanes<double>) {
+      Pack<double> pack = {};
+      if (i + lanes<double> <= count) {
+        pack = load(coefficients + i);
+      } else {
+        std::memcpy(&pack, coefficients + i, (count - i) * sizeof(double));
+      }
+      const Pack<double> sizes = vmax(pack, -pack);
+      const Pack<double> small = sizes > dust && sizes <= least ? sizes : Pack<double>{};
+      bits |= Word{lanes_below(broadcast(least), sizes)} << i;
+      lost += small * small;
+      largest_lost = vmax(largest_lost, small);
+    }
+    dropped += reduce_sum(lost);
+    losses += lanes_below(Pack<double>{}, largest_lost);
+    return bits;
+  }
 
   /// `term` lies at the end of a list: returns the new end, which is past it if it stays.
   template <KeyLength Words>
@@ -118,7 +146,7 @@ class Partitions {
     const std::size_t share = quota.terms / count_;
     const std::size_t generous = share + share / 4 + 64;
     if (count_ < 4 || generous >= pilot.size()) return 0;
-    return Cutoff({&pilot, 1}, pilot.words(), generous, quota.ranking, 1).rank();
+    return Cutoff({&pilot, 1}, pilot.words(), generous, quota.ranking, 1).rank() - 2;  // Its ties pass too.
   }
 
   int threads_;

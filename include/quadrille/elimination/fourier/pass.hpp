@@ -18,9 +18,8 @@ struct PassResult {
   double log_z = 0;         // Of the magnitude.
   bool positive = true;     // No connected part has an estimate of 0 or less.
   bool infeasible = false;  // An exact table proved that Z is 0.
-  bool lossless = true;
-  bool dense = true;  // No message left the dense tables.
-  double discarded = 0;
+  bool dense = true;        // No message left the dense tables.
+  Losses losses = {};
   Distributions marginals;
 };
 
@@ -54,8 +53,7 @@ class Pass {
       send(whole ? spectral::Message(std::move(table)) : combiner_.truncated(table, 1), no_bucket, inputs);
     }
     detail::eliminate(variable_range(0, model.size()), std::move(inputs), *this);
-    result_.lossless = combiner_.multiplier().lossless();
-    result_.discarded = combiner_.multiplier().discarded();
+    result_.losses = combiner_.losses();
     if (marginals_ && result_.positive) result_.marginals = residual_.restore(backward());
     return std::move(result_);
   }
@@ -94,8 +92,7 @@ class Pass {
 
   [[nodiscard]] bool proves_infeasible(const spectral::Message& message) const {
     if (const auto* table = std::get_if<DenseTable>(&message)) return table->all_forbidden();
-    return residual_.space().indicators() && combiner_.multiplier().lossless() &&
-           std::get<Spectrum>(message).terms.empty();
+    return residual_.space().indicators() && combiner_.losses().none && std::get<Spectrum>(message).terms.empty();
   }
 
   void send(spectral::Message message, std::size_t bucket, std::vector<Message>& out) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <numeric>
 #include <random>
 #include <span>
 #include <vector>
@@ -18,6 +19,13 @@ struct Truncation {
   Keep keep = Keep::largest;
   /// Shakes every coefficient by 256 times its rounding error, to show whether the result can bear rounding.
   bool shake = false;
+};
+
+/// Sums over all truncations, of the share of the squared weight that each dropped.
+struct Losses {
+  double shares = 0;
+  double squared_shares = 0;  // Tells a few grave losses from many slight ones.
+  bool none = true;
 };
 
 inline std::vector<int> common(std::span<const int> a, std::span<const int> b) {
@@ -38,17 +46,16 @@ inline Spectrum unit_spectrum(const Space& space) { return space.expand({}, {1},
 /// Multiplies messages within a budget of terms, and keeps the account of what that dropped.
 class Multiplier {
  public:
-  Multiplier(const Space& space, const Truncation& truncation, int threads)
+  Multiplier(const Space& space, const Implications& implied, const Truncation& truncation, int threads)
       : space_(space),
+        implied_(implied),
         ranking_{truncation.keep, space.tops(), !space.indicators()},
         budget_(static_cast<double>(truncation.terms)),
         shake_(truncation.shake),
         threads_(threads),
         partitions_(threads) {}
 
-  /// The sum, over all truncations, of the share of the squared weight that was dropped.
-  [[nodiscard]] double discarded() const { return discarded_; }
-  [[nodiscard]] bool lossless() const { return lossless_; }
+  [[nodiscard]] const Losses& losses() const { return losses_; }
 
   /// The `most` best terms of the expectation of a x b over the variables `summed`, which ascend.
   [[nodiscard]] Spectrum multiply(const Spectrum& a, const Spectrum& b, std::span<const int> summed, std::size_t most) {
@@ -58,15 +65,17 @@ class Multiplier {
         .scope = {}, .terms = Terms(space_.words()), .log_scale = a.log_scale + b.log_scale - std::log(scale)};
     std::ranges::set_union(without(a.scope, summed), without(b.scope, summed), std::back_inserter(product.scope));
     if (a.terms.empty() || b.terms.empty()) return product;
-    account(space_.indicators()
-                ? join(a, b, summed, {most, ranking_}, scale, product.terms)
-                : convolve(a, b, summed, {most, ranking_, space_.dust(scale * a.constant() * b.constant())}, scale,
-                           product.terms),
+    const KeyFilter filter(space_, implied_, product.scope);
+    const Quota quota{most, ranking_, space_.dust(scale * a.constant() * b.constant()), &filter};
+    account(space_.indicators() ? join(a, b, summed, quota, scale, product.terms)
+                                : convolve(a, b, summed, quota, scale, product.terms),
             product);
     return product;
   }
 
   void truncate(Spectrum& spectrum, std::size_t most) {
+    const KeyFilter filter(space_, implied_, spectrum.scope);
+    spectrum.terms.keep_if([&](const Word* term) { return filter.allows(term); });
     Terms kept;
     const Weights weights = truncate_terms({&spectrum.terms, 1}, most, ranking_, threads_, kept);
     spectrum.terms = std::move(kept);
@@ -121,14 +130,10 @@ class Multiplier {
                                 std::span<const int> summed) const {
     const std::vector<int> own = without(spectrum.scope, shared);
     const std::vector<int> gone = common(own, summed);
-    Operand result{gone.empty() ? &spectrum.terms : nullptr, Terms(space_.words())};
-    const std::vector<Word> mask = space_.mask(gone);
-    for (std::size_t i = 0; !gone.empty() && i < spectrum.terms.size(); ++i) {
-      const Word* key = spectrum.terms[i];
-      Word present = 0;
-      for (std::size_t w = 0; w < mask.size(); ++w) present |= key[w] & mask[w];
-      if (present == 0) result.filtered.push(key, mask.size(), spectrum.terms.coefficient(i));
-    }
+    Operand result{gone.empty() ? &spectrum.terms : nullptr, gone.empty() ? Terms() : spectrum.terms};
+    result.filtered.keep_if([mask = space_.mask(gone)](const Word* key) {
+      return std::transform_reduce(mask.begin(), mask.end(), key, Word{0}, std::bit_or(), std::bit_and()) == 0;
+    });
     result.groups = std::min(static_cast<double>(result.terms().size()), space_.entries(without(own, gone)));
     return result;
   }
@@ -143,12 +148,14 @@ class Multiplier {
   }
 
   void account(const Weights& weights, Spectrum& result) {
-    if (weights.dropped > 0 && weights.kept + weights.dropped < infinity)
-      discarded_ += weights.dropped / (weights.kept + weights.dropped);
-    lossless_ = lossless_ && weights.lossless;
+    const double total = weights.kept + weights.dropped;
+    const double share = total > 0 && total < infinity ? weights.dropped / total : 0;
+    losses_.shares += share;
+    losses_.squared_shares += share * share;
+    losses_.none = losses_.none && weights.lossless;
     result.norm = std::sqrt(weights.kept);
     if (!(result.norm > negligible && result.norm < 1 / negligible)) {  // The estimate will be 0.
-      lossless_ = lossless_ && result.terms.empty();
+      losses_.none = losses_.none && result.terms.empty();
       result.terms.resize(0);
       result.norm = 1;
     }
@@ -165,28 +172,23 @@ class Multiplier {
 
   /// Keeps every product of two coefficients clear of underflow, which would lose a labelling unnoticed.
   void drop_negligible(Spectrum& spectrum) {
-    Terms& terms = spectrum.terms;
-    Word* kept = terms[0];
-    for (const Word *term = terms.begin(), *end = terms.end(); term != end; term += terms.words() + 1) {
-      if (coefficient_of(term, terms.words()) < negligible * spectrum.norm) continue;
-      if (kept != term) copy_term(term, terms.words(), kept);
-      kept += terms.words() + 1;
-    }
-    lossless_ = lossless_ && kept == terms.end();
-    terms.commit(kept);
+    const std::size_t before = spectrum.terms.size();
+    spectrum.terms.keep_if(
+        [&](const Word* term) { return coefficient_of(term, space_.words()) >= negligible * spectrum.norm; });
+    losses_.none = losses_.none && spectrum.terms.size() == before;
   }
 
-  static constexpr double negligible = 1e-100;
+  static constexpr double negligible = 1e-140;
 
   const Space& space_;
+  const Implications& implied_;
   Ranking ranking_;
   double budget_;
   bool shake_;
   std::mt19937_64 noise_;
   int threads_;
   Partitions partitions_;
-  double discarded_ = 0;
-  bool lossless_ = true;
+  Losses losses_;
 };
 
 }  // namespace quadrille::detail::spectral

@@ -77,17 +77,19 @@ class Race {
 
   [[nodiscard]] int width() const { return orders_[0].width(); }
 
+  [[nodiscard]] bool truncates() const { return dense_order(max_terms()) == nullptr; }
+
   /// The most that a pass with `terms` holds.
   [[nodiscard]] double bytes(double terms) const {
-    if (const Footprint* order = dense_order(terms)) return order->bytes(terms, options_.marginals);
-    double most = 0;
-    for (const Footprint& order : orders_) most = std::max(most, order.bytes(terms, options_.marginals));
-    return most;
+    const Footprint* order = dense_order(terms);
+    return order != nullptr ? order->bytes(terms, options_.marginals) : ladder_bytes(terms);
   }
 
   /// Raises the budget up to `max_terms`, or as far as time and memory allow. If the run ends, or the memory admits
   /// nothing, it returns the best estimate so far, which may be none.
-  [[nodiscard]] Estimate run() && {
+  /// `upper` is a bound on ln Z, by which to judge the estimates.
+  [[nodiscard]] Estimate run(double upper = infinity) && {
+    upper_ = upper;
     try {
       if (const Footprint* order = dense_order(max_terms());
           order != nullptr && bytes(max_terms()) <= options_.memory_limit &&
@@ -116,6 +118,15 @@ class Race {
     };
     const Footprint& order = *std::ranges::min_element(orders_, {}, price);
     return price(order) < infinity ? &order : nullptr;
+  }
+
+  /// The most that any track holds at any budget up to `terms`: a table needs less than the terms just short of it.
+  [[nodiscard]] double ladder_bytes(double terms) const {
+    double most = 0;
+    for (const Footprint& order : orders_) {
+      most = std::max(most, order.bytes(std::min(terms, order.largest_message() - 1), options_.marginals));
+    }
+    return most;
   }
 
   void enter(const TableMessages& messages, Expansion expansion) {
@@ -149,7 +160,7 @@ class Race {
   /// it.
   [[nodiscard]] std::vector<std::size_t> ladder() const {
     std::size_t top = std::max(options_.max_terms, least_judged);
-    while (top > 0 && bytes(static_cast<double>(top)) > options_.memory_limit) top = top * 3 / 4;
+    while (top > 0 && ladder_bytes(static_cast<double>(top)) > options_.memory_limit) top = top * 3 / 4;
     std::vector<std::size_t> budgets;
     for (std::size_t terms = top; terms >= std::clamp<std::size_t>(top / 8, 1, least_judged);
          terms /= terms >= 8192 ? 4 : 2) {
@@ -192,6 +203,7 @@ class Race {
     } catch (const Stopped&) {
       best_.error = infinity;
     }
+    if (best_.exact && best_.log_z == -infinity) return;
     const auto distance = [&](const Estimate& candidate) {
       return best_.log_z == -infinity ? infinity : std::abs(candidate.log_z - best_.log_z);
     };
@@ -216,19 +228,24 @@ class Race {
     judge();
   }
 
-  /// No estimate stays below the lower bound, and one that fell there is that much less to be trusted.
+  [[nodiscard]] double within_bounds(const Track& track) const {
+    const Track::Rung& rung = track.last();
+    if (!rung.pass.positive) return -infinity;
+    return rung.exact ? rung.pass.log_z : std::max(std::min(rung.pass.log_z, upper_), best_.lower);
+  }
+
+  /// An estimate that fell outside the bounds is that much less to be trusted.
   [[nodiscard]] double error_of(const Track& track) const {
     const PassResult& pass = track.last().pass;
-    return track.error() + (pass.positive && !track.last().exact ? 2 * std::max(0.0, best_.lower - pass.log_z) : 0);
+    return track.error() + (pass.positive ? 2 * std::abs(within_bounds(track) - pass.log_z) : 0);
   }
 
   [[nodiscard]] Estimate estimate_of(const Track& track) const {
     const Track::Rung& rung = track.last();
-    const double log_z = rung.exact ? rung.pass.log_z : std::max(rung.pass.log_z, best_.lower);
-    return {.log_z = rung.pass.positive ? log_z : -infinity,
+    return {.log_z = within_bounds(track),
             .error = error_of(track),
-            .lower = rung.exact ? log_z : best_.lower,
-            .discarded = rung.pass.discarded,
+            .lower = rung.exact ? within_bounds(track) : best_.lower,
+            .discarded = rung.pass.losses.shares,
             .exact = rung.exact,
             .terms = rung.terms,
             .passes = best_.passes,
@@ -242,36 +259,43 @@ class Race {
     const double own = best_.error;
     for (const Track& rival : tracks_) {
       if (rival.bounds_below() || error_of(rival) == infinity) continue;
-      const double gap = std::abs(std::max(rival.last().pass.log_z, best_.lower) - best_.log_z);
-      best_.error = std::max(best_.error, 1.5 * gap * own / error_of(rival));
+      const double gap = std::abs(within_bounds(rival) - best_.log_z);
+      best_.error = std::max(best_.error, 1.5 * gap * std::pow(own / error_of(rival), 2));
     }
+    if (own < infinity) best_.error = std::min(best_.error, std::max(upper_ - best_.log_z, best_.log_z - best_.lower));
   }
 
   /// Requires the tracks in the order of `judge`.
   void thin_out() {
     const std::size_t terms = best_.terms;
     if (terms < 256) return;
+    std::list<Track> reserve;
+    const auto hopeful = std::ranges::find_if(tracks_, &Track::may_become_exact);
+    if (hopeful != tracks_.end() && best_.error > 1e-4) reserve.splice(reserve.end(), tracks_, hopeful);
+
     // Within one basis, the dropped weight is a steadier sign than the moves of the estimates.
     std::vector<const Track*> beaten;
     for (const Track& track : tracks_) {
       const auto beats = [&](const Track& other) {
         return other.expansion() == track.expansion() && other.last().pass.positive &&
-               other.last().pass.discarded * (terms < 2048 ? 10 : 1.5) < track.last().pass.discarded;
+               other.last().pass.losses.shares * (terms < 2048 ? 10 : 1.5) < track.last().pass.losses.shares;
       };
       if (!track.bounds_below() && std::ranges::any_of(tracks_, beats)) beaten.push_back(&track);
     }
     tracks_.remove_if([&](const Track& track) { return std::ranges::find(beaten, &track) != beaten.end(); });
-    const double leader = error_of(tracks_.front());
     const double lead = terms < 1024 ? 100 : terms < 4096 ? 10 : 3;
-    tracks_.remove_if([&](const Track& track) { return error_of(track) > lead * leader; });
+    const double best = tracks_.empty() ? 0 : error_of(tracks_.front());
+    tracks_.remove_if([&](const Track& track) { return error_of(track) > lead * best; });
     const std::size_t places = terms < 2048 ? tracks_.size() : terms < 16384 ? 3 : 1;
     while (tracks_.size() > places) tracks_.pop_back();
+    tracks_.splice(tracks_.begin(), reserve);
   }
 
   const TableModel& model_;
   RaceOptions options_;
   Run& run_;
   double deadline_;
+  double upper_ = infinity;
   std::vector<Footprint> orders_;
   std::list<Track> tracks_;
   Estimate best_;

@@ -16,7 +16,7 @@
 #include "quadrille/core/semiring.hpp"
 #include "quadrille/elimination/bucket_tree.hpp"
 #include "quadrille/elimination/dense/dense_table.hpp"
-#include "quadrille/elimination/fourier/spectrum.hpp"
+#include "quadrille/elimination/fourier/implications.hpp"
 
 namespace quadrille::detail::spectral {
 
@@ -32,7 +32,7 @@ class Residual {
       : order_(order.begin(), order.end()), model_(model) {
     std::vector<std::vector<double>> beliefs(model.labels.size());
     for (int variable = 0; variable < model.size(); ++variable) beliefs[variable].resize(model.labels[variable]);
-    if (!messages.empty()) divide(messages, indicators ? 20 : 40, beliefs);
+    if (!messages.empty()) divide(messages, indicators ? 12 : 40, beliefs);
     sort_labels(beliefs);
     model_ = renumbered(std::move(model_), order);
     fold_unaries();
@@ -48,11 +48,14 @@ class Residual {
     }
     space_.emplace(std::move(bases), bucket_tree(structure_of(model_), variable_range(0, model_.size())).separator,
                    indicators);
+    if (indicators) implications_ = Prober(model_).implications();
   }
 
   /// The residual factors. Z is exp(-constant) times the expectation of their product.
   [[nodiscard]] const TableModel& model() const { return model_; }
   [[nodiscard]] const Space& space() const { return *space_; }
+  /// Empty but for the indicator basis.
+  [[nodiscard]] const Implications& implications() const { return implications_; }
   /// The costs -ln b of one variable.
   [[nodiscard]] const DenseTable& prior(int variable) const { return priors_[variable]; }
 
@@ -133,6 +136,7 @@ class Residual {
   std::vector<std::vector<int>> labels_;  // By original variable and rank.
   std::vector<DenseTable> priors_;
   std::optional<Space> space_;
+  Implications implications_;
 };
 
 }  // namespace quadrille::detail::spectral

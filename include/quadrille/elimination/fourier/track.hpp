@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -32,16 +34,24 @@ class Track {
   /// Whether the last estimate is a sum over some of the labellings, and so a lower bound.
   [[nodiscard]] bool bounds_below() const { return expansion_ == Expansion::indicators || last().exact; }
 
+  /// Whether hard constraints thin its messages. It may then fail at one budget and be exact at the next.
+  [[nodiscard]] bool may_become_exact() const {
+    const Implications& implied = residual_.implications();
+    const auto count = [](std::size_t sum, const std::vector<int>& literals) { return sum + literals.size(); };
+    return std::accumulate(implied.begin(), implied.end(), std::size_t{0}, count) > 2 * implied.size();
+  }
+
   void restart() { rungs_.clear(); }
 
   /// Throws `Stopped` when the run ends, and is then as it was.
   void climb(std::size_t terms, Keep keep, bool marginals, Pacer& pacer) {
     Rung rung{terms, Pass(residual_, {terms, keep}, marginals, pacer).run()};
     const PassResult& pass = rung.pass;
-    rung.exact = pass.infeasible || (pass.positive && pass.lossless && (pass.dense || residual_.space().indicators()));
+    rung.exact =
+        pass.infeasible || (pass.positive && pass.losses.none && (pass.dense || residual_.space().indicators()));
     // Coefficients cancel, so dropping nothing does not yet make a sum exact. Under the uniform measure, noise on them
     // reaches every labelling alike and shows what rounding can do; a skewed measure hides its rare labellings.
-    if (!rung.exact && pass.positive && pass.lossless && expansion_ == Expansion::uniform) {
+    if (!rung.exact && pass.positive && pass.losses.none && expansion_ == Expansion::uniform) {
       const PassResult shaken = Pass(residual_, {terms, Keep::largest, true}, false, pacer).run();
       const double move = shaken.positive ? std::abs(shaken.log_z - pass.log_z) : infinity;
       rung.exact = move <= 1e-9;
@@ -66,12 +76,12 @@ class Track {
         movement = std::max(movement, std::min(1.0, 16 / growth / growth) * move);
     }
     // Many truncations err with either sign, and so add up like a random walk.
-    const double dropped = rung.pass.discarded / std::sqrt(1 + rung.pass.discarded);
+    const double dropped = rung.pass.losses.shares / std::sqrt(1 + rung.pass.losses.shares);
     const double floor = rung.rounding + 1e-13 * std::max(10.0, std::abs(rung.pass.log_z));
-    if (expansion_ == Expansion::indicators) return floor + 6 * movement + std::sqrt(rung.pass.discarded);
+    if (expansion_ == Expansion::indicators) return floor + 6 * movement + std::sqrt(rung.pass.losses.shares);
     // The surer a measure is of itself, the more it understates what was dropped.
     const double distrust = expansion_ == Expansion::bethe ? 2 : expansion_ == Expansion::softened ? 0.5 : 0.3;
-    return floor + 2 * movement + distrust * dropped;
+    return floor + 2 * movement + distrust * dropped + 5 * rung.pass.losses.squared_shares;
   }
 
  private:

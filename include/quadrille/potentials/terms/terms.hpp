@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -97,6 +99,17 @@ class Terms {
   }
   void commit(const Word* end) { used_ = static_cast<std::size_t>(end - data_.data()); }
 
+  template <std::predicate<const Word*> Predicate>
+  void keep_if(const Predicate& keep) {
+    Word* kept = data_.data();
+    for (const Word *term = begin(), *last = end(); term != last; term += words_ + 1) {
+      if (!keep(term)) continue;
+      if (kept != term) copy_term(term, words_, kept);
+      kept += words_ + 1;
+    }
+    commit(kept);
+  }
+
   /// New terms are unset.
   void resize(std::size_t count) {
     if (count > size()) make_room(count - size());
@@ -132,35 +145,65 @@ class KeyIndex {
   /// The number of the part of `key` under `mask`. A new key starts with coefficient 0.
   template <KeyLength Words>
   std::uint32_t insert(const Word* key, const Word* mask, Words words) {
-    // The key is written as if it were new, so that "new" and "found" take the same path.
-    Word* terms = terms_[0];
-    Word* fresh = terms + next_ * (words + 1);
-    for (std::size_t w = 0; w < words; ++w) fresh[w] = key[w] & mask[w];
-    fresh[words] = 0;
-    for (Word slot = hash_key(key, mask, words);; ++slot) {
-      std::uint32_t& entry = slots_[slot & (slots_.size() - 1)];
-      const auto is_new = static_cast<std::uint32_t>(entry == 0);
-      const std::uint32_t number = entry + is_new * next_;
-      Word difference = 0;
-      for (std::size_t w = 0; w < words; ++w) difference |= terms[number * (words + 1) + w] ^ fresh[w];
-      if (difference != 0) continue;
-      entry = number;
-      next_ += is_new;
-      return number - 1;
+    return find(key, mask, words, hash_key(key, mask, words));
+  }
+
+  /// Calls `visit(term, number)` with the number that `insert` gives each term of a list. Hashing a batch first takes
+  /// the multiplications out of the chain of loads and stores that runs from one insertion to the next.
+  template <KeyLength Words, std::invocable<const Word*, std::uint32_t> Visit>
+  void insert_all(const Terms& list, const Word* mask, Words words, const Visit& visit) {
+    std::array<Word, 64> hashes;
+    const std::size_t size = list.size();
+    for (std::size_t first = 0; first < size; first += hashes.size()) {
+      const Word* const terms = list[first];
+      const std::size_t count = std::min(hashes.size(), size - first);
+      for (std::size_t i = 0; i < count; ++i) {
+        hashes[i] = hash_key(terms + i * (words + 1), mask, words);
+        __builtin_prefetch(&slots_[hashes[i] & (slots_.size() - 1)]);
+      }
+      for (std::size_t i = 0; i < count; ++i) {
+        visit(terms + i * (words + 1), find(terms + i * (words + 1), mask, words, hashes[i]));
+      }
     }
+  }
+
+  template <KeyLength Words>
+  void add_to(std::uint32_t number, Words words, double coefficient) {
+    Word* term = terms_[0] + (number + std::size_t{1}) * (words + 1);
+    set_coefficient(term, words, coefficient_of(term, words) + coefficient);
   }
 
   /// Adds `coefficient` to the term of the part of `key` under `mask`.
   template <KeyLength Words>
   void add(const Word* key, const Word* mask, Words words, double coefficient) {
-    Word* term = terms_[0] + (insert(key, mask, words) + std::size_t{1}) * (words + 1);
-    set_coefficient(term, words, coefficient_of(term, words) + coefficient);
+    add_to(insert(key, mask, words), words, coefficient);
   }
 
   [[nodiscard]] std::size_t size() const { return next_ - 1; }
   [[nodiscard]] const Word* operator[](std::size_t number) const { return terms_[number + 1]; }
 
  private:
+  template <KeyLength Words>
+  std::uint32_t find(const Word* key, const Word* mask, Words words, Word hash) {
+    // "New" and "found" take the same path, since either is as likely: only a collision is a branch.
+    Word* const terms = terms_[0];
+    const std::uint32_t next = next_;
+    for (;; ++hash) {
+      std::uint32_t& slot = slots_[hash & (slots_.size() - 1)];
+      const std::uint32_t known = slot;
+      const auto is_new = static_cast<std::uint32_t>(known == 0);
+      Word difference = 0;
+      for (std::size_t w = 0; w < words; ++w) difference |= terms[known * (words + 1) + w] ^ (key[w] & mask[w]);
+      if ((difference & (is_new - Word{1})) != 0) continue;
+      Word* const fresh = terms + next * (words + 1);
+      for (std::size_t w = 0; w < words; ++w) fresh[w] = key[w] & mask[w];
+      fresh[words] = 0;
+      slot = known + is_new * next;
+      next_ = next + is_new;
+      return known + is_new * next - 1;
+    }
+  }
+
   Terms terms_;  // Term 0 is unused: 0 marks an empty slot.
   std::vector<std::uint32_t> slots_;
   std::uint32_t next_ = 1;
