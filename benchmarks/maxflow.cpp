@@ -1,4 +1,4 @@
-// Times max-flow beside Boykov and Kolmogorov's (Debian's libmaxflow), QPBO, and the transformations to a QPBF.
+// Times max-flow beside Boykov and Kolmogorov's (Debian's libmaxflow), QPBO, and the transformations.
 //
 //   bench_maxflow [Google Benchmark flags] [IMAGE TRIMAP]...
 //
@@ -76,17 +76,36 @@ double seconds_of(Work work) {
   return clock.seconds();
 }
 
+qd::MaxFlow<int> build(const Network& network) {
+  qd::MaxFlow<int> graph(std::ssize(network.terminals), network.edges.size());
+  for (int v = 0; v < graph.node_count(); ++v) graph.set_terminals(v, network.terminals[v][0], network.terminals[v][1]);
+  for (const auto& [from, to, capacity] : network.edges) graph.add_edge(from, to, capacity, capacity);
+  return graph;
+}
+
+/// How much faster than from the start it goes on, once a random 1% of the nodes have the terminals of others.
+double speedup_of_solving_again(Network network) {
+  qd::MaxFlow<int> graph = build(network);
+  graph.solve();
+  std::mt19937 random(1);
+  std::uniform_int_distribution<int> any(0, graph.node_count() - 1);
+  const double again = seconds_of([&] {
+    for (int k = 0; k < graph.node_count() / 100; ++k) {
+      const int v = any(random);
+      network.terminals[v] = network.terminals[any(random)];
+      graph.set_terminals(v, network.terminals[v][0], network.terminals[v][1]);
+    }
+    graph.solve();
+  });
+  return seconds_of([&] { build(network).solve(); }) / again;
+}
+
 void race(benchmark::State& state, const Network& network) {
   const auto nodes = static_cast<int>(network.terminals.size());
   double ours = qd::infinity;
   double theirs = qd::infinity;
   std::array<std::int64_t, 2> values{};
-  const auto solve_ours = [&] {
-    qd::MaxFlow<int> graph(nodes, network.edges.size());
-    for (int v = 0; v < nodes; ++v) graph.set_terminals(v, network.terminals[v][0], network.terminals[v][1]);
-    for (const auto& [from, to, capacity] : network.edges) graph.add_edge(from, to, capacity, capacity);
-    values[0] = graph.solve().value;
-  };
+  const auto solve_ours = [&] { values[0] = build(network).solve().value; };
   const auto solve_theirs = [&] {
     maxflow::Graph<int, int, int> graph(nodes, static_cast<int>(network.edges.size()));
     graph.add_node(nodes);
@@ -101,6 +120,7 @@ void race(benchmark::State& state, const Network& network) {
   }
   if (values[0] != values[1]) state.SkipWithError("the cut values differ");
   state.counters = {{"best_ms", 1e3 * ours}, {"peer_ms", 1e3 * theirs}, {"speedup", theirs / ours}};
+  state.counters["again_speedup"] = speedup_of_solving_again(network);
 }
 
 void add_races(const std::string& image_path, const std::string& trimap_path) {
@@ -150,29 +170,30 @@ BENCHMARK(roof_dual)
     ->ArgsProduct({{0, 400}, {1}})
     ->Unit(benchmark::kMillisecond);
 
-/// Ten deviation functions on each 5 x 5 patch of an image 100 pixels wide.
-void transformation(benchmark::State& state) {
-  const qd::Grid grid(state.range(1), 100);
-  qd::FactorGraph<double> graph(grid.size(), 2);
-  const qd::Deviations patch(qd::Shape(25, 2), Eigen::ArrayXd::Zero(10), Eigen::ArrayXXd::Random(10, 50), 1);
-  graph.add_factors(graph.add_potential(patch), grid.windows(5, 5));
-  std::size_t terms = 0;
-  std::size_t bytes = 0;
-  for ([[maybe_unused]] auto turn : state) {
-    const std::size_t before = mallinfo2().uordblks;
-    const qd::BinaryGraph reduced = qd::to_qpbf(graph, static_cast<qd::Reduction>(state.range(0)));
-    terms = reduced.graph.term_count();
-    bytes = mallinfo2().uordblks - before;
-  }
-  state.counters["terms"] = static_cast<double>(terms);
-  state.counters["bytes_per_term"] = static_cast<double>(bytes) / static_cast<double>(terms);
-  state.counters["time_per_term"] = {static_cast<double>(terms),
-                                     benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+std::size_t term_count(const qd::BinaryGraph& reduced) { return reduced.graph.term_count(); }
+std::size_t term_count(const qd::MultilabelGraph& reduced) { return reduced.graph.factor_count(); }
+
+/// Ten deviation functions on each 5 x 5 patch of an image 100 pixels wide, at two heights.
+template <class Transform>
+void add_transformation(const std::string& name, Transform transform) {
+  const auto run = [=](benchmark::State& state) {
+    const qd::Grid grid(state.range(0), 100);
+    qd::FactorGraph<double> graph(grid.size(), 2);
+    const qd::Deviations patch(qd::Shape(25, 2), Eigen::ArrayXd::Zero(10), Eigen::ArrayXXd::Random(10, 50), 1);
+    graph.add_factors(graph.add_potential(patch), grid.windows(5, 5));
+    double terms = 0;
+    for ([[maybe_unused]] auto turn : state) {
+      const std::size_t before = mallinfo2().uordblks;
+      const auto reduced = transform(graph);
+      terms = static_cast<double>(term_count(reduced));
+      state.counters["bytes_per_term"] = static_cast<double>(mallinfo2().uordblks - before) / terms;
+    }
+    state.counters["terms"] = terms;
+    state.counters["time_per_term"] = {terms,
+                                       benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+  };
+  benchmark::RegisterBenchmark(("transform/" + name).c_str(), run)->Arg(44)->Arg(404)->Unit(benchmark::kMillisecond);
 }
-BENCHMARK(transformation)
-    ->ArgNames({"form", "rows"})
-    ->ArgsProduct({{0, 1, 2}, {44, 404}})
-    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 
@@ -181,6 +202,12 @@ int main(int argc, char** argv) {
   // Keeps freed memory, so that neither the larger solver nor the larger size pays more for the kernel's page faults.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
+  add_transformation("multilabel", [](const auto& graph) { return qd::to_multilabel(graph); });
+  for (const auto& [name, form] : {std::pair{"type1", qd::Reduction::type1},
+                                   {"type2", qd::Reduction::type2},
+                                   {"selector", qd::Reduction::selector}}) {
+    add_transformation(name, [reduction = form](const auto& graph) { return qd::to_qpbf(graph, reduction); });
+  }
   if (argc < 3)
     add_races(QUADRILLE_SOURCE_DIR "/docs/images/coffee.jpg", QUADRILLE_SOURCE_DIR "/docs/images/coffee-trimap.png");
   for (int k = 1; k + 1 < argc; k += 2) add_races(argv[k], argv[k + 1]);

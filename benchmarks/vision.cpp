@@ -61,43 +61,56 @@ void score_segmentation(benchmark::State& state, const std::string& stem, bool p
   state.counters["wrong_percent"] = 100 * static_cast<double>(wrong) / static_cast<double>(scored.count());
 }
 
-/// Each turn swaps the unaries of a random 1% of the variables with those of others, and times both ways to solve.
-template <class Solver, qd::Cost T, class Options>
-void solve_again(benchmark::State& state, qd::FactorGraph<T> graph, const Options& options) {
-  Solver solver(graph);
-  solver.run(options);
-  std::mt19937 random(1);
-  std::uniform_int_distribution<qd::Variable> any(0, graph.variable_count() - 1);
-  double again_seconds = 0;
-  double fresh_seconds = 0;
-  double excess = -qd::infinity;
-  for ([[maybe_unused]] auto turn : state) {
-    for (int k = 0; k < graph.variable_count() / 100; ++k) {
-      const qd::Variable changed = any(random);
-      const qd::Variable source = any(random);
-      for (qd::Label l = 0; l < graph.label_count(changed); ++l) graph.set_unary(changed, l, graph.unary(source, l));
-    }
-    const qd::Solution again = solver.run(options);
-    const qd::Solution fresh = Solver(graph).run(options);
-    state.SetIterationTime(again.seconds);
-    again_seconds += again.seconds;
-    fresh_seconds += fresh.seconds;
-    excess = std::max(excess, again.energy / fresh.energy - 1);
+/// Changes 1% of the pixels. Scattered ones each take the unaries of a random pixel; a square stroke takes those of
+/// one.
+template <qd::Cost T>
+void change_unaries(qd::FactorGraph<T>& graph, const qd::Grid& grid, bool stroke, std::mt19937& random) {
+  const auto below = [&](int count) { return std::uniform_int_distribution(0, count - 1)(random); };
+  const int side = cvCeil(std::sqrt(grid.size() / 100.0));
+  const int top = below(grid.rows() - side);
+  const int left = below(grid.columns() - side);
+  const qd::Variable paint = below(grid.size());
+  for (int k = 0; k < side * side; ++k) {
+    const qd::Variable changed = stroke ? grid(top + k / side, left + k % side) : below(grid.size());
+    const qd::Variable source = stroke ? paint : below(grid.size());
+    for (qd::Label l = 0; l < graph.label_count(changed); ++l) graph.set_unary(changed, l, graph.unary(source, l));
   }
-  state.counters = {{"speedup", fresh_seconds / again_seconds}, {"worst_relative_excess", excess}};
+}
+
+/// Each turn changes the graph further, and times both ways to solve it.
+template <class Solver, class Options, class Build>
+void add_again(const std::string& name, const qd::Grid& grid, Build build) {
+  for (const bool stroke : {true, false}) {
+    add("again/" + name + (stroke ? "/stroke" : "/scattered"), [=](benchmark::State& state) {
+      auto graph = build();
+      const Options options{.threads = 1};
+      Solver solver(graph);
+      solver.run(options);
+      std::mt19937 random(1);
+      std::array<double, 2> seconds{};
+      double excess = -qd::infinity;
+      for ([[maybe_unused]] auto turn : state) {
+        change_unaries(graph, grid, stroke, random);
+        const qd::Solution again = solver.run(options);
+        const qd::Solution fresh = Solver(graph).run(options);
+        state.SetIterationTime(again.seconds);
+        seconds = {seconds[0] + again.seconds, seconds[1] + fresh.seconds};
+        excess = std::max(excess, again.energy / fresh.energy - 1);
+      }
+      state.counters = {{"speedup", seconds[1] / seconds[0]}, {"worst_relative_excess", excess}};
+    });
+  }
 }
 
 void add_cut_again(const std::string& name, const std::string& image, const std::string& trimap) {
-  add("again/qpbo/" + name, [=](benchmark::State& state) {
-    solve_again<qd::Qpbo<qd::FactorGraph<double>>>(state, segmentation_energy(image, trimap, true), qd::QpboOptions{});
-  });
+  const cv::Size size = program::read_colour(image).size();
+  add_again<qd::Qpbo<qd::FactorGraph<double>>, qd::QpboOptions>(
+      "qpbo/" + name, {size.height, size.width}, [=] { return segmentation_energy(image, trimap, true); });
 }
 
 void add_expansion_again(const std::string& name, const cv::Mat3f& left, const cv::Mat3f& right, int disparities) {
-  add("again/expansion/" + name, [=](benchmark::State& state) {
-    const qd::ExpansionOptions options{.threads = 1};
-    solve_again<qd::Expansion<float>>(state, stereo::energy(left, right, disparities), options);
-  });
+  add_again<qd::Expansion<float>, qd::ExpansionOptions>("expansion/" + name, {left.rows, left.cols},
+                                                        [=] { return stereo::energy(left, right, disparities); });
 }
 
 void add_scene(const fs::path& scene, int disparities, float scale) {

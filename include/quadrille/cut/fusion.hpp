@@ -36,14 +36,12 @@ template <Cost T>
 class Fusion {
  public:
   struct Outcome {
-    bool finished = false;
     /// The shifts now prove that no variable would gain, until a label or a unary near it changes.
     bool settled = false;
     double change = 0;
   };
 
-  explicit Fusion(const FactorGraph<T>& graph)
-      : index_(graph), node_of_(graph.variable_count(), no_id), switching_(graph.variable_count(), false) {}
+  explicit Fusion(const FactorGraph<T>& graph) : index_(graph), node_of_(graph.variable_count(), no_id) {}
 
   [[nodiscard]] const FactorIndex<T>& index() const { return index_; }
   /// The variables that the last move changed.
@@ -65,12 +63,14 @@ class Fusion {
       cliques.add(f, *this);
     }
     if (!cut(should_stop)) return {};
-    Outcome outcome{.finished = true, .settled = keep_shifts()};
+    Outcome outcome{.settled = keep_shifts()};
     for (FlowId node = 0; node < dual_.size(); ++node) {
       if (members_[node].variable >= 0 && dual_.flow().side(node) == 1) switched_.push_back(members_[node].variable);
     }
     const EnergyChange change = change_of_energy();
     if (!change.is_gain()) {
+      // A clique's stand-in for a forbidden cost may have spoiled a move that had gains elsewhere.
+      outcome.settled = outcome.settled && (switched_.empty() || index_.size() == index_.pair_count());
       switched_.clear();
       return outcome;
     }
@@ -240,17 +240,18 @@ class Fusion {
   }
 
   /// From the graph's own costs, so that no approximation in the network can raise the energy.
-  [[nodiscard]] EnergyChange change_of_energy() {
+  [[nodiscard]] EnergyChange change_of_energy() const {
     EnergyChange change;
     std::vector<bool> seen(index_.size() - index_.pair_count(), false);
     std::vector<Label> buffer;
-    for (const Variable v : switched_) switching_[v] = true;
-    const auto after = [&](Variable v) { return (switching_[v] ? *proposal_ : *current_)[v]; };
+    std::vector<bool> switching(node_of_.size(), false);
+    for (const Variable v : switched_) switching[v] = true;
+    const auto after = [&](Variable v) { return (switching[v] ? *proposal_ : *current_)[v]; };
     for (const Variable v : switched_) {
       change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, after(v)));
       for (const auto [f, position] : index_.incidences(v)) {
         if (f < index_.pair_count()) {
-          const bool both = switching_[index_.pair_end(f, 1 - position)];
+          const bool both = switching[index_.pair_end(f, 1 - position)];
           if (both && position == 1) continue;
           const PairCosts costs = pair_costs(f);
           change.add(costs[0], costs[both ? 3 : 2 - position]);
@@ -262,7 +263,6 @@ class Fusion {
         }
       }
     }
-    for (const Variable v : switched_) switching_[v] = false;
     return change;
   }
 
@@ -277,7 +277,6 @@ class Fusion {
   std::vector<Link> links_;
   std::vector<double> prices_;
   std::vector<Variable> switched_;
-  std::vector<bool> switching_;
 };
 
 }  // namespace quadrille::detail

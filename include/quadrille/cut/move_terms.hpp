@@ -29,7 +29,7 @@ struct SplitPair {
   const double second = costs[1] - costs[0];
   const double both = costs[3] - costs[0];
   // Rounding must not turn a metric into a crossed edge.
-  if (both == infinity || both - first - second > 1e-14 * costs[3]) [[unlikely]] {
+  if (both == infinity || both - first - second > 1e-14 * (std::abs(costs[0]) + std::abs(costs[3]))) [[unlikely]] {
     const double rest = first == infinity || second == infinity ? 0 : both - first - second;
     return {{first, second}, 0, std::max(0.0, rest), true, infinity};
   }
