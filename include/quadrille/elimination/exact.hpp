@@ -2,6 +2,7 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include "quadrille/elimination/exact_plan.hpp"
 #include "quadrille/transform/simplify.hpp"
@@ -44,15 +45,11 @@ inline ExactPlan plan_or_refuse(const Simplification& simplified, Query query, c
                       options.max_operations, " operations");
 }
 
-/// The answer for the variables of `model`. Throws `Stopped` when the run ends.
-inline ExactAnswer eliminate_exactly(TableModel model, Query query, const ExactOptions& options, Run& run) {
-  const Simplification simplified(std::move(model), query, options.simplify, &run);
+/// Throws `Stopped` when the run ends.
+inline ExactAnswer eliminate_exactly(const Simplification& simplified, Query query, const ExactOptions& options,
+                                     Run& run) {
   if (simplified.infeasible()) return {};
-  ExactAnswer answer = solve_exact(simplified.model(), plan_or_refuse(simplified, query, options, run), query, run);
-  if (answer.cost == infinity) return answer;
-  if (query == Query::minimum) answer.labels = simplified.labels(answer.labels);
-  if (query == Query::marginals) answer.marginals = simplified.marginals(std::move(answer.marginals));
-  return answer;
+  return solve_exact(simplified.model(), plan_or_refuse(simplified, query, options, run), query, run);
 }
 
 inline void check(const ExactOptions& options, Variable variables) {
@@ -64,6 +61,36 @@ inline void check(const ExactOptions& options, Variable variables) {
 inline void set_exact(Partition& result, double log_z) {
   result.status = log_z == -infinity ? Status::infeasible : Status::exact;
   result.log_z = result.log_z_lower = result.log_z_upper = log_z + 0.0;  // Never -0.
+}
+
+/// What a method found out about a simplified model.
+struct Minimum {
+  double bound = infinity;
+  bool exact = true;
+  std::vector<int> labels = {};  ///< Where the bound is finite.
+};
+
+/// Simplifies a graph, has `solve(simplified)` return a `Minimum`, and reports on the graph itself.
+template <Cost T, class Options, class Solve>
+Solution minimum_by(const char* method, const FactorGraph<T>& graph, const Options& options, Run& run,
+                    const Solve& solve) {
+  const Simplification simplified(tabulate(graph, Query::minimum, options.memory_limit), Query::minimum,
+                                  options.simplify, &run);
+  Solution result;
+  result.methods = {method};
+  try {
+    const Minimum found = simplified.infeasible() ? Minimum() : solve(simplified);
+    if (found.bound < infinity) {
+      result.labels = first_labels(simplified.labels(found.labels), graph.variable_count());
+      result.energy = graph.energy(result.labels);
+    }
+    result.lower_bound = found.exact ? result.energy : found.bound;
+    judge(result);
+  } catch (const Stopped&) {
+    result.status = Status::unreliable;
+  }
+  run.finish(result);
+  return result;
 }
 
 }  // namespace detail
@@ -82,10 +109,14 @@ template <Graph G>
   Partition result;
   result.methods = {"exact"};
   try {
-    auto answer = detail::eliminate_exactly(detail::tabulate(model, query, options.memory_limit), query, options, run);
+    const detail::Simplification simplified(detail::tabulate(model, query, options.memory_limit), query,
+                                            options.simplify, &run);
+    detail::ExactAnswer answer = detail::eliminate_exactly(simplified, query, options, run);
     detail::set_exact(result, -answer.cost);
-    result.marginals = std::move(answer.marginals);
-    if (!result.marginals.empty()) result.marginals.resize(model.variable_count());
+    if (options.marginals && answer.cost < infinity) {
+      result.marginals = simplified.marginals(std::move(answer.marginals));
+      result.marginals.resize(model.variable_count());
+    }
   } catch (const detail::Stopped&) {
     result.status = Status::unreliable;
   }
@@ -98,24 +129,12 @@ template <Graph G>
 template <Graph G>
 [[nodiscard]] Solution exact_minimum(const G& graph, const ExactOptions& options = {}) {
   detail::Run run(options);
-  const auto& model = detail::as_factor_graph(graph);
-  detail::check(options, model.variable_count());
-  Solution result;
-  result.methods = {"exact"};
-  try {
-    const detail::ExactAnswer answer = detail::eliminate_exactly(
-        detail::tabulate(model, Query::minimum, options.memory_limit), Query::minimum, options, run);
-    if (answer.cost < infinity) {
-      result.labels = detail::first_labels(answer.labels, model.variable_count());
-      result.energy = model.energy(result.labels);
-    }
-    result.lower_bound = result.energy;
-    detail::judge(result);
-  } catch (const detail::Stopped&) {
-    result.status = Status::unreliable;
-  }
-  run.finish(result);
-  return result;
+  detail::check(options, static_cast<Variable>(graph.variable_count()));
+  const auto solve = [&](const detail::Simplification& simplified) {
+    detail::ExactAnswer answer = detail::eliminate_exactly(simplified, Query::minimum, options, run);
+    return detail::Minimum{answer.cost, true, std::move(answer.labels)};
+  };
+  return detail::minimum_by("exact", detail::as_factor_graph(graph), options, run, solve);
 }
 
 }  // namespace quadrille

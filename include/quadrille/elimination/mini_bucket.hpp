@@ -44,6 +44,16 @@ inline std::pair<TableModel, std::vector<int>> order_for_mini_buckets(const Simp
   return {std::move(model), std::move(order.variables)};
 }
 
+/// Throws as `order_for_mini_buckets` does.
+inline Minimum bound_minimum(const Simplification& simplified, const MiniBucketOptions& options, Run& run) {
+  const auto terms = static_cast<double>(options.max_terms);
+  const auto [model, order] = order_for_mini_buckets(simplified, Query::minimum, options, run);
+  Pacer pacer(run, "minibucket", 2 * MiniBucketCost(model, terms).operations());
+  const MiniBucketPass pass(model, terms, Relaxation::minimum, pacer);
+  if (pass.bound() == infinity) return {};
+  return {pass.bound(), pass.exact(), by_variable(pass.greedy_labels(), order)};
+}
+
 /// Lowers the upper bound of `result` by one pass over a model that is numbered in the order of elimination, and makes
 /// `result` exact if the pass was. Throws `Stopped` when the run ends.
 inline void tighten_upper_bound(const TableModel& model, double terms, Relaxation relaxation, Partition& result,
@@ -100,29 +110,11 @@ template <Graph G>
 template <Graph G>
 [[nodiscard]] Solution mini_bucket_minimum(const G& graph, const MiniBucketOptions& options = {}) {
   detail::Run run(options);
-  const auto& model = detail::as_factor_graph(graph);
-  detail::check(options, model.variable_count());
-  const detail::Simplification simplified(detail::tabulate(model, Query::minimum, options.memory_limit), Query::minimum,
-                                          options.simplify, &run);
-  Solution result;
-  result.methods = {"minibucket"};
-  try {
-    const auto terms = static_cast<double>(options.max_terms);
-    const auto [ordered, order] = detail::order_for_mini_buckets(simplified, Query::minimum, options, run);
-    detail::Pacer pacer(run, "minibucket", 2 * detail::MiniBucketCost(ordered, terms).operations());
-    const detail::MiniBucketPass pass(ordered, terms, detail::Relaxation::minimum, pacer);
-    if (pass.bound() < infinity) {
-      const std::vector<int> labels = simplified.labels(detail::by_variable(pass.greedy_labels(), order));
-      result.labels = detail::first_labels(labels, model.variable_count());
-      result.energy = model.energy(result.labels);
-    }
-    result.lower_bound = pass.exact() ? result.energy : pass.bound();
-    detail::judge(result);
-  } catch (const detail::Stopped&) {
-    result.status = Status::unreliable;
-  }
-  run.finish(result);
-  return result;
+  detail::check(options, static_cast<Variable>(graph.variable_count()));
+  const auto solve = [&](const detail::Simplification& simplified) {
+    return detail::bound_minimum(simplified, options, run);
+  };
+  return detail::minimum_by("minibucket", detail::as_factor_graph(graph), options, run, solve);
 }
 
 }  // namespace quadrille

@@ -181,7 +181,7 @@ class ComponentSum {
                                         .memory_limit = budget_.bytes,
                                         .seconds = seconds_left(),
                                         .seed = budget_.seed};
-    spectral::Estimate estimate = spectral::Race(model_, order().variables, options, run_).run();
+    spectral::Estimate estimate = spectral::Race(model_, order().variables, options, run_).run(result_.log_z_upper);
     result_.iterations += estimate.passes;
     // Short of a proof, the terms stop rising when the time would not do for more, or they or the memory run out.
     if (!estimate.exact) result_.stop = seconds_left() < options.seconds / 2 ? Stop::time : Stop::iterations;
