@@ -35,6 +35,7 @@
 #include "quadrille/potentials/table.hpp"
 #include "quadrille/sampling/ais.hpp"
 #include "quadrille/sampling/gibbs.hpp"
+#include "quadrille/solve/minimize.hpp"
 #include "quadrille/solve/sums.hpp"
 #include "quadrille/transform/binary.hpp"
 #include "quadrille/transform/multilabel.hpp"

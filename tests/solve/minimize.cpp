@@ -135,6 +135,23 @@ TEST_CASE("Clause learning finds a finite labelling exactly when there is one") 
   CHECK(search.search(infinity, run) == detail::ClauseSearch::Outcome::impossible);
 }
 
+TEST_CASE("Annealing keeps to finite labellings, and finds the optimum of a small spin glass") {
+  detail::Run run(1, infinity, {});
+  std::minstd_rand random;
+  const auto glass = dense_spin_glass(16);
+  const auto tables = detail::tabulate(glass, Query::minimum);
+  const auto cooled = detail::Annealing(tables, std::vector<int>(16, 0)).cool(1, 1e7, random, run);
+  CHECK_CLOSE(detail::energy_of(tables, cooled), exact_minimum(glass).energy);
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    const auto graph = knotted_model(seed);
+    const Labels start = exact_minimum(graph).labels;
+    if (start.size() == 0) continue;
+    const auto model = detail::tabulate(graph, Query::minimum);
+    detail::Annealing annealing(model, {start.begin(), start.end()});
+    CHECK(detail::energy_of(model, annealing.cool(5, 2e4, random, run)) < infinity);
+  }
+}
+
 TEST_CASE("minimize under hard constraints") {
   CHECK(minimize(all_different(20, 20)).status == Status::exact);
   CHECK(minimize(all_different(6, 5)).status == Status::infeasible);

@@ -16,7 +16,7 @@ struct MinimizeOptions {
   std::uint64_t seed = 0;
   int threads = 0;
   /// With a limit, the search for a proof may use all of it. With none, it gives up after a fixed amount of work,
-  /// which takes a core about ten seconds.
+  /// which takes a core some seconds.
   double time_limit = infinity;
   ProgressCallback progress = {};
 };
@@ -50,11 +50,26 @@ template <Cost T>
   return size;
 }
 
+/// Whether elimination may take no more than `effort`, by the scopes alone. Throws `Stopped` when the run ends.
+template <Cost T>
+[[nodiscard]] bool is_narrow(const FactorGraph<T>& graph, double effort, Run& run) {
+  Structure structure;
+  for (Variable v = 0; v < graph.variable_count(); ++v) structure.labels.push_back(graph.label_count(v));
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    if (labelling_count(graph.batch(b).potential.shape()) > limits::enumeration) return false;
+  }
+  graph.for_each_factor([&](const Factor<T>& factor) {
+    if (factor.scope.size() > 1) structure.scopes.emplace_back(factor.scope.begin(), factor.scope.end());
+  });
+  return find_order(structure, {}, run, {.effort = 0, .hopeless = effort}).has_value();
+}
+
 /// Throws `Stopped` when the run ends.
 template <Cost T>
 void seek_minimum(const FactorGraph<T>& graph, Solution& best, Quest& quest) {
   constexpr double first_effort = 0x1p25;
-  const double last_effort = quest.run.seconds_left() < infinity ? 0x1p60 : 0x1p31;
+  const bool timed = quest.run.seconds_left() < infinity;
+  const double last_effort = timed ? 0x1p60 : 0x1p33;
 
   std::optional<Descent<T>> descent(std::in_place, graph, best, quest);
   if (is_forest(graph)) attempt([&] { quest.merge(belief_propagation(graph, quest.step(1, BpOptions{})), best); });
@@ -63,30 +78,38 @@ void seek_minimum(const FactorGraph<T>& graph, Solution& best, Quest& quest) {
 
   const TableSize size = size_as_tables(graph);
   std::optional<TableSearch> tables;
-  const auto make_tables = [&] {
-    if (size.bytes() > quest.memory_limit) return;
-    if (3 * size.seconds() > quest.run.seconds_left()) {
-      quest.cut_short = true;
-      return;
-    }
+  const auto affords_tables = [&] {
+    if (tables || quest.over(best) || size.bytes() > quest.memory_limit) return false;
+    const bool in_time = 2 * size.seconds() <= quest.run.seconds_left();
+    quest.cut_short = quest.cut_short || !in_time;
+    return in_time;
+  };
+  const auto eliminate = [&](double effort) {
     const auto energy = [&](const Labels& labels) { return graph.energy(labels); };
     tables.emplace(tabulate(graph, Query::minimum), graph.variable_count(), energy, best, quest);
+    tables->eliminate_narrow_parts(effort);
   };
-  if (size.seconds() < 0.02 || (size.searchable() && size.only_tables)) make_tables();
-  if (tables) tables->eliminate_narrow_parts(first_effort);
-  if (!tables || !size.only_tables) descent->run(500);
-  descent.reset();
-  if (quest.over(best)) return;
 
-  // Search is lost on a large graph that has a finite labelling, but the graph may yet be narrow.
-  const bool searches = size.searchable() || best.energy == infinity;
-  if (!tables && (searches || size.seconds() < 2 || quest.run.seconds_left() < infinity)) make_tables();
-  if (!tables) return;
-  if (!searches) return tables->eliminate_narrow_parts(std::min(4 * last_effort, 1e9 * quest.run.seconds_left()));
-  if (size.searchable()) tables->descend();
-  for (double effort = first_effort; effort <= last_effort && !quest.over(best); effort *= 4) {
-    if (size.searchable() || best.energy == infinity) tables->search(effort);
+  if ((size.seconds() < 0.02 || (size.searchable() && size.only_tables)) && affords_tables()) eliminate(first_effort);
+  if (!tables || !size.only_tables) {
+    // On a smooth graph TRW-S is often done sooner than the width is known.
+    const bool smooth = descent->smooth();
+    if (smooth) descent->begin();
+    if (!size.searchable() && affords_tables()) {
+      const double effort = std::min(last_effort, 5e8 * quest.run.seconds_left());
+      if (is_narrow(graph, effort, quest.run)) eliminate(effort);
+    }
+    if (!smooth) descent->begin();
+    descent->finish(timed && !size.searchable() && best.energy < infinity);
   }
+  descent.reset();
+
+  // Search is lost on a large graph, unless that has no finite labelling yet.
+  const auto searches = [&] { return !quest.over(best) && (size.searchable() || best.energy == infinity); };
+  if (searches() && affords_tables()) eliminate(first_effort);
+  if (!tables) return;
+  if (size.searchable()) tables->descend();
+  for (double effort = first_effort; effort <= last_effort && searches(); effort *= 4) tables->search(effort);
 }
 
 }  // namespace detail

@@ -34,7 +34,9 @@ class Descent {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
       const PotentialView<T>& potential = batch.potential;
-      for (const Label labels : potential.shape()) message_entries_ += static_cast<double>(batch.size) * labels;
+      const auto entries = static_cast<double>(batch.size * label_starts(potential.shape()).back());
+      message_entries_ += entries;
+      trws_seconds_ += entries * trws_seconds_per_entry(potential);
       smooth_ = smooth_ && (potential.template as<Potts>() || potential.template as<TruncatedLinear>() ||
                             potential.template as<TruncatedQuadratic>());
       if (potential.arity() <= 2) continue;
@@ -42,6 +44,9 @@ class Descent {
       cuttable_ = cuttable_ && (potential.template as<PnPotts>() || potential.template as<LabelCost>());
     }
   }
+
+  /// Whether all factors are Potts or truncated distances.
+  [[nodiscard]] bool smooth() const { return smooth_; }
 
   /// Solves a binary graph of pairs, P^n potentials and label costs if it is submodular, and bounds it if not.
   void cut() {
@@ -57,17 +62,25 @@ class Descent {
     });
   }
 
-  /// A short run of each method, then TRW-S for up to `iterations`. On smoothness terms alone the relaxation is nearly
-  /// tight, so TRW-S goes first and BP has nothing to add.
-  void run(int iterations) {
-    constexpr int first_iterations = 16;
-    if (smooth_ && bound(iterations, 0.7)) return polish();
+  /// A short run of each method. On smoothness terms alone the relaxation is nearly tight, so TRW-S goes first and to
+  /// the end, and BP has nothing to add.
+  void begin() {
+    if (smooth_ && bound(last_iterations, 0.7)) return polish();
+    smooth_ = false;
     if (!quest_.over(best_) && affords(bp_bytes)) {
-      attempt([&] { take(belief_propagation(graph_, quest_.step(0.4, BpOptions{.max_iterations = 20}))); });
+      const BpOptions options = quest_.step(pairwise_ ? 0.3 : 0.7, BpOptions{.max_iterations = 20});
+      attempt([&] { take(belief_propagation(graph_, options)); });
     }
-    bound(first_iterations, 0.3);
     polish();
-    if (bound(iterations - first_iterations, 0.8)) polish();
+    if (bound(first_iterations, 0.3)) polish();
+  }
+
+  /// TRW-S until its bound settles. With `thorough`, then local search until it gains nothing.
+  void finish(bool thorough) {
+    if (!smooth_ && bound(last_iterations, thorough ? 0.5 : 0.8)) polish();
+    if (thorough && !quest_.over(best_)) {
+      quest_.merge(local_search(graph_, quest_.step(0.9, LocalSearchOptions{.initial_labels = best_.labels})), best_);
+    }
   }
 
   /// See `Trws::label_bounds`. Empty if TRW-S did not run.
@@ -80,6 +93,16 @@ class Descent {
   static constexpr double bp_bytes = sizeof(T) + 4;
   static constexpr double trws_bytes = 2 * sizeof(T) + 16;
 
+  static constexpr int first_iterations = 16;
+  static constexpr int last_iterations = 200;
+
+  /// Of building, one iteration, decoding and certifying, none of which can be cut short.
+  [[nodiscard]] static double trws_seconds_per_entry(const PotentialView<T>& potential) {
+    if (const auto* deviations = potential.template as<Deviations>()) return 6e-8 + 2e-9 * deviations->function_count();
+    if (const auto* patterns = potential.template as<Patterns>()) return 6e-8 + 2e-9 * patterns->pattern_count();
+    return potential.arity() <= 2 ? 2e-8 : 1e-7;
+  }
+
   [[nodiscard]] bool affords(double bytes) const { return message_entries_ * bytes <= quest_.memory_limit; }
 
   /// Merges another method's answer, and fuses its labels with the best. Returns whether the energy fell.
@@ -87,16 +110,15 @@ class Descent {
     const Labels before = best_.labels;
     const double before_energy = best_.energy;
     const bool better = quest_.merge(found, best_);
-    if (before.size() == 0 || found.labels.size() == 0) return better;
+    const bool first = !std::exchange(has_taken_, true);  // Until then the best may be only a rough start.
+    if (first || before.size() == 0 || found.labels.size() == 0) return better;
     if (quest_.over(best_) || !cuttable_ || found.energy == before_energy) return better;
     return quest_.merge(fuse(graph_, before, found.labels, quest_.step(0.2, FusionOptions{})), best_) || better;
   }
 
   bool bound(int iterations, double share) {
-    // Building, decoding and certifying cannot be cut short.
-    const double overhead = message_entries_ * (pairwise_ ? 2e-8 : 1e-7);
     if (quest_.over(best_) || !affords(trws_bytes)) return false;
-    if (overhead > quest_.run.seconds_left()) {
+    if (trws_seconds_ > quest_.run.seconds_left()) {
       quest_.cut_short = true;
       return false;
     }
@@ -120,10 +142,11 @@ class Descent {
   Solution& best_;
   Quest& quest_;
   std::optional<Trws<T>> trws_;
-  double message_entries_ = 0;
+  double message_entries_ = 0, trws_seconds_ = 0;
   bool pairwise_ = true;
   bool cuttable_ = true;
   bool smooth_ = true;
+  bool has_taken_ = false;
 };
 
 }  // namespace quadrille::detail

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "quadrille/elimination/exact.hpp"
+#include "quadrille/solve/minimum/annealing.hpp"
 #include "quadrille/solve/minimum/branch_and_bound.hpp"
 #include "quadrille/solve/minimum/clause_search.hpp"
 #include "quadrille/solve/minimum/quest.hpp"
@@ -84,7 +85,8 @@ class PartSearch {
   void advance(double effort, double cutoff) {
     if (energy_ == infinity) satisfy(effort / 2);
     try_exact(effort);
-    if (!solved() && energy_ < infinity) improve(effort / 6);
+    if (!solved() && energy_ < infinity) anneal(effort / 6);
+    if (!solved() && energy_ < infinity) improve(effort / 8);
     if (!solved() && order_) branch(effort, cutoff);
   }
 
@@ -130,6 +132,11 @@ class PartSearch {
     if (optimal) offer(by_variable(std::move(outcome.labels), order_->variables));
     bound_ = std::max(bound_, outcome.bound >= limit ? wanted : outcome.bound);
     if (optimal && meets_bound(energy_, bound_)) bound_ = energy_;
+  }
+
+  void anneal(double effort) {
+    quest_->note("annealing");
+    for (const double heat : {0.5, 0.2}) offer(Annealing(model_, labels_).cool(heat, effort / 2, random_, quest_->run));
   }
 
   /// Solves random connected regions exactly, as large as a small elimination allows.

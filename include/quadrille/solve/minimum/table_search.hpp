@@ -34,7 +34,8 @@ class TableSearch {
       Solution found;
       Descent descent(graph, found, quest_);
       descent.cut();
-      descent.run(200);
+      descent.begin();
+      descent.finish(false);
       best_.iterations += found.iterations;
       best_.lower_bound = std::max(best_.lower_bound, found.lower_bound);
       for (PartSearch& part : parts_) {
