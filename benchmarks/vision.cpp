@@ -21,7 +21,7 @@ namespace qd = quadrille;
 namespace fs = std::filesystem;
 
 template <class Run>
-void add(const std::string& name, Run run) {
+void add(const std::string& name, const Run& run) {
   benchmark::RegisterBenchmark(name.c_str(), run)->UseManualTime()->Iterations(3)->Unit(benchmark::kMillisecond);
 }
 
@@ -79,7 +79,7 @@ void change_unaries(qd::FactorGraph<T>& graph, const qd::Grid& grid, bool stroke
 
 /// Each turn changes the graph further, and times both ways to solve it.
 template <class Solver, class Options, class Build>
-void add_again(const std::string& name, const qd::Grid& grid, Build build) {
+void add_again(const std::string& name, const qd::Grid& grid, const Build& build) {
   for (const bool stroke : {true, false}) {
     add("again/" + name + (stroke ? "/stroke" : "/scattered"), [=](benchmark::State& state) {
       auto graph = build();
@@ -130,7 +130,7 @@ void add_scene(const fs::path& scene, int disparities, float scale) {
 void add_data(const fs::path& data) {
   add_scene(data / "stereo/tsukuba", 16, 16);
   add_scene(data / "stereo/venus", 20, 8);
-  for (const fs::path file : fs::directory_iterator(data / "segmentation")) {
+  for (const fs::path& file : fs::directory_iterator(data / "segmentation")) {
     if (!file.string().ends_with("_image.png")) continue;
     const std::string stem = file.string().substr(0, file.string().rfind('_'));
     const std::string name = fs::path(stem).filename();

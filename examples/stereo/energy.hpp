@@ -18,7 +18,6 @@ namespace qd = quadrille;
 inline constexpr float colour_limit = 7;
 inline constexpr float gradient_limit = 2;
 inline constexpr float gradient_weight = 2;
-inline constexpr float out_of_view = 6;  // Between a match and a mismatch, so that the neighbours decide.
 inline constexpr double smoothness = 2.25;
 inline constexpr double flat_bonus = 3;      // Smoothness is this many times stronger again where there is no edge.
 inline constexpr double edge_contrast = 10;  // A colour difference that counts as an edge.
@@ -36,7 +35,8 @@ inline constexpr double jump_limit = 2;
   return gradient;
 }
 
-/// Label d at pixel (y, x) of `left` matches it with (y, x - d) of `right`, an image of the same size.
+/// Label d at pixel (y, x) of `left` matches it with (y, x - d) of `right`, an image of the same size. There
+/// are no more disparities than columns.
 [[nodiscard]] inline qd::FactorGraph<float> energy(const cv::Mat3f& left, const cv::Mat3f& right, int disparities) {
   const qd::Grid grid(left.rows, left.cols);
   qd::FactorGraph<float> graph(grid.size(), disparities);
@@ -44,13 +44,16 @@ inline constexpr double jump_limit = 2;
   const cv::Mat1f left_gradient = horizontal_gradient(left);
   const cv::Mat1f right_gradient = horizontal_gradient(right);
   const auto mismatch = [&](int y, int x, int match) {
-    if (match < 0) return out_of_view;
     return std::min(distance(left(y, x) - right(y, match)), colour_limit) +
            gradient_weight * std::min(std::abs(left_gradient(y, x) - right_gradient(y, match)), gradient_limit);
   };
   for (int y = 0; y < left.rows; ++y) {
     for (int x = 0; x < left.cols; ++x) {
-      for (int d = 0; d < disparities; ++d) graph.set_unary(grid(y, x), d, mismatch(y, x, x - d));
+      for (int d = 0; d < disparities; ++d) {
+        // A pixel whose match is out of view borrows the cost of the nearest one whose match is not.
+        const int seen = std::max(x, d);
+        graph.set_unary(grid(y, x), d, mismatch(y, seen, seen - d));
+      }
     }
   }
 

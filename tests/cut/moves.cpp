@@ -117,8 +117,8 @@ TEST_CASE("expansion goes on from its flows, on any number of threads") {
 TEST_CASE("fusion joins the good halves of two labellings under large patches") {
   const Grid grid(8, 40);
   FactorGraph<double> graph(grid.size(), 2);
-  std::vector<double> weights;  // the two phases of upright stripes
-  for (int k = 0; k < 2 * 16 * 2; ++k) weights.push_back((k / 32 + k / 2 + k) % 2);
+  std::vector<double> weights(64);  // the two phases of upright stripes
+  for (int k = 0; k < 64; ++k) weights[k] = (k / 32 + k / 2 + k) % 2;
   graph.add_factors(graph.add_potential(Deviations(Shape(16, 2), {0, 0}, weights, 6)), grid.windows(4, 4));
   std::array<Labels, 2> halves = {Labels(grid.size()), Labels(grid.size())};
   for (Variable v = 0; v < grid.size(); ++v) {

@@ -74,7 +74,7 @@ class RegionSolver {
     for (std::size_t depth = counts_.size(); depth-- > 0;) {
       by_depth_[depth].clear();
       const std::size_t labels = counts_[depth];
-      for (std::size_t t = 0; t < tables_.size(); ++t) {
+      for (std::size_t t = 0; t < tables_.size(); ++t) {  // NOLINT(modernize-loop-convert): the list grows
         const Table from = tables_[t];
         if (from.set >> depth != 1) continue;
         const DepthSet above = from.set ^ (DepthSet{1} << depth);
