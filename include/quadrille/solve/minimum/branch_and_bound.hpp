@@ -134,7 +134,8 @@ class BranchAndBound {
     std::ranges::sort(node.choices);
     const auto work = static_cast<double>(60 + 2 * k + node.terms.size() * (8 + node.choices.size()));
     pacer_->advance(work);
-    if ((effort_ -= work) < 0) throw OutOfEffort();
+    effort_ -= work;
+    if (effort_ < 0) throw OutOfEffort();
   }
 
   [[nodiscard]] Fingerprint key_of(const Node& node) const {

@@ -62,8 +62,8 @@ class ClauseSearch {
     next_ = queue_.begin();
     for (int v = 0; v < model.size(); ++v) {
       bits_[has(v, preferred[v]) / 2].phase = has(v, preferred[v]);
-      std::vector<int> some;
-      for (int label = 0; label < labels_[v]; ++label) some.push_back(has(v, label));
+      std::vector<int> some(labels_[v]);
+      for (int label = 0; label < labels_[v]; ++label) some[label] = has(v, label);
       if (labels_[v] != 2) add(std::move(some));
     }
     for (const CostTable& table : model.tables) {
