@@ -22,11 +22,13 @@ struct Restoration : Report {
 
 namespace detail {
 
-/// The image inside a margin of missing pixels, half a patch wide. Patches may then hang over the border, where a pixel
-/// would otherwise lie in very few of them.
+/// The image inside a margin of missing pixels. Patches may then hang over the border, where a pixel would otherwise
+/// lie in too few of them to outweigh its noise. A mixture's larger patches gain nothing from more than half their
+/// width.
 struct Canvas {
   Canvas(const TexturePrior& prior, const Image<Label>& noisy) {
-    for (const PatchLayer& layer : prior.layers) margin = std::max(margin, layer.side / 2);
+    for (const PatchLayer& layer : prior.layers)
+      margin = std::max(margin, prior.kind == PriorKind::mixture ? layer.side / 2 : layer.side - 1);
     pixels.setConstant(noisy.rows() + 2 * margin, noisy.cols() + 2 * margin, missing_pixel);
     pixels.block(margin, margin, noisy.rows(), noisy.cols()) = noisy;
   }

@@ -1,0 +1,61 @@
+// Learns and restores textures at 60% noise, and prints the errors and the times.
+//
+//   bench_textures [--levels N] [--prior KIND...] FOLDER...
+//
+// For two levels a folder holds train.png, validation.png, test.png and test-noisy.png. For more it holds original.png,
+// which is reduced to 256 x 256, quantised, and cut into three such strips.
+#include <cstdio>
+#include <map>
+
+#include "common/program.hpp"
+#include "common/texture.hpp"
+#include "quadrille/learn/learn.hpp"
+
+namespace {
+
+namespace qd = quadrille;
+
+struct Strips {
+  qd::Image<qd::Label> train, validation, test, noisy;
+};
+
+Strips read_strips(const std::string& folder, qd::Label levels) {
+  const auto read = [&](const char* name) { return qd::to_levels(program::read_grey(folder + name), 2); };
+  if (levels == 2) return {read("/train.png"), read("/validation.png"), read("/test.png"), read("/test-noisy.png")};
+  const cv::Mat1f grey = program::reduced_texture(folder + "/original.png");
+  const qd::Image<qd::Label> whole = qd::to_levels(Eigen::Map<const qd::Image<float>>(grey[0], 256, 256), levels);
+  return {whole.topRows(85), whole.middleRows(85, 85), whole.bottomRows(86),
+          qd::add_noise(whole.bottomRows(86), levels, 0.6, 1)};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("Restoration errors and times", "bench_textures");
+  std::map<std::string, qd::PriorKind> named;
+  std::vector kinds = {qd::PriorKind::pairwise, qd::PriorKind::envelope, qd::PriorKind::mixture};
+  for (const qd::PriorKind kind : kinds) named.emplace(to_string(kind), kind);
+  std::vector<std::string> folders;
+  qd::LearnOptions options;
+  app.add_option("FOLDER", folders)->required();
+  app.add_option("--levels", options.levels);
+  app.add_option("--threads", options.threads);
+  app.add_option("--prior", kinds)->transform(CLI::CheckedTransformer(named))->allow_extra_args(false);
+  return program::run(app, argc, argv, [&] {
+    std::puts(
+        "texture   prior     validation      test   learn s  restore s   (errors: 100 x mean distance of levels)");
+    for (const std::string& folder : folders) {
+      const Strips strips = read_strips(folder, options.levels);
+      options.validation = strips.validation;
+      for (const qd::PriorKind kind : kinds) {
+        options.kind = kind;
+        const qd::LearnedTexture learned = qd::learn_texture(strips.train, options);
+        const qd::Restoration restored = qd::restore_texture(learned.prior, strips.noisy, {.threads = options.threads});
+        std::printf("%-9s %-9s %10.2f %9.2f %9.1f %10.2f\n", std::filesystem::canonical(folder).filename().c_str(),
+                    to_string(kind).data(), 100 * learned.validation_error,
+                    100 * qd::mean_absolute_error(restored.image, strips.test), learned.seconds, restored.seconds);
+        std::fflush(stdout);
+      }
+    }
+  });
+}
