@@ -165,7 +165,7 @@ void add_flags(CLI::App& app, Settings& settings) {
   app.add_option("--damping", settings.damping, "The share of the old message that bp keeps, from 0 to below 1");
   app.add_option("--terms", settings.terms, "Most coefficients or entries that an eliminated message keeps");
   choice("--keep", settings.keep, "Which terms fourier keeps", {"largest", "lowest-degree"});
-  choice("--basis", settings.basis, "The basis of fourier", {"uniform", "adapted"});
+  choice("--basis", settings.basis, "The basis of fourier", {"uniform", "adapted", "indicator"});
   app.add_flag("--no-simplify", settings.no_simplify, "Eliminate the model as it is");
   app.add_option("--time", settings.time, "Time budget in seconds");
   app.add_option("--memory", settings.memory, "Memory budget in GiB");

@@ -13,6 +13,8 @@ namespace quadrille {
 /// These members are optional. Without them solvers enumerate, and refuse past `limits::enumeration`.
 ///  - `min_messages` and `sum_messages`: see `HasMinMessages` and `HasSumMessages`.
 ///  - `Envelope envelope() const`: the cost as a lower envelope. It gives linear-time messages and transformations.
+///  - `void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const`: a cost for each of some
+///    labellings, which lie one after another. Energies then use it.
 ///  - `std::string_view name() const`: what error messages call it.
 template <class P>
 concept Potential = std::copy_constructible<P> && requires(const P& p, int position, std::span<const Label> labels) {

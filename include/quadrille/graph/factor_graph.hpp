@@ -84,15 +84,15 @@ class FactorGraph {
 
   /// Stores a potential for factors to use. Tables go into one array, so a million small ones cost little more than
   /// their entries. A view of another graph's potential is taken as what it shows.
-  template <Potential P>
-  PotentialId add_potential(P potential) {
+  template <class Given, Potential P = std::remove_cvref_t<Given>>
+  PotentialId add_potential(Given&& potential) {
     if constexpr (std::same_as<P, Table>) {
       return add_table(potential.shape(), potential.costs());
     } else if constexpr (std::same_as<P, PotentialView<float>> || std::same_as<P, PotentialView<double>>) {
       if (!potential.is_table()) return add_erased(potential.erased_->shared_from_this());
       return add_table(Shape(potential.shape().begin(), potential.shape().end()), potential.tabulate());
     } else {
-      return add_erased(std::make_shared<detail::Erased<P>>(std::move(potential)));
+      return add_erased(std::make_shared<detail::Erased<P>>(std::forward<Given>(potential)));
     }
   }
 

@@ -77,17 +77,17 @@ inline void check_learn_options(const LearnOptions& options) {
 [[nodiscard]] inline TexturePrior untrained_prior(const LearnOptions& options, const std::vector<LayerPlan>& plans,
                                                   const CleanImages& train) {
   const bool mixture = options.kind == PriorKind::mixture;
-  TexturePrior prior{.kind = options.kind,
-                     .levels = options.levels,
-                     .noise = options.noise,
-                     .level_weight = plans.empty() ? 1.0 : 0.0};
+  // A hard pattern is seldom met exactly, so it cannot take the place of the shifts.
+  const bool shifts_lead = options.kind == PriorKind::pairwise || options.kind == PriorKind::patterns;
+  TexturePrior prior{
+      .kind = options.kind, .levels = options.levels, .noise = options.noise, .level_weight = shifts_lead ? 1.0 : 0.0};
   prior.shifts = mixture ? choose_shifts(train, 20, 4) : choose_shifts(train, 7, 2);
-  for (ShiftTerm& shift : prior.shifts) shift.weight = plans.empty() ? 0.125 : 0.02;
+  for (ShiftTerm& shift : prior.shifts) shift.weight = shifts_lead ? 0.125 : 0.02;
   for (const LayerPlan& plan : plans) {
     const double pixels = plan.side * plan.side;
     PatchLayer& layer = prior.layers.emplace_back(PatchLayer{plan.side, plan.step, 2 * plan.step * plan.step / pixels});
     if (mixture) layer.weight /= static_cast<double>(plans.size());
-    if (!mixture) layer.weight /= 2;
+    if (!mixture) layer.weight /= shifts_lead ? 8 : 2;
     if (options.kind == PriorKind::envelope) layer.cap = 2 * pixels * std::log(options.levels);
     if (options.kind == PriorKind::patterns) layer.cap = std::log(plan.clusters) + pixels / 2;
   }

@@ -67,6 +67,8 @@ inline double tune_minimum(TexturePrior& prior, const Image<Label>& clean, const
   std::map<Point, double> errors;
   const auto error_at = [&](const Point& point) {
     if (errors.contains(point)) return errors[point];
+    // A little further down, every patch of a noisy image takes the cap, and the prior falls silent.
+    if (start.kind == PriorKind::envelope && point[2] < -4) return infinity;
     const double fraction = static_cast<double>(errors.size()) / most_tries;
     const auto go_on = [&](const Progress& /*inner*/) { return run.proceed({"tuning", fraction}); };
     if (!errors.empty() && (fraction >= 1 || !go_on({}))) return infinity;

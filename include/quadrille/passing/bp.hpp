@@ -2,10 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <vector>
 
+#include "quadrille/graph/parallel_energy.hpp"
 #include "quadrille/graph/split_polynomials.hpp"
 #include "quadrille/passing/bp_engine.hpp"
 #include "quadrille/passing/forest.hpp"
@@ -26,24 +26,6 @@ struct BpOptions {
 };
 
 namespace detail {
-
-/// `graph.energy(labels)` on several threads, summed in an order that does not depend on their number.
-template <Cost T>
-[[nodiscard]] double parallel_energy(const FactorGraph<T>& graph, const Labels& labels, int threads) {
-  constexpr std::size_t chunk = 1024;
-  double total = graph.constant();
-  for (Variable v = 0; v < graph.variable_count(); ++v) total += graph.unary(v, labels[v]);
-  std::vector<double> parts;
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    parts.resize((batch.size + chunk - 1) / chunk);
-    parallel_for(parts.size(), threads, [&](std::size_t part, int /*thread*/) {
-      parts[part] = batch_energy(batch, part * chunk, std::min(batch.size, (part + 1) * chunk), labels.data());
-    });
-    total = std::accumulate(parts.begin(), parts.end(), total);
-  }
-  return total;
-}
 
 /// Fixes the `open` variables one after another, breadth first, and lets each one's factors tell the others. This keeps
 /// ties and hard constraints consistent, where the least belief of each variable alone need not.

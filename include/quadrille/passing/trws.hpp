@@ -8,8 +8,8 @@
 
 #include "quadrille/core/run.hpp"
 #include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/parallel_energy.hpp"
 #include "quadrille/graph/split_polynomials.hpp"
-#include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/trws_sweep.hpp"
 
 namespace quadrille {

@@ -42,18 +42,30 @@ class LinearFunctions : public Shaped {
     }
   }
 
-  /// Calls `visit(pack)` with the values of all functions at `labels`, padded with +inf.
-  template <class Visit>
-  void evaluate(std::span<const Label> labels, Visit visit) const {
+  /// Merges the cap and all functions at each labelling. A block of functions serves all labellings while it is in the
+  /// cache.
+  template <Semiring S>
+  void evaluate(std::span<const Label> labellings, std::span<double> costs) const {
     constexpr std::size_t width = lanes<double>;
+    std::ranges::fill(costs, cap_);
     for (std::size_t first = 0; first < offsets_.size(); first += block) {
-      std::array<Pack<double>, block / width> sums;
-      for (std::size_t p = 0; p < sums.size(); ++p) sums[p] = load(&offsets_[first + p * width]);
-      const double* position = weights_.data() + first * total_labels();
-      for (std::size_t i = 0; i < labels.size(); position += shape()[i++] * block) {
-        for (std::size_t p = 0; p < sums.size(); ++p) sums[p] += load(position + labels[i] * block + p * width);
+      const Label* label = labellings.data();
+      for (double& cost : costs) {
+        std::array<Pack<double>, block / width> sums;
+        for (std::size_t p = 0; p < sums.size(); ++p) sums[p] = load(&offsets_[first + p * width]);
+        for (const double* position = weights_.data() + first * total_labels(); const Label count : shape()) {
+          for (std::size_t p = 0; p < sums.size(); ++p) sums[p] += load(position + *label * block + p * width);
+          position += count * block;
+          ++label;
+        }
+        for (const Pack<double>& sum : sums) {
+          if constexpr (std::same_as<S, MinSum>) {
+            cost = std::min(cost, reduce_min(sum));
+          } else {
+            for (std::size_t k = 0; k < width; ++k) cost = S::merge(cost, sum[k]);
+          }
+        }
       }
-      for (const Pack<double>& sum : sums) visit(sum);
     }
   }
 
@@ -92,9 +104,13 @@ class Deviations : public detail::LinearFunctions {
   [[nodiscard]] static std::string_view name() { return "deviations"; }
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
-    detail::Pack<double> least = detail::broadcast(cap());
-    evaluate(labels, [&](detail::Pack<double> values) { least = detail::vmin(least, values); });
-    return detail::reduce_min(least);
+    double cost = 0;
+    evaluate_many(labels, {&cost, 1});
+    return cost;
+  }
+
+  void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const {
+    evaluate<detail::MinSum>(labellings, costs);
   }
 
   void min_messages(double factor_weight, std::span<const double> in, std::span<double> out) const {

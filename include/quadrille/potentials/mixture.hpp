@@ -21,11 +21,13 @@ class Mixture : public detail::LinearFunctions {
   [[nodiscard]] static std::string_view name() { return "mixture"; }
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
-    double total = cap();
-    evaluate(labels, [&](detail::Pack<double> values) {
-      for (std::size_t k = 0; k < detail::lanes<double>; ++k) total = detail::SumProduct::merge(total, values[k]);
-    });
-    return total;
+    double cost = 0;
+    evaluate_many(labels, {&cost, 1});
+    return cost;
+  }
+
+  void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const {
+    evaluate<detail::SumProduct>(labellings, costs);
   }
 
   void sum_messages(double factor_weight, std::span<const double> in, std::span<double> out) const {

@@ -23,6 +23,7 @@ class ErasedPotential : public Shaped, public std::enable_shared_from_this<Erase
 
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual double cost(std::span<const Label> labels) const = 0;
+  virtual void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const = 0;
   [[nodiscard]] virtual bool has_envelope() const = 0;
   [[nodiscard]] virtual bool has_messages(bool sums) const = 0;
   [[nodiscard]] virtual Envelope envelope() const = 0;
@@ -74,7 +75,17 @@ class Erased final : public ErasedPotential {
   }
 
   [[nodiscard]] double cost(std::span<const Label> labels) const override {
-    return checked_cost(static_cast<double>(potential_(labels)), "a cost of a ", name(), " potential");
+    return checked(static_cast<double>(potential_(labels)));
+  }
+
+  void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const override {
+    if constexpr (requires { potential_.evaluate_many(labellings, costs); }) {
+      potential_.evaluate_many(labellings, costs);
+      for (double& value : costs) value = checked(value);
+    } else {
+      for (std::size_t k = 0; k < costs.size(); ++k)
+        costs[k] = cost(labellings.subspan(k * shape().size(), shape().size()));
+    }
   }
 
   [[nodiscard]] bool has_envelope() const override { return HasEnvelope<P>; }
@@ -104,6 +115,8 @@ class Erased final : public ErasedPotential {
   }
 
  private:
+  [[nodiscard]] double checked(double value) const { return checked_cost(value, "a cost of a ", name(), " potential"); }
+
   [[nodiscard]] static Shape shape_of(const P& potential) {
     const auto arity = static_cast<std::int64_t>(potential.arity());
     require(arity >= 0, "a potential cannot have ", arity, " variables");
@@ -132,6 +145,13 @@ class PotentialView {
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
     return is_table() ? table_[detail::table_index(shape_, labels)] : erased_->cost(labels);
+  }
+
+  /// A cost for each of some labellings, which lie one after another.
+  void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const {
+    if (!is_table()) return erased_->evaluate_many(labellings, costs);
+    for (std::size_t k = 0; k < costs.size(); ++k)
+      costs[k] = (*this)(labellings.subspan(k * shape_.size(), shape_.size()));
   }
 
   [[nodiscard]] bool is_table() const { return erased_ == nullptr; }
