@@ -68,7 +68,8 @@ inline std::pair<double, double> mean_weight(std::span<const AisBlock> blocks, d
   const double median = finite[finite.size() / 2];
   const double deviation = finite[finite.size() * 84 / 100] - median;
   const double shortfall = median + deviation * deviation / 2 - std::log(sum / static_cast<double>(finite.size()));
-  return {greatest + std::log(sum / count), std::max(3 * standard_error, shortfall)};
+  const bool few_rule = sum * sum < 8 * squares;
+  return {greatest + std::log(sum / count), std::max(3 * standard_error, few_rule ? shortfall : 0)};
 }
 
 inline Partition run_ais(const ChainModel& model, const AisOptions& options, Run& run) {

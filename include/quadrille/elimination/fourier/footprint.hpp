@@ -21,10 +21,18 @@ class Footprint {
     const auto bits_of = [&](int variable) {
       return std::bit_width(static_cast<unsigned>(structure.labels[variable] - 1) | 1U);
     };
+    constexpr double small = 64;
+    for (const std::vector<int>& scope : structure.scopes)
+      only_small_factors_ &= entries_over(structure.labels, scope) <= small;
+    std::vector<double> received(order_.size(), 1);  // The entries of each bucket's largest message.
     visit_buckets(structure, order_, [&](int variable, const std::vector<int>& separator) {
       const double entries = entries_over(structure.labels, separator);
       messages_.push_back(
           {entries, separator.empty() ? position[variable] : position[first_eliminated(separator, position)]});
+      double& rival = received[messages_.back().receiver];
+      only_small_factors_ &=
+          entries <= small * received[position[variable]] && (separator.empty() || std::min(rival, entries) <= small);
+      rival = std::max(rival, entries);
       double bits = bits_of(variable);
       for (const int other : separator) bits += bits_of(other);
       key_bits_ = std::max(key_bits_, bits);
@@ -64,13 +72,14 @@ class Footprint {
       held -= released[k];
     }
     const double workspace =
-        largest_ <= terms ? 4 * largest_ * sizeof(double) : terms_in_a_product * terms * term_bytes;
+        largest_ <= terms ? 4 * largest_ * sizeof(double) : terms_in_a_product() * terms * term_bytes;
     return peak + workspace + links_ * sizeof(int);
   }
 
  private:
-  /// For each term of the budget: the pairs that are dealt and then added up, or a table on its way to an expansion.
-  static constexpr double terms_in_a_product = 56;
+  /// What a bucket holds for each term of the budget. Small factors on one message need room for the result. Other
+  /// products deal all their pairs, and expand tables of several times the budget.
+  [[nodiscard]] double terms_in_a_product() const { return only_small_factors_ ? 24 : 100; }
 
   struct Planned {
     double entries;
@@ -84,6 +93,7 @@ class Footprint {
   double links_ = 0;
   double largest_ = 1;
   double operations_ = 0;
+  bool only_small_factors_ = true;
 };
 
 }  // namespace quadrille::detail::spectral

@@ -68,10 +68,11 @@ class Race {
     for (std::vector<int>& sweep :
          std::array{variable_range(0, model.size()), sweep_order(neighbours_of(structure), 0)}) {
       const auto narrow = [&](int, const std::vector<int>& separator) {
-        return std::ssize(separator) <= 2 * orders_[0].width();
+        return std::ssize(separator) <= 2 * orders_[0].width() && !run.expired();
       };
-      if (sweep != orders_[0].order() && visit_buckets(structure, sweep, narrow))
+      if (sweep != orders_[0].order() && visit_buckets(structure, sweep, narrow)) {
         orders_.emplace_back(structure, std::move(sweep));
+      }
     }
   }
 
@@ -130,7 +131,10 @@ class Race {
   }
 
   void enter(const TableMessages& messages, Expansion expansion) {
-    for (const Footprint& order : orders_) tracks_.emplace_back(model_, messages, order.order(), expansion);
+    for (const Footprint& order : orders_) {
+      if (run_.expired()) throw Stopped();
+      tracks_.emplace_back(model_, messages, order.order(), expansion);
+    }
   }
 
   void enter_tracks() {
@@ -156,8 +160,7 @@ class Race {
     if (flat || extreme || basis == Basis::automatic) enter({}, Expansion::uniform);
   }
 
-  /// Budgets double while they are cheap, and then double twice at a step, so that all before the last cost a third of
-  /// it.
+  /// Budgets double while they are cheap, and then twice at a step, so that all before the last cost a third of it.
   [[nodiscard]] std::vector<std::size_t> ladder() const {
     std::size_t top = std::max(options_.max_terms, least_judged);
     while (top > 0 && ladder_bytes(static_cast<double>(top)) > options_.memory_limit) top = top * 3 / 4;
@@ -177,7 +180,7 @@ class Race {
     double affordable = infinity;
     for (std::size_t terms : budgets) {
       // The last step that time allows takes all the time that is left.
-      const bool last = affordable < 2 * static_cast<double>(terms);
+      const bool last = affordable < 3 * static_cast<double>(terms);
       if (last) terms = static_cast<std::size_t>(std::min(affordable, static_cast<double>(budgets.back())));
       if (2 * terms < 3 * best_.terms) return;
       const double start = run_.seconds();
@@ -186,7 +189,7 @@ class Race {
       if (best_.exact || terms == budgets.back()) return;
       thin_out();
       const double next_seconds = (run_.seconds() - start) * static_cast<double>(tracks_.size()) / runners;
-      affordable = static_cast<double>(terms) * std::pow(0.85 * std::max(0.0, seconds_left()) / next_seconds, 0.9);
+      affordable = static_cast<double>(terms) * std::pow(0.88 * std::max(0.0, seconds_left()) / next_seconds, 0.95);
     }
   }
 

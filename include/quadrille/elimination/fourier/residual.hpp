@@ -46,8 +46,12 @@ class Residual {
       for (double& cost : costs) cost -= total;
       priors_.push_back(dense_costs({variable}, costs));
     }
-    space_.emplace(std::move(bases), bucket_tree(structure_of(model_), variable_range(0, model_.size())).separator,
-                   indicators);
+    std::vector<std::vector<int>> separators;
+    visit_buckets(structure_of(model_), variable_range(0, model_.size()), [&](int, const std::vector<int>& separator) {
+      separators.push_back(separator);
+      return true;
+    });
+    space_.emplace(std::move(bases), separators, indicators);
     if (indicators) implications_ = Prober(model_).implications();
   }
 
@@ -115,12 +119,13 @@ class Residual {
   }
 
   /// A variable is summed as soon as one message holds all that depends on it, which its own table would put off.
+  /// That table joins the last of the others: a strong preference, applied early, would flatten the spectra.
   void fold_unaries() {
     std::vector<CostTable*> host(model_.labels.size(), nullptr);
     for (CostTable& table : model_.tables) {
       if (table.scope.size() == 1) continue;
       for (const int variable : table.scope) {
-        if (host[variable] == nullptr || table.scope.front() < host[variable]->scope.front()) host[variable] = &table;
+        if (host[variable] == nullptr || table.scope.front() > host[variable]->scope.front()) host[variable] = &table;
       }
     }
     for (CostTable& table : model_.tables) {
