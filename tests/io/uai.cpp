@@ -21,8 +21,7 @@ std::vector<Evidence> samples_in(const std::string& text) {
 TEST_CASE("a UAI model reads the same however it was saved") {
   for (const char* text :
        {"MARKOV 2 2 3 1 2 1 0 6 1 2 3 9 5 4", "2 2 3 1 2 1 0 6 1 2 3 9 5 4\n",
-        "\xEF\xBB\xBF"
-        "c made by hand\r\nbayes\r\n2\r\n2\t3\r\n\r\n1\r\n2 1 0 # scope\r\n6\r\n1. +2 3e0 .9E+001 5 4",
+        "\uFEFFc a comment\r\nbayes\r\n2\r\n2\t3\r\n\r\n1\r\n2 1 0 # scope\r\n6\r\n1. +2 3e0 .9E+001 5 4",
         "MARKOV 2 2 3 3 2 1 0 0 2 1 0 6 1 2 3 9 5 4 1 2 6 .5 .5 .5 .5 .5 .5",
         "SparseMarkov 2 2 3 1 2 1 0 9 5  0 0 1  0 1 2  1 0 3  2 0 5  2 1 4"}) {
     INFO(text);

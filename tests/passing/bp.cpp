@@ -49,7 +49,9 @@ void check_tuned_messages(const FactorGraph<T>& graph, double tolerance, int swe
   detail::BpEngine<S, T> engine(graph);
   REQUIRE(engine.has_patches());
   detail::Run run(1, infinity, {});
-  while (sweeps-- > 0 && engine.sweep(sweeps > 0 ? 0.5 : 0, run) > tolerance / 100) continue;
+  for (int left = sweeps; left > 0; --left) {
+    if (engine.sweep(left > 1 ? 0.5 : 0, run) <= tolerance / 100) break;
+  }
   engine.refresh_beliefs();
   std::vector<double> in;
   std::vector<double> out;
@@ -84,7 +86,8 @@ FactorGraph<T> disjoint_patches(unsigned seed, Label labels, std::array<int, 2> 
   if (!as_scopes) graph.add_factors(id, stencil, 0.7);
   for (std::size_t k = 0; k < stencil.size() && as_scopes; ++k) {
     std::vector<Variable> scope;
-    for (const Variable delta : stencil.deltas()) scope.insert(scope.begin(), stencil.origin(k) + delta);
+    for (const Variable delta : stencil.deltas()) scope.push_back(stencil.origin(k) + delta);
+    if (seed % 2 == 0 && k % 2 == 0) std::ranges::reverse(scope);
     graph.add_factor(id, scope, 0.5 * static_cast<double>(k));
   }
   return graph;
@@ -193,7 +196,8 @@ TEST_CASE("pair and patch kernels together reach a fixed point of the plain mess
   for (const Label labels : {2, 5, 19}) {
     for (const bool as_scopes : {false, true}) {
       CAPTURE(labels, as_scopes);
-      const FactorGraph<double> strong = patchwork<double>(labels, Grid(5, 37), labels, {2, 2}, 3, as_scopes);
+      const FactorGraph<double> strong =
+          patchwork<double>(labels, Grid(5, labels == 2 ? 150 : 37), labels, {2, 2}, 3, as_scopes);
       // Stronger unaries, so that BP converges.
       FactorGraph<double> graph = strong;
       for (Variable v = 0; v < graph.variable_count(); ++v) {

@@ -153,7 +153,7 @@ class BpEngine {
   [[nodiscard]] std::unique_ptr<BpKernel<T>> patch_kernel(std::vector<Batch<T>> batches) const {
     const PotentialView<T> potential = batches[0].potential;
     const auto make = [&]<class Rule>(Rule rule) -> std::unique_ptr<BpKernel<T>> {
-      return std::make_unique<PatchKernel<T, Rule>>(std::move(rule), std::move(batches));
+      return std::make_unique<PatchKernel<T, Rule>>(std::move(rule), std::move(batches), beliefs_.binary());
     };
     if constexpr (std::same_as<S, MinSum>) {
       // The dense form of P^n grows with the square of the labels, and its own messages do not.

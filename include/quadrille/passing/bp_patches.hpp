@@ -42,7 +42,7 @@ concept PatchRule = requires(const Rule& rule, T* costs, T weight) {
 template <Cost T, PatchRule<T> Rule>
 class PatchKernel final : public BpKernel<T> {
  public:
-  PatchKernel(Rule rule, std::vector<Batch<T>> batches)
+  PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
       : rule_(std::move(rule)), layout_(rule_.layout()), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
     for (std::uint32_t b = 0; b < batches_.size() && stencil_ == nullptr; ++b) {
       for (std::uint32_t k = 0; k < batches_[b].size; ++k) factors_.push_back({b, k});
@@ -51,22 +51,36 @@ class PatchKernel final : public BpKernel<T> {
     require_within(static_cast<double>(size_) * layout_.size() * sizeof(T), limits::working_bytes,
                    describe(batches_[0].first_factor, batches_[0].potential), " and its batch: bytes of messages");
     messages_.resize(size_ * layout_.size());
-    if (stencil_ != nullptr) find_runs();
+    find_runs(binary);
     overlap_ = std::max<T>(1, static_cast<T>(size_ * layout_.arity) / static_cast<T>(variable_span()));
   }
 
   [[nodiscard]] Phases plan(Variable variables) const override {
     return make_phases(size_, chunk_size, variables, [&](Chunk chunk, Footprint& footprint) {
       if (stencil_ != nullptr) return footprint.add(*stencil_, chunk.begin, chunk.end);
-      for (std::size_t k = chunk.begin; k < chunk.end; ++k) footprint.add({site(k).offsets, layout_.arity});
+      for (std::size_t k = chunk.begin; k < chunk.end; ++k) {
+        const Site at = site(k);
+        if (runs_.empty()) footprint.add({at.offsets, layout_.arity});
+        for (const Run& run : runs_) footprint.add(at.origin + run.delta, at.origin + run.delta + Footprint::block - 1);
+      }
     });
   }
 
   T update(Chunk chunk, Sweep<T>& sweep) override {
     const std::size_t size = layout_.size();
-    sweep.scratch.resize(2 * (size + Footprint::block) + rule_.scratch_size());
+    sweep.scratch.resize(2 * (size + Footprint::block) + rule_.scratch_size() + tile_runs_.size() * tile_width);
     T* const cavities = sweep.scratch.data();
     T* const targets = cavities + size + Footprint::block;
+    T* const tile = sweep.scratch.data() + sweep.scratch.size() - tile_runs_.size() * tile_width;
+    const bool tiled =
+        !tile_runs_.empty() && chunk.begin / stencil_->row_size() == (chunk.end - 1) / stencil_->row_size();
+    const Variable corner = tiled ? stencil_->origin(chunk.begin) : 0;
+    const auto for_each_tile_row = [&](auto copy) {
+      for (std::size_t r = 0; r < runs_.size() && tiled; ++r) {
+        copy(sweep.beliefs->at(corner + runs_[r].delta), tile + r * tile_width, chunk.end - chunk.begin + lanes<T> - 1);
+      }
+    };
+    for_each_tile_row([](const T* beliefs, T* row, std::size_t count) { std::copy_n(beliefs, count, row); });
     const Pack<T> rate = broadcast(1 - sweep.damping);
     const T share = 1 + sweep.heat * (overlap_ - 1);
     Pack<T> change{};
@@ -74,10 +88,10 @@ class PatchKernel final : public BpKernel<T> {
       const Site at = site(factor_in(slot));
       if (at.weight == 0) continue;
       T* const messages = &messages_[slot * size];
-      if (slot + 2 < chunk.end) {
+      if (slot + 2 < size_) {
         for (std::size_t k = 0; k < size; k += padded<T>(1)) __builtin_prefetch(messages + 2 * size + k, 1);
       }
-      gather(*sweep.beliefs, at, cavities);
+      tiled ? gather_runs(tile + (at.origin - corner), tile_runs_, cavities) : gather(*sweep.beliefs, at, cavities);
       for (std::size_t k = 0; k < size; k += lanes<T>)
         store(cavities + k, load(cavities + k) - share * load(messages + k));
       rule_.messages(cavities, at.weight, targets, targets + size + Footprint::block);
@@ -88,8 +102,9 @@ class PatchKernel final : public BpKernel<T> {
         store(targets + k, step);
         change = vmax(change, vmax(step, -step));
       }
-      scatter(*sweep.beliefs, at, targets);
+      tiled ? scatter_runs(tile + (at.origin - corner), tile_runs_, targets) : scatter(*sweep.beliefs, at, targets);
     }
+    for_each_tile_row([](T* beliefs, const T* row, std::size_t count) { std::copy_n(row, count, beliefs); });
     return reduce_max(change);
   }
 
@@ -115,8 +130,9 @@ class PatchKernel final : public BpKernel<T> {
 
  private:
   static constexpr std::size_t chunk_size = 64;
+  static constexpr Variable tile_width = chunk_size + Footprint::block;
 
-  /// Position `i` is the variable `origin + offsets[i]`.
+  /// A run starts at the variable `origin + delta`. With no runs, position `i` is the variable `origin + offsets[i]`.
   struct Site {
     Variable origin;
     const Variable* offsets;
@@ -144,7 +160,8 @@ class PatchKernel final : public BpKernel<T> {
     const FactorRef ref = reference(k);
     const Batch<T>& batch = batches_[ref.batch];
     if (stencil_ != nullptr) return {stencil_->origin(k), stencil_->deltas().data(), batch.weight(k)};
-    return {0, &batch.scopes[ref.k * layout_.arity], batch.weight(ref.k)};
+    const Variable* const scope = &batch.scopes[ref.k * layout_.arity];
+    return {runs_.empty() ? 0 : scope[0], scope, batch.weight(ref.k)};
   }
 
   [[nodiscard]] Variable variable_span() const {
@@ -160,14 +177,45 @@ class PatchKernel final : public BpKernel<T> {
     return last - first + 1;
   }
 
-  void find_runs() {
-    const std::span<const Variable> deltas = stencil_->deltas();
+  /// The scopes less their origins, if that is the same for all, as it is for patches that are spelled out.
+  [[nodiscard]] std::vector<Variable> common_deltas() const {
+    if (stencil_ != nullptr) return {stencil_->deltas().begin(), stencil_->deltas().end()};
+    std::vector<Variable> deltas(layout_.arity);
+    for (std::size_t i = 0; i < deltas.size(); ++i) deltas[i] = batches_[0].scopes[i] - batches_[0].scopes[0];
+    Variable differences = 0;
+    for (std::size_t k = 0; k < size_ && differences == 0; ++k) {
+      const Variable* const scope = site(k).offsets;
+      for (std::size_t i = 0; i < deltas.size(); ++i) differences |= (scope[i] - scope[0]) ^ deltas[i];
+    }
+    return differences == 0 ? deltas : std::vector<Variable>();
+  }
+
+  void find_runs(bool binary) {
+    const std::vector<Variable> deltas = common_deltas();
     for (std::uint32_t i = 0; i < deltas.size(); ++i) {
       if (i == 0 || deltas[i] != deltas[i - 1] + 1 || runs_.back().length == lanes<T>)
         runs_.push_back({i, 0, deltas[i]});
       ++runs_.back().length;
     }
-    if (layout_.rows > 1 || 2 * runs_.size() > deltas.size()) runs_.clear();
+    if (!binary || 2 * runs_.size() > deltas.size()) runs_.clear();
+    const auto close = [](const Run& a, const Run& b) { return b.delta - a.delta < tile_width; };
+    if (stencil_ == nullptr || stencil_->step() > 1 || std::ranges::adjacent_find(runs_, close) != runs_.end()) return;
+    for (const Run& run : runs_)
+      tile_runs_.push_back({run.position, run.length, static_cast<Variable>(tile_runs_.size()) * tile_width});
+  }
+
+  /// Each run spills into the next, which then overwrites it.
+  static void gather_runs(const T* origin, std::span<const Run> runs, T* to) {
+    for (const Run& run : runs) store(to + run.position, load(origin + run.delta));
+  }
+
+  static void scatter_runs(T* origin, std::span<const Run> runs, const T* steps) {
+    Pack<T> lane{};
+    for (std::size_t k = 0; k < lanes<T>; ++k) lane[k] = static_cast<T>(k);
+    for (const Run& run : runs) {
+      const Pack<T> step = lane < static_cast<T>(run.length) ? load(steps + run.position) : Pack<T>{};
+      store(origin + run.delta, load(origin + run.delta) + step);
+    }
   }
 
   void gather(const Beliefs<T>& beliefs, const Site& at, T* __restrict to) const {
@@ -180,9 +228,7 @@ class PatchKernel final : public BpKernel<T> {
       return;
     }
     const T* const origin = beliefs.at(at.origin);
-    // Each run spills into the next, which then overwrites it.
-    for (const Run& run : runs_) store(to + run.position, load(origin + run.delta));
-    if (!runs_.empty()) return;
+    if (!runs_.empty()) return gather_runs(origin, runs_, to);
     for (std::size_t i = 0; i < arity; ++i) to[i] = origin[at.offsets[i]];
   }
 
@@ -197,13 +243,7 @@ class PatchKernel final : public BpKernel<T> {
       return;
     }
     T* const origin = beliefs.at(at.origin);
-    Pack<T> lane{};
-    for (std::size_t k = 0; k < lanes<T>; ++k) lane[k] = static_cast<T>(k);
-    for (const Run& run : runs_) {
-      const Pack<T> step = lane < static_cast<T>(run.length) ? load(steps + run.position) : Pack<T>{};
-      store(origin + run.delta, load(origin + run.delta) + step);
-    }
-    if (!runs_.empty()) return;
+    if (!runs_.empty()) return scatter_runs(origin, runs_, steps);
     for (std::size_t i = 0; i < arity; ++i) origin[at.offsets[i]] += steps[i];
   }
 
@@ -213,7 +253,10 @@ class PatchKernel final : public BpKernel<T> {
   const Stencil* stencil_;
   T overlap_ = 1;                   // Factors for each variable, on average.
   std::vector<FactorRef> factors_;  // Empty for a stencil.
-  std::vector<Run> runs_;           // Empty unless whole runs of a stencil can be moved at once.
+  std::vector<Run> runs_;           // Empty unless whole runs can be moved at once.
+  // The runs in a compact copy of a chunk's beliefs, where they cannot overlap. The rows of an image whose width is a
+  // power of two would otherwise evict each other from the cache.
+  std::vector<Run> tile_runs_;
   std::size_t size_ = 0;
   Buffer<T> messages_;
 };
