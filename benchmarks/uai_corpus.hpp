@@ -76,7 +76,8 @@ inline std::vector<Instance> instances(const std::string& folder, const std::str
     const std::string& answer = row["log10_z"];
     if (answer == "NA" || key.find(part) == std::string::npos) continue;
     const auto decimals = static_cast<double>(answer.size() - answer.find('.') - 1);
-    found.push_back({row["family"], row["name"], folder + "/" + key + ".uai", number(answer), std::pow(10, -decimals)});
+    found.push_back({row["family"], row["name"], quadrille::detail::text(folder, "/", key, ".uai"), number(answer),
+                     std::pow(10, -decimals)});
   }
   return found;
 }
