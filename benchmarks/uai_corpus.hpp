@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "common/files.hpp"
-#include "quadrille/io/uai.hpp"
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_reader.hpp"
 
 namespace corpus {
 

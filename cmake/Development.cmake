@@ -12,13 +12,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
 enable_testing()
-add_custom_target(checked)  # Everything that the tests run.
-
-function(quadrille_folder_executable name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE quadrille::quadrille ${ARGN})
-endfunction()
 
 if(QUADRILLE_PROGRAMS OR QUADRILLE_BENCHMARKS)
   include(cmake/ProgramSupport.cmake)

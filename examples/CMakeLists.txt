@@ -1,23 +1,25 @@
 # Each folder with a main.cpp is a program, quadrille-<folder>.
+find_package(Boost REQUIRED CONFIG COMPONENTS iostreams)
 file(GLOB mains CONFIGURE_DEPENDS */main.cpp)
 foreach(main ${mains})
   cmake_path(GET main PARENT_PATH folder)
   cmake_path(GET folder FILENAME name)
-  quadrille_folder_executable(quadrille-${name} ${folder} program_support)
-  if(NOT name STREQUAL "solve")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(quadrille-${name} ${sources})
+  target_link_libraries(quadrille-${name} PRIVATE program_support)
+  if(name STREQUAL "solve")
+    target_link_libraries(quadrille-${name} PRIVATE Boost::iostreams)
+  else()
     target_link_libraries(quadrille-${name} PRIVATE image_support)
   endif()
   install(TARGETS quadrille-${name})
-  add_dependencies(checked quadrille-${name})
 endforeach()
+set_source_files_properties(solve/main.cpp PROPERTIES COMPILE_OPTIONS -O1)  # Flags and JSON: slow to compile, quick to run.
 
-# Each single file is an example. It checks its own answer, so it is a test too.
+# Each single file is an example, example_<name>. It checks its own answer, and the tests run it.
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 foreach(example ${examples})
   cmake_path(GET example STEM name)
-  add_executable(example_${name} ${example})
+  add_executable(example_${name} EXCLUDE_FROM_ALL ${example})
   target_link_libraries(example_${name} PRIVATE quadrille::quadrille)
-  target_compile_options(example_${name} PRIVATE -O1)
-  add_test(NAME example_${name} COMMAND example_${name})
-  add_dependencies(checked example_${name})
 endforeach()

@@ -1,4 +1,4 @@
-# Each folder is one program, test_<folder>.
+# test_all holds every test. For quick work on one part, test_<folder> holds those of one folder.
 find_package(Catch2 REQUIRED)
 add_library(test_support STATIC support/main.cpp)
 if(Catch2_VERSION VERSION_LESS 3)
@@ -11,24 +11,44 @@ target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC QUADRILLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                QUADRILLE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
-list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+# Tests spend their time compiling, not running: so one translation unit, lightly optimised.
+function(quadrille_test_executable name)
+  add_executable(test_${name} ${ARGN})
+  set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON)
+  target_compile_options(test_${name} PRIVATE -O1)
+  target_compile_definitions(test_${name} PRIVATE _GLIBCXX_ASSERTIONS)
+  target_link_libraries(test_${name} PRIVATE quadrille::quadrille test_support)
+  if(QUADRILLE_PROGRAMS)
+    target_link_libraries(test_${name} PRIVATE program_support image_support)
+  endif()
+endfunction()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Snippets.cmake)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md
+     ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+set(all ${CMAKE_CURRENT_BINARY_DIR}/snippets.cpp)
+quadrille_write_snippet_tests(${all} ${pages})
+quadrille_test_executable(snippets ${all})
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders support)
+list(REMOVE_ITEM folders support fuzz downstream)
 if(NOT QUADRILLE_PROGRAMS)
   list(REMOVE_ITEM folders programs)
 endif()
-
 foreach(folder ${folders})
-  quadrille_folder_executable(test_${folder} ${folder} test_support)
-  # Tests spend their time compiling, not running: so one translation unit each, lightly optimised.
-  set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON)
-  target_compile_options(test_${folder} PRIVATE -O1)
-  target_compile_definitions(test_${folder} PRIVATE _GLIBCXX_ASSERTIONS)
-  add_test(NAME ${folder} COMMAND test_${folder})
-  add_dependencies(checked test_${folder})
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+  file(GLOB sources ${folder}/*.cpp)
+  quadrille_test_executable(${folder} ${sources})
+  list(PREPEND all ${sources})
 endforeach()
-if(TARGET test_programs)
-  target_link_libraries(test_programs PRIVATE program_support image_support)
-endif()
+quadrille_test_executable(all ${all})
+set_target_properties(test_all PROPERTIES EXCLUDE_FROM_ALL OFF)
+
+# One CTest entry for each name of a source file.
+list(TRANSFORM all REPLACE ".*/(.*)\\.cpp" "\\1")
+list(REMOVE_DUPLICATES all)
+foreach(name ${all})
+  add_test(NAME ${name} COMMAND test_all --filenames-as-tags "[#${name}]" --warn NoAssertions)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()

@@ -20,6 +20,18 @@ namespace program {
   return in;
 }
 
+/// Runs `work`, and adds a file's name to what the library says about its content.
+template <std::invocable Work>
+auto about(const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const quadrille::LimitExceeded& error) {
+    quadrille::detail::fail<quadrille::LimitExceeded>(path, ": ", error.what());
+  } catch (const quadrille::Error& error) {
+    quadrille::detail::fail(path, ": ", error.what());
+  }
+}
+
 /// Collects a file's content beside it, and puts it in place on `commit`. Until then an older file stays as it was.
 /// Open it before long work, so that a bad path is refused first.
 class OutputFile {
@@ -29,11 +41,14 @@ class OutputFile {
     // A device or a pipe cannot be replaced, only written.
     const bool replace = !fs::exists(path_) || fs::is_regular_file(path_);
     if (replace) {
+      check(!fs::exists(path_) || access(path_.c_str(), W_OK) == 0);
       target_ = fs::weakly_canonical(path_);
       draft_ = target_.parent_path() / quadrille::detail::text(".quadrille-", getpid(), "-", ++drafts, ".part");
     }
     out_.open(replace ? draft_ : fs::path(path_), std::ios::binary);
     check(out_.is_open());
+    std::error_code ignored;
+    if (replace && fs::exists(target_)) fs::permissions(draft_, fs::status(target_).permissions(), ignored);
   }
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -44,12 +59,12 @@ class OutputFile {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  /// Calls `write(stream)`, and makes sure that all of it reached the disk.
+  /// Calls `write(stream)`, and makes sure that all of it was written.
   template <std::invocable<std::ostream&> Write>
   void fill(Write write) {
     try {
       write(out_);
-    } catch (const quadrille::Error&) {
+    } catch (const std::exception&) {
       check(!out_.fail());
       throw;
     }

@@ -1,10 +1,9 @@
-// Image files, through OpenCV.
+// Images as OpenCV holds them, from and to files.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <opencv2/core.hpp>
-#include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <string>
@@ -15,30 +14,9 @@
 
 namespace program {
 
-inline constexpr std::int64_t max_pixels = std::int64_t{1} << 26;
-
-/// Any image as three channels of `float` (blue, green, red) from 0 to 255. Grey, palette, alpha and 16-bit files give
-/// the values of their plain equivalents. OpenCV does not stretch a binary PGM with a small maximum, so code that
-/// thresholds must go by the values that occur.
-[[nodiscard]] inline cv::Mat3f read_colour(const std::string& path) {
-  (void)open_input(path);
-  cv::Mat image;
-  try {
-    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
-    image = cv::imread(path, cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
-  } catch (const cv::Exception& error) {
-    quadrille::detail::fail<quadrille::LimitExceeded>(path, ": the image is too large to read: ", error.err);
-  }
-  quadrille::detail::require(!image.empty(), path, ": is not an image, or is cut off or damaged");
-  quadrille::detail::require_within(static_cast<double>(image.total()), max_pixels, path, ": pixels of one image");
-  cv::Mat3f colour;
-  image.convertTo(colour, CV_32F);
-  if (image.depth() == CV_16U) {
-    for (cv::Vec3f& pixel : colour) pixel = {pixel[0] / 257, pixel[1] / 257, pixel[2] / 257};
-  }
-  quadrille::detail::require(cv::checkRange(colour), path, ": a pixel is NaN or infinite");
-  return colour;
-}
+/// Any image as three channels of `float` (blue, green, red) from 0 to 255, turned upright. Grey, palette, alpha and
+/// files of any depth give the values of their plain equivalents.
+[[nodiscard]] cv::Mat3f read_colour(const std::string& path);
 
 /// The brightness of any image, from 0 to 255. A grey pixel keeps its value exactly.
 [[nodiscard]] inline quadrille::Image<float> read_grey(const std::string& path) {

@@ -11,6 +11,7 @@
 namespace {
 
 namespace qd = quadrille;
+using program::about;
 using program::Json;
 using Levels = qd::Image<qd::Label>;
 
@@ -42,16 +43,6 @@ program::Captioned captioned(const std::string& name, const Levels& image, const
   if (truth.size() == 0) return {name, picture(image, levels)};
   return {qd::detail::text(name, ": ", std::fixed, std::setprecision(1), 100 * share_wrong(image, truth), "% wrong"),
           picture(image, levels)};
-}
-
-/// Adds the file's name to what the library says about its content.
-template <std::invocable Work>
-auto about(const std::string& path, Work work) {
-  try {
-    return work();
-  } catch (const qd::InvalidInput& error) {
-    qd::detail::fail(path, ": ", error.what());
-  }
 }
 
 qd::LearnOptions learn_options(const Flags& flags, program::ProgressBar& bar) {

@@ -1,60 +1,98 @@
 // Model, evidence and result files, chosen by their extensions.
+#include <boost/iostreams/filter/gzip.hpp>
+#include <boost/iostreams/filter/lzma.hpp>
+#include <boost/iostreams/filtering_stream.hpp>
 #include <filesystem>
 
 #include "common/files.hpp"
 #include "quadrille/io/qdm_reader.hpp"
 #include "quadrille/io/qdm_writer.hpp"
-#include "quadrille/io/uai.hpp"
+#include "quadrille/io/qubo_reader.hpp"
+#include "quadrille/io/qubo_writer.hpp"
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_reader.hpp"
 #include "quadrille/io/uai_results.hpp"
+#include "quadrille/io/uai_writer.hpp"
+#include "quadrille/io/wcsp_reader.hpp"
+#include "quadrille/io/wcsp_writer.hpp"
 #include "solve/solve.hpp"
 
 namespace solve {
 namespace {
 
+namespace io = boost::iostreams;
 using qd::detail::require;
 
-bool has_extension(const std::string& path, std::string_view extension) {
-  return qd::detail::equal_ignoring_case(std::filesystem::path(path).extension().string(), extension);
+constexpr std::streamsize block = 1 << 16;
+
+bool has_extension(const std::filesystem::path& path, std::string_view extension) {
+  return qd::detail::equal_ignoring_case(path.extension().string(), extension);
 }
 
-template <qd::Cost T>
-qd::FactorGraph<T> read_graph(const std::string& path) {
-  std::ifstream in = program::open_input(path);
-  if (has_extension(path, ".qdm")) return qd::read_qdm<T>(in, path);
-  if (has_extension(path, ".LG")) return qd::read_uai<T>(in, path, qd::UaiScale::log_weights);
-  require(has_extension(path, ".uai") || has_extension(path, ".suai"), path,
-          ": the extension must be .qdm, .uai, .LG or .suai");
-  return qd::read_uai<T>(in, path);
+/// The format is the extension before any .gz or .xz.
+std::string_view format_of(const std::filesystem::path& path) {
+  const std::filesystem::path plain = has_extension(path, ".gz") || has_extension(path, ".xz") ? path.stem() : path;
+  for (const std::string_view format : {".qdm", ".uai", ".LG", ".suai", ".wcsp", ".qubo"}) {
+    if (has_extension(plain, format)) return format;
+  }
+  qd::detail::fail("the extension must be .qdm, .uai, .LG, .suai, .wcsp or .qubo, and may be followed by .gz or .xz");
 }
 
-template <qd::Cost T>
-qd::FactorGraph<T> load_graph(const Settings& settings) {
-  qd::FactorGraph<T> graph = read_graph<T>(settings.model);
-  if (settings.evidence.empty()) return graph;
-  std::ifstream in = program::open_input(settings.evidence);
-  const std::vector<qd::Evidence> samples = qd::read_uai_evidence(in, graph, settings.evidence);
+qd::UaiScale scale_of(std::string_view format) {
+  return format == ".LG" ? qd::UaiScale::log_weights : qd::UaiScale::weights;
+}
+
+/// The text of a file, decompressed.
+struct Input {
+  explicit Input(const std::string& path) : file(program::open_input(path)) {
+    if (has_extension(path, ".gz")) text.push(io::gzip_decompressor(io::gzip::default_window_bits, block), block);
+    if (has_extension(path, ".xz")) text.push(io::lzma_decompressor(block), block);
+    text.push(file, block);
+  }
+
+  std::ifstream file;
+  io::filtering_istream text;
+};
+
+Problem read_problem(const std::string& path) {
+  Input in(path);
+  const std::string_view format = program::about(path, [&] { return format_of(path); });
+  if (format == ".qdm") return {qd::read_qdm(in.text, path)};
+  if (format == ".qubo") return {qd::read_qubo(in.text, path)};
+  if (format != ".wcsp") return {qd::read_uai(in.text, path, scale_of(format))};
+  qd::WcspModel<double> read = qd::read_wcsp(in.text, path);
+  return {std::move(read.graph), read.upper_bound};
+}
+
+}  // namespace
+
+Problem load_problem(const Settings& settings) {
+  Problem problem = read_problem(settings.model);
+  if (settings.evidence.empty()) return problem;
+  Input in(settings.evidence);
+  const std::vector<qd::Evidence> samples = qd::read_uai_evidence(in.text, problem.model, settings.evidence);
   require(settings.sample || samples.size() == 1, settings.evidence, ": it has ", samples.size(),
           " samples: choose one with --sample, from 0");
   const int sample = settings.sample.value_or(0);
   require(sample < std::ssize(samples), settings.evidence, ": --sample ", sample, " is out of range: it has ",
           samples.size(), ", counted from 0");
-  qd::observe(graph, samples[sample]);
-  return graph;
+  qd::observe(problem.model, samples[sample]);
+  return problem;
 }
 
-}  // namespace
-
-Model load_model(const Settings& settings) {
-  if (settings.precision == "float") return load_graph<float>(settings);
-  return load_graph<double>(settings);
-}
-
-void export_model(std::ostream& out, const std::string& path, const Model& model) {
-  if (has_extension(path, ".qdm")) return std::visit([&](const auto& graph) { qd::write_qdm(out, graph); }, model);
-  require(has_extension(path, ".uai") || has_extension(path, ".LG"), path, ": the extension must be .qdm, .uai or .LG");
-  const qd::UaiScale scale = has_extension(path, ".LG") ? qd::UaiScale::log_weights : qd::UaiScale::weights;
-  std::visit([&](const auto& graph) { qd::write_uai(out, graph, scale); }, model);
+bool export_problem(std::ostream& file, const std::string& path, const Problem& problem) {
+  const std::string_view format = format_of(path);
+  io::filtering_ostream out;
+  if (has_extension(path, ".gz")) out.push(io::gzip_compressor(), block);
+  if (has_extension(path, ".xz")) out.push(io::lzma_compressor(), block);
+  out.push(file, block);
+  if (format == ".qdm") qd::write_qdm(out, problem.model);
+  if (format == ".uai" || format == ".LG") qd::write_uai(out, problem.model, scale_of(format));
+  if (format == ".suai") qd::write_sparse_uai(out, problem.model);
+  if (format == ".wcsp") qd::write_wcsp(out, problem.model, problem.upper_bound);
+  if (format == ".qubo") qd::write_qubo(out, problem.model);
+  out.reset();
+  return format == ".wcsp";
 }
 
 void write_answer(std::ostream& out, const Settings& settings, const Answer& answer) {

@@ -6,7 +6,7 @@
 
 #include "common/files.hpp"
 #include "common/program.hpp"
-#include "quadrille/transform/multilabel.hpp"
+#include "quadrille/io/wcsp_reader.hpp"
 #include "solve/solve.hpp"
 
 namespace solve {
@@ -16,18 +16,8 @@ using program::Json;
 using program::number;
 
 std::vector<Algorithm> all_algorithms() {
-  std::vector<Algorithm> all;
-  for (const auto family : {minimize_algorithms, sum_algorithms, elimination_algorithms, passing_algorithms,
-                            trws_algorithms, cut_algorithms, fourier_algorithms}) {
-    std::ranges::move(family(), std::back_inserter(all));
-  }
-  return all;
-}
-
-std::vector<Transform> all_transforms() {
-  std::vector<Transform> all = binary_transforms();
-  const auto multilabel = [](const auto& graph) { return Transformed{qd::to_multilabel(graph).graph}; };
-  all.insert(all.begin(), {"multilabel", [=](const Model& model) { return std::visit(multilabel, model); }});
+  std::vector<Algorithm> all = minimum_algorithms();
+  for (Algorithm& algorithm : sum_algorithms(false)) all.push_back(std::move(algorithm));
   return all;
 }
 
@@ -41,8 +31,8 @@ std::vector<std::string> names_of(const std::vector<Named>& entries) {
 }
 
 Algorithm choose_algorithm(const Settings& settings) {
-  std::vector<Algorithm> suited = all_algorithms();
-  std::erase_if(suited, [&](const Algorithm& entry) { return std::ranges::count(entry.tasks, settings.task) == 0; });
+  const std::vector<Algorithm> suited =
+      settings.task == "map" ? minimum_algorithms() : sum_algorithms(settings.task == "mar");
   const auto found = std::ranges::find(suited, settings.algorithm, &Algorithm::name);
   qd::detail::require(found != suited.end(), "--algorithm ", settings.algorithm, " does not do --task ", settings.task,
                       "; these do: ", CLI::detail::join(names_of(suited), ", "));
@@ -50,26 +40,26 @@ Algorithm choose_algorithm(const Settings& settings) {
 }
 
 Transformed transform(const Model& model, const Settings& settings) {
-  const std::vector<Transform> transforms = all_transforms();
-  return std::ranges::find(transforms, settings.transform, &Transform::name)->run(model);
+  const std::vector<Transform> all = transforms();
+  return std::ranges::find(all, settings.transform, &Transform::name)->run(model);
 }
 
 /// Solves the transformed graph, and reports on the original.
 Answer solve_transformed(const Algorithm& algorithm, const Model& model, Settings settings, Json& notes) {
   const qd::detail::Run clock(0, settings.time.value_or(qd::infinity), {});
-  Transformed transformed = transform(model, settings);
+  const Transformed transformed = transform(model, settings);
   notes["transform_exact"] = transformed.exact;
   if (settings.time) settings.time = clock.seconds_left();
-  Answer answer = algorithm.run(std::move(transformed.graph), settings);
+  Answer answer = algorithm.run(transformed.graph, settings);
 
   auto& solution = std::get<qd::Solution>(answer.result);
   if (solution.status == qd::Status::exact) solution.lower_bound = std::max(solution.lower_bound, solution.energy);
   solution.lower_bound -= transformed.rounding;
   if (solution.lower_bound >= transformed.infeasible_from) solution.lower_bound = qd::infinity;
-  const qd::Variable count = std::visit([](const auto& graph) { return graph.variable_count(); }, model);
+  const qd::Variable count = model.variable_count();
   if (solution.energy < qd::infinity) {
     solution.labels.conservativeResize(count);
-    solution.energy = std::visit([&](const auto& graph) { return graph.energy(solution.labels); }, model);
+    solution.energy = model.energy(solution.labels);
   }
   qd::detail::judge(solution);
   if (answer.persistent) {
@@ -102,17 +92,28 @@ void describe(const qd::Partition& sum, const Settings& settings, Json& json) {
   if (usable(sum) && settings.task == "mar") json["marginals"] = sum.marginals;
 }
 
+void warn_of_upper_bound(const Problem& problem, const Settings& settings, std::string_view what) {
+  if (problem.upper_bound == qd::infinity) return;
+  std::cerr << "quadrille-solve: warning: " << settings.model << ": " << what
+            << " does not forbid labellings whose total "
+            << "cost reaches the upper bound of " << qd::detail::Exact{problem.upper_bound} << '\n';
+}
+
 Json export_only(const Settings& settings) {
   program::OutputFile file(settings.export_to);
   Json json = {{"exported", settings.export_to}};
-  Model model = load_model(settings);
+  Problem problem = load_problem(settings);
   if (!settings.transform.empty()) {
-    Transformed transformed = transform(model, settings);
+    Transformed transformed = program::about(settings.model, [&] { return transform(problem.model, settings); });
     json["transform_exact"] = transformed.exact;
-    model = std::move(transformed.graph);
+    problem.model = std::move(transformed.graph);
   }
-  file.fill([&](std::ostream& out) { export_model(out, settings.export_to, model); });
+  bool bound_kept = false;
+  file.fill([&](std::ostream& out) {
+    bound_kept = program::about(settings.export_to, [&] { return export_problem(out, settings.export_to, problem); });
+  });
   file.commit();
+  if (!bound_kept) warn_of_upper_bound(problem, settings, "the exported model");
   return json;
 }
 
@@ -120,22 +121,22 @@ Json solve_model(Settings settings) {
   const Algorithm algorithm = choose_algorithm(settings);
   std::optional<program::OutputFile> output;
   if (!settings.output.empty()) output.emplace(settings.output);
-  const Model model = load_model(settings);
+  const Problem problem = load_problem(settings);
 
-  program::ProgressBar bar;
-  settings.progress = bar.callback();
   const qd::detail::Run clock(0, qd::infinity, {});
   Json notes = Json::object();
-  Answer answer;
-  try {
-    answer = settings.transform.empty() ? algorithm.run(model, settings)
-                                        : solve_transformed(algorithm, model, settings, notes);
-  } catch (const qd::LimitExceeded& error) {
-    qd::detail::fail<qd::LimitExceeded>(settings.model, ": ", error.what());
-  } catch (const qd::Unsupported& error) {
-    qd::detail::fail<qd::Unsupported>(settings.model, ": ", error.what());
-  }
+  Answer answer = program::about(settings.model, [&] {
+    program::ProgressBar bar;
+    settings.progress = bar.callback();
+    return settings.transform.empty() ? algorithm.run(problem.model, settings)
+                                      : solve_transformed(algorithm, problem.model, settings, notes);
+  });
   const double seconds = clock.seconds();
+  if (auto* solution = std::get_if<qd::Solution>(&answer.result)) {
+    qd::apply_upper_bound(*solution, problem.upper_bound);
+  } else {
+    warn_of_upper_bound(problem, settings, "the sum");
+  }
 
   const auto& report = std::visit([](const qd::Report& any) -> const qd::Report& { return any; }, answer.result);
   Json json = {{"status", to_string(report.status)}, {"methods", report.methods}, {"stop", to_string(report.stop)}};
@@ -158,7 +159,7 @@ void add_flags(CLI::App& app, Settings& settings) {
   app.add_option("MODEL", settings.model, "The model file; its extension names the format")->required();
   choice("--task", settings.task, "Least energy (default), log Z, or marginals", {"map", "pr", "mar"});
   choice("--algorithm", settings.algorithm, "The method; auto by default", names_of(all_algorithms()));
-  choice("--transform", settings.transform, "Solve a pairwise form of the model", names_of(all_transforms()));
+  choice("--transform", settings.transform, "Solve a pairwise form of the model", names_of(transforms()));
   CLI::Option* evidence = app.add_option("--evidence", settings.evidence, "A UAI evidence file");
   app.add_option("--sample", settings.sample, "Which sample of the evidence file, from 0")->needs(evidence);
   app.add_option("--iterations", settings.iterations, "Most iterations");
@@ -169,7 +170,8 @@ void add_flags(CLI::App& app, Settings& settings) {
   app.add_flag("--no-simplify", settings.no_simplify, "Eliminate the model as it is");
   app.add_option("--time", settings.time, "Time budget in seconds");
   app.add_option("--memory", settings.memory, "Memory budget in GiB");
-  choice("--precision", settings.precision, "The type of the costs; double by default", {"float", "double"});
+  choice("--precision", settings.precision, "The type of the messages of bp and trws; double by default",
+         {"float", "double"});
   CLI::Option* output = app.add_option("--output", settings.output, "Write the result in UAI form");
   app.add_option("--export", settings.export_to, "Write the model, after any transformation, and solve nothing")
       ->excludes(output);

@@ -31,7 +31,7 @@ struct Settings {
   std::uint64_t seed = 0;
   qd::ProgressCallback progress;
 
-  /// A solver's default options, with the flags that all solvers share.
+  /// A solver's default options, with every flag that it has a member for.
   template <class Options>
   [[nodiscard]] Options options() const {
     Options chosen;
@@ -41,12 +41,23 @@ struct Settings {
     if constexpr (requires { chosen.seed; }) chosen.seed = seed;
     if constexpr (requires { chosen.max_iterations; })
       chosen.max_iterations = iterations.value_or(chosen.max_iterations);
+    if constexpr (requires { chosen.damping; }) chosen.damping = damping.value_or(chosen.damping);
+    if constexpr (requires { chosen.max_terms; }) chosen.max_terms = terms.value_or(chosen.max_terms);
+    if constexpr (requires { chosen.marginals; }) chosen.marginals = task == "mar";
+    if constexpr (requires { chosen.simplify; }) chosen.simplify = !no_simplify;
+    if constexpr (requires { chosen.order; }) chosen.order.seed = seed;
+    if constexpr (requires { chosen.memory_limit; })
+      chosen.memory_limit = memory ? *memory * (1 << 30) : chosen.memory_limit;
     return chosen;
   }
 };
 
-/// Evidence is already in it, as forbidden labels.
-using Model = std::variant<qd::FactorGraph<float>, qd::FactorGraph<double>>;
+using Model = qd::FactorGraph<double>;
+
+struct Problem {
+  Model model;                        ///< Evidence is already in it, as forbidden labels.
+  double upper_bound = qd::infinity;  ///< Of a .wcsp file: this total or more is forbidden.
+};
 
 struct Answer {
   std::variant<qd::Solution, qd::Partition> result;
@@ -55,13 +66,20 @@ struct Answer {
 
 struct Algorithm {
   std::string name;
-  std::vector<std::string> tasks;
   std::function<Answer(const Model&, const Settings&)> run;
 };
 
+/// A solver that needs nothing but `Settings::options`.
+template <class Result, class Options>
+[[nodiscard]] Algorithm plain_algorithm(std::string name, Result (*solver)(const Model&, const Options&)) {
+  return {std::move(name), [=](const Model& model, const Settings& settings) {
+            return Answer{solver(model, settings.options<Options>())};
+          }};
+}
+
 /// The original variables come first, under their own numbers. Its least energy is never above the original's.
 struct Transformed {
-  qd::FactorGraph<double> graph;
+  Model graph;
   bool exact = true;
   /// Where penalties stand in for infinities: a lower bound this high proves the original infeasible.
   double infeasible_from = qd::infinity;
@@ -74,21 +92,18 @@ struct Transform {
   std::function<Transformed(const Model&)> run;
 };
 
-// Each of these has a file of its own.
-std::vector<Algorithm> passing_algorithms();
-std::vector<Algorithm> trws_algorithms();
-std::vector<Algorithm> cut_algorithms();
-std::vector<Algorithm> elimination_algorithms();
-std::vector<Algorithm> fourier_algorithms();
-std::vector<Algorithm> minimize_algorithms();
-std::vector<Algorithm> sum_algorithms();
-std::vector<Transform> binary_transforms();
+// minima.cpp
+std::vector<Algorithm> minimum_algorithms();
+std::vector<Transform> transforms();
+
+// sums.cpp
+std::vector<Algorithm> sum_algorithms(bool marginals);
 
 // formats.cpp
 /// Reads `settings.model` in the format of its extension, and applies the evidence.
-Model load_model(const Settings& settings);
-/// Writes the model in the format of the extension of `path`.
-void export_model(std::ostream& out, const std::string& path, const Model& model);
+Problem load_problem(const Settings& settings);
+/// Writes the model in the format of the extension of `path`. Returns whether that holds the upper bound too.
+bool export_problem(std::ostream& file, const std::string& path, const Problem& problem);
 /// Writes the answer in UAI form.
 void write_answer(std::ostream& out, const Settings& settings, const Answer& answer);
 

@@ -1,23 +1,42 @@
-// The front doors for log Z and marginals.
+// The algorithms for log Z and marginals.
 #include "quadrille/solve/sums.hpp"
 
+#include "quadrille/elimination/bounds.hpp"
+#include "quadrille/elimination/fourier.hpp"
+#include "quadrille/passing/sum_product.hpp"
+#include "quadrille/sampling/ais.hpp"
+#include "solve/precision.hpp"
 #include "solve/solve.hpp"
 
 namespace solve {
 namespace {
 
-Answer run_sum(const Model& model, const Settings& settings) {
-  auto options = settings.options<qd::SumOptions>();
-  options.max_terms = settings.terms.value_or(options.max_terms);
-  if (settings.memory) options.memory_limit = *settings.memory * (1 << 30);
-  const auto solve = [&](const auto& graph) {
-    return settings.task == "mar" ? qd::marginals(graph, options) : qd::log_partition(graph, options);
-  };
-  return {std::visit(solve, model)};
+Answer sum_product(const Model& model, const Settings& settings) {
+  return in_precision(model, settings, settings.options<qd::SumProductOptions>(),
+                      [](const auto& graph, const auto& options) { return qd::sum_product(graph, options); });
+}
+
+Answer fourier(const Model& model, const Settings& settings) {
+  auto options = settings.options<qd::FourierOptions>();
+  if (settings.keep == "lowest-degree") options.keep = qd::Keep::lowest_degree;
+  if (settings.basis == "uniform") options.basis = qd::Basis::uniform;
+  if (settings.basis == "adapted") options.basis = qd::Basis::adapted;
+  if (settings.basis == "indicator") options.basis = qd::Basis::indicator;
+  return {qd::fourier_elimination(model, options)};
 }
 
 }  // namespace
 
-std::vector<Algorithm> sum_algorithms() { return {{"auto", {"pr", "mar"}, run_sum}}; }
+std::vector<Algorithm> sum_algorithms(bool marginals) {
+  std::vector<Algorithm> all = {plain_algorithm("auto", marginals ? qd::marginals<Model> : qd::log_partition<Model>),
+                                plain_algorithm("exact", qd::exact_partition<Model>),
+                                {"bp", sum_product},
+                                {"fourier", fourier},
+                                plain_algorithm("ais", qd::annealed_importance_sampling<Model>)};
+  if (marginals) return all;
+  all.push_back(plain_algorithm("minibucket", qd::mini_bucket<Model>));
+  all.push_back(plain_algorithm("wmb", qd::weighted_mini_bucket<Model>));
+  return all;
+}
 
 }  // namespace solve

@@ -140,6 +140,7 @@ TEST_CASE("Truncated Fourier elimination never claims more than it has") {
     CHECK(z.log_z_lower <= truth.log_z + 1e-9);
     if (z.status == Status::exact || z.status == Status::infeasible) CHECK_CLOSE(z.log_z, truth.log_z);
     if (z.status == Status::exact) CHECK(z.discarded_weight == 0);
+    if (z.status == Status::exact) check_marginals(z.marginals, truth.marginals);
     if (z.status != Status::approximate) continue;
     ++truncated;
     CHECK(std::abs(z.log_z - truth.log_z) <= *z.indicative_error + 1e-9);

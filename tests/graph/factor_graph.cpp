@@ -3,7 +3,7 @@
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
 
-using namespace quadrille;
+namespace quadrille::test {
 
 TEST_CASE("an unsorted scope runs its last variable fastest") {
   FactorGraph<double> graph;
@@ -51,7 +51,7 @@ TEST_CASE("a square image is never transposed") {
 TEST_CASE("a stencil has a factor at each site where its offsets land inside") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
-    test::Dice dice(seed);
+    Dice dice(seed);
     const Shape extents = {seed % 2 == 0 ? 1 : dice.between(1, 4), dice.between(1, 6), dice.between(1, 7)};
     const int skipped = seed % 2 == 0 ? 1 : 0;
     const Grid grid(3, {extents.begin() + skipped, extents.end()});
@@ -92,10 +92,10 @@ TEST_CASE("a stencil takes a weight for each site") {
 
 TEST_CASE("a copy through the graph concept has the same energies") {
   for (unsigned seed = 0; seed < 50; ++seed) {
-    FactorGraph<float> graph = test::random_model<float>(seed, {.variables = 5});
+    FactorGraph<float> graph = random_model<float>(seed, {.variables = 5});
     graph.add_factor(graph.add_potential(Table({}, {1.5})), {}, 2);
     const FactorGraph<double> copy = to_factor_graph<double>(graph);
-    test::for_each_labelling(graph, [&](const Labels& x) { CHECK(copy.energy(x) == graph.energy(x)); });
+    for_each_labelling(graph, [&](const Labels& x) { CHECK(copy.energy(x) == graph.energy(x)); });
   }
 }
 
@@ -127,5 +127,7 @@ TEST_CASE("bad structure is named, and leaves the graph unchanged") {
   CHECK(graph.variable_count() == 5);
   CHECK(graph.potential_count() == 2);
   CHECK(graph.factor_count() == 1);
-  test::for_each_labelling(graph, [&](const Labels& x) { CHECK(graph.energy(x) == (x[0] != x[1] ? 1 : 0)); });
+  for_each_labelling(graph, [&](const Labels& x) { CHECK(graph.energy(x) == (x[0] != x[1] ? 1 : 0)); });
 }
+
+}  // namespace quadrille::test

@@ -7,8 +7,7 @@
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 template <Cost T = double>
@@ -40,17 +39,17 @@ TEST_CASE("the sample of .qdm version 1 reads, and writes back") {
   const FactorGraph<double> again = parse_qdm(qdm_text(graph));
   CHECK(again.batch(2).stencil != nullptr);
   CHECK(qdm_text(again) == qdm_text(graph));
-  test::for_each_labelling(graph, [&](const Labels& x) { CHECK(again.energy(x) == graph.energy(x)); });
+  for_each_labelling(graph, [&](const Labels& x) { CHECK(again.energy(x) == graph.energy(x)); });
 }
 
 TEST_CASE("writing .qdm and reading it back keeps every energy to the last bit") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     CAPTURE(seed);
-    const auto wide = test::random_model<double>(seed, {.variables = 4});
-    const auto narrow = test::random_model<float>(seed, {.variables = 4});
+    const auto wide = random_model<double>(seed, {.variables = 4});
+    const auto narrow = random_model<float>(seed, {.variables = 4});
     const auto wide_again = parse_qdm(qdm_text(wide));
     const auto narrow_widened = parse_qdm(qdm_text(narrow));
-    test::for_each_labelling(wide, [&](const Labels& x) {
+    for_each_labelling(wide, [&](const Labels& x) {
       CHECK(wide_again.energy(x) == wide.energy(x));
       CHECK(narrow_widened.energy(x) == narrow.energy(x));
     });
@@ -101,3 +100,5 @@ TEST_CASE("a .qdm file that is cut off anywhere is refused") {
   for (std::size_t size = 0; size + 1 < whole.size(); ++size)
     CHECK_THROWS_AS(parse_qdm(whole.substr(0, size)), ParseError);
 }
+
+}  // namespace quadrille::test

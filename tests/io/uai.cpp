@@ -1,7 +1,7 @@
-#include "quadrille/io/uai.hpp"
-
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_reader.hpp"
 #include "quadrille/io/uai_results.hpp"
+#include "quadrille/io/uai_writer.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {

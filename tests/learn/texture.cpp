@@ -5,8 +5,7 @@
 #include "quadrille/learn/prior_file.hpp"
 #include "support/catch.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 /// Slanted bars in all levels, crossed by dark lines. `shift` moves the window.
@@ -144,3 +143,5 @@ TEST_CASE("bad textures, options and prior files are refused by cause") {
   for (std::size_t size = 0; size + 1 < text.size(); ++size)
     CHECK_THROWS_AS(parse_prior(text.substr(0, size)), ParseError);
 }
+
+}  // namespace quadrille::test

@@ -8,16 +8,15 @@
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 /// Patches and pairs on a grid, with a few forbidden labels. With `as_scopes` no stencil is kept.
 template <Cost T>
 FactorGraph<T> patchwork(unsigned seed, const Grid& grid, Label labels, std::array<int, 2> window, int functions,
                          bool as_scopes = false) {
-  test::Dice dice(seed, 0.02);
-  test::Dice finite(seed + 2);
+  Dice dice(seed, 0.02);
+  Dice finite(seed + 2);
   FactorGraph<T> graph(grid.size(), labels);
   for (Variable v = 0; v < grid.size(); ++v) {
     for (Label l = 0; l < labels; ++l) graph.set_unary(v, l, l == v % labels ? dice.finite_cost() : dice.cost());
@@ -95,8 +94,8 @@ FactorGraph<T> disjoint_patches(unsigned seed, Label labels, std::array<int, 2> 
 
 template <Cost T>
 void check_bp_on_forest(unsigned seed) {
-  const auto graph = test::random_model<T>(seed, {.variables = 7, .factors = 5, .forest = true});
-  const test::Truth truth = test::enumerate(graph);
+  const auto graph = random_model<T>(seed, {.variables = 7, .factors = 5, .forest = true});
+  const Truth truth = enumerate(graph);
   const Status status = truth.energy < infinity ? Status::exact : Status::infeasible;
   const Solution best = belief_propagation(graph);
   CHECK(best.status == status);
@@ -133,13 +132,13 @@ TEST_CASE("BP is exact on forests, for minima and for sums") {
 TEST_CASE("the loopy engine reaches the exact sum on forests") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
-    const auto graph = test::random_model<double>(
+    const auto graph = random_model<double>(
         seed, {.min_labels = seed % 4 == 0 ? 2 : 1, .max_labels = seed % 4 == 0 ? 2 : 3, .forest = true});
     detail::BpEngine<detail::SumProduct, double> engine(graph);
     detail::Run run(1, infinity, {});
     Report report;
     detail::settle(engine, {.damping = 0, .tolerance = 1e-12}, run, report);
-    CHECK_CLOSE(detail::bethe_log_z(engine), test::enumerate(graph).log_z);
+    CHECK_CLOSE(detail::bethe_log_z(engine), enumerate(graph).log_z);
   }
 }
 
@@ -147,13 +146,12 @@ TEST_CASE("loopy BP claims nothing false") {
   int optimal = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {
     CAPTURE(seed);
-    const auto graph =
-        test::random_model<float>(seed, {.min_labels = 2, .max_labels = 2 + static_cast<int>(seed % 4 / 2)});
-    const test::Truth truth = test::enumerate(graph);
+    const auto graph = random_model<float>(seed, {.min_labels = 2, .max_labels = 2 + static_cast<int>(seed % 4 / 2)});
+    const Truth truth = enumerate(graph);
     const Solution best = belief_propagation(graph, {.damping = 0.3});
     CHECK(best.lower_bound <= truth.energy + 1e-9);
     if (best.labels.size() > 0) CHECK_CLOSE(graph.energy(best.labels), best.energy);
-    optimal += test::close(best.energy, truth.energy) ? 1 : 0;
+    optimal += close(best.energy, truth.energy) ? 1 : 0;
     const Partition sum = sum_product(graph, {.max_iterations = 20, .marginals = true});
     CHECK(!std::isnan(sum.log_z));
     if (sum.status == Status::infeasible) CHECK(truth.energy == infinity);
@@ -183,7 +181,7 @@ TEST_CASE("the mixture kernel matches the plain messages at awkward sizes") {
         CAPTURE(labels, arity, functions, ++seed);
         FactorGraph<double> graph =
             detail::without_factors<double>(patchwork<double>(seed, Grid(5, arity), labels, {1, 3}, 1));
-        const Mixture mixture = test::Dice(seed).deviations<Mixture>(Shape(arity, labels), functions);
+        const Mixture mixture = Dice(seed).deviations<Mixture>(Shape(arity, labels), functions);
         graph.add_factors(graph.add_potential(mixture), Grid(5, arity).windows(1, arity));
         check_tuned_messages<detail::SumProduct>(graph, 1e-8);
         check_tuned_messages<detail::SumProduct>(to_factor_graph<float>(graph), 1e-3);
@@ -320,3 +318,5 @@ TEST_CASE("BP decodes ties on cycles consistently") {
     }
   }
 }
+
+}  // namespace quadrille::test

@@ -2,8 +2,7 @@
 #include "support/catch.hpp"
 #include "support/random_models.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 template <detail::Semiring S>
@@ -34,12 +33,12 @@ double envelope_cost(const Envelope& envelope, std::span<const Label> x) {
 }
 
 /// A user's own potential that brings an envelope but no messages.
-struct EnvelopeOnly : test::OpaquePotential {
+struct EnvelopeOnly : OpaquePotential {
   Envelope form;
   [[nodiscard]] Envelope envelope() const { return form; }
 };
 
-void check_properties(const PotentialView<double>& potential, test::Dice& dice) {
+void check_properties(const PotentialView<double>& potential, Dice& dice) {
   INFO(potential.name());
   const std::vector<double> in = dice.costs(detail::check_shape(potential.shape()));
   const double weight = dice.chance(0.5) ? 1 : dice.uniform(0.1, 3);
@@ -60,10 +59,10 @@ void check_properties(const PotentialView<double>& potential, test::Dice& dice) 
 
 }  // namespace
 
-TEST_CASE("messages and envelopes of every potential match enumeration") {
-  for (unsigned seed = 0; seed < 3000; ++seed) {
+TEST_CASE("messages and envelopes of every potential match enumeration", "[properties]") {
+  for (unsigned seed = 0; seed < model_count(3000); ++seed) {
     CAPTURE(seed);
-    test::Dice dice(seed, 0.15);
+    Dice dice(seed, 0.15);
     Shape shape(dice.between(1, 4));
     const Label most = shape.size() == 2 ? 9 : 3;
     for (Label& count : shape) count = seed % 5 < 3 && shape[0] > 0 ? shape[0] : dice.between(1, most);
@@ -100,7 +99,7 @@ TEST_CASE("potentials cost what their formulas say") {
 
 TEST_CASE("many deviation functions evaluate as their envelope") {
   for (const int functions : {0, 15, 16, 17, 33}) {
-    test::Dice dice(functions, 0.05);
+    Dice dice(functions, 0.05);
     FactorGraph<double> graph;
     check_properties(graph.potential(graph.add_potential(dice.deviations({2, 3, 1, 4}, functions))), dice);
   }
@@ -131,3 +130,5 @@ TEST_CASE("bad potentials are refused by cause and place") {
   CHECK_ERROR(InvalidInput, "weight 1 of deviation function 0", Deviations({2}, {0}, {0, nan}));
   CHECK_ERROR(InvalidInput, "slope", PnPotts(3, {0, 0}, 1, -1));
 }
+
+}  // namespace quadrille::test

@@ -1,14 +1,14 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "common/images.hpp"
 #include "support/program.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 /// Writes clean.png, a grid of lines, and noisy.png, with one pixel in seven flipped; and learns m.prior.
-void learn_lines(const test::Sandbox& box, const std::string& flags = "") {
+void learn_lines(const Sandbox& box, const std::string& flags = "") {
   cv::Mat1b clean(40, 60);
   cv::Mat1b noisy(40, 60);
   for (int k = 0; k < 40 * 60; ++k) {
@@ -29,7 +29,7 @@ TEST_CASE("quadrille-restore learns each prior and restores with it") {
   for (const std::string flags :
        {"", "--prior envelope", "--no-deviations", "--pairwise-only", "--levels 3 --validation clean.png"}) {
     CAPTURE(flags);
-    const test::Sandbox box;
+    const Sandbox box;
     learn_lines(box, flags);
     const auto result =
         box.run("quadrille-restore run m.prior noisy.png -o out.png --truth clean.png --panel p.png --json").json();
@@ -43,7 +43,7 @@ TEST_CASE("quadrille-restore learns each prior and restores with it") {
 }
 
 TEST_CASE("quadrille-restore gives one result for every form of an image") {
-  const test::Sandbox box;
+  const Sandbox box;
   learn_lines(box);
   const cv::Mat noisy = cv::imread(box.path("noisy.png"), cv::IMREAD_UNCHANGED);
   cv::Mat deep;
@@ -61,8 +61,25 @@ TEST_CASE("quadrille-restore gives one result for every form of an image") {
   }
 }
 
+TEST_CASE("images are read at any depth, and refused when cut off or too large") {
+  const Sandbox box;
+  for (const std::string& content : {std::string("P5 2 1 3\n\1\3"), std::string("P2\r\n2 1\r\n1023\r\n341 1023")}) {
+    box.write("a[1].pgm", content);
+    CHECK((program::read_grey(box.path("a[1].pgm")) == Image<float>{{85, 255}}).all());
+  }
+  for (const std::string name : {"cut.png", "cut.jpg", "cut.pgm"}) {
+    cv::Mat1b noise(64, 64);
+    cv::randu(noise, 0, 256);
+    cv::imwrite(box.path(name), noise);
+    box.write(name, box.read(name).substr(0, box.read(name).size() / 2));
+    CHECK_ERROR(InvalidInput, "cut off or damaged", program::read_grey(box.path(name)));
+  }
+  box.write("huge.pgm", "P5 30000 30000 255\n123");
+  CHECK_ERROR(LimitExceeded, "past the limit of 67108864 pixels", program::read_grey(box.path("huge.pgm")));
+}
+
 TEST_CASE("quadrille-restore fills in what a mask hides") {
-  const test::Sandbox box;
+  const Sandbox box;
   learn_lines(box);
   cv::Mat1b mask = cv::Mat1b::zeros(40, 60);
   mask(cv::Rect(20, 12, 14, 14)) = 1;
@@ -73,7 +90,7 @@ TEST_CASE("quadrille-restore fills in what a mask hides") {
 }
 
 TEST_CASE("quadrille-restore refuses bad input, and leaves no file") {
-  const test::Sandbox box;
+  const Sandbox box;
   learn_lines(box);
   cv::imwrite(box.path("tiny.png"), cv::Mat1b::eye(4, 4));
   cv::imwrite(box.path("all.png"), cv::Mat1b::ones(40, 60));
@@ -98,3 +115,5 @@ TEST_CASE("quadrille-restore refuses bad input, and leaves no file") {
   CHECK(box.read("out.png") == "older");
   CHECK(box.file_count() == files);
 }
+
+}  // namespace quadrille::test

@@ -1,7 +1,6 @@
 #include "support/program.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 // 10xyz - 4x - 3y - 4z, whose least value is -8 at (1, 0, 1).
@@ -11,7 +10,7 @@ constexpr const char* steep_cubic =
 }  // namespace
 
 TEST_CASE("quadrille-solve runs BP natively and on the multi-label graph, in either precision") {
-  const test::Sandbox box;
+  const Sandbox box;
   box.write("m.QDM", steep_cubic);
   for (const std::string flags :
        {"", "--precision float", "--transform multilabel", "--damping 0.5 --iterations 9 --time 5"}) {
@@ -26,7 +25,7 @@ TEST_CASE("quadrille-solve runs BP natively and on the multi-label graph, in eit
 }
 
 TEST_CASE("quadrille-solve exports a transformed graph that has the same least energy") {
-  const test::Sandbox box;
+  const Sandbox box;
   box.write("m.qdm", steep_cubic);
   REQUIRE(box.run("quadrille-solve m.qdm --transform multilabel --export pairs.qdm").code == 0);
   const auto result = box.run("quadrille-solve pairs.qdm --algorithm bp --json").json();
@@ -35,7 +34,7 @@ TEST_CASE("quadrille-solve exports a transformed graph that has the same least e
 }
 
 TEST_CASE("quadrille-solve reports an infeasible model as an answer") {
-  const test::Sandbox box;
+  const Sandbox box;
   box.write("m.qdm", "quadrille 1 variables 1 2 unaries inf inf end");
   const auto least = box.run("quadrille-solve m.qdm --algorithm bp --json").json();
   CHECK(least["status"] == "infeasible");
@@ -47,7 +46,7 @@ TEST_CASE("quadrille-solve reports an infeasible model as an answer") {
 }
 
 TEST_CASE("quadrille-solve refuses bad usage with 2 and a passed limit with 3, and leaves no file") {
-  const test::Sandbox box;
+  const Sandbox box;
   box.write("m.qdm", steep_cubic);
   box.write("cut.qdm", "quadrille 1\nvariables 2 2\nunaries 1 2");
   box.write("huge.qdm", "quadrille 1\nvariables 999999999999 2 end");
@@ -60,3 +59,5 @@ TEST_CASE("quadrille-solve refuses bad usage with 2 and a passed limit with 3, a
   CHECK(box.file_count() == 3);
   CHECK(box.run("quadrille-solve --version").out.starts_with("quadrille-solve 1."));
 }
+
+}  // namespace quadrille::test

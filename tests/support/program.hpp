@@ -57,14 +57,20 @@ class Sandbox {
     return content.str();
   }
 
-  /// `command` starts with a program's name, as in "quadrille-solve model.qdm --json".
-  [[nodiscard]] Outcome run(const std::string& command) const {
-    const int status =
-        std::system(("cd '" + folder_ + "' && '" QUADRILLE_BIN_DIR "'/" + command + " >.out 2>.error").c_str());
+  /// `command` starts with a program's name, as in "quadrille-solve model.qdm --json". The others are for the shell.
+  [[nodiscard]] Outcome run(const std::string& command, const std::string& before = "", const std::string& after = "") const {
+    const std::string line = before + " '" QUADRILLE_BIN_DIR "'/" + command + " >.out 2>.error " + after;
+    const int status = std::system(("cd '" + folder_ + "' || exit; " + line).c_str());
     Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".error")};
     std::filesystem::remove(path(".out"));
     std::filesystem::remove(path(".error"));
     return outcome;
+  }
+
+  /// Presses Ctrl-C as soon as Linux shows that the program catches it.
+  [[nodiscard]] Outcome run_and_interrupt(const std::string& command) const {
+    return run(command, "", "& until grep -qs '^Name:.quadrille' /proc/$!/status || ! kill -0 $!; do sleep 0.01; done; "
+                            "while grep -qs '^SigCgt:.*[^2367abef]$' /proc/$!/status; do sleep 0.01; done; kill -INT $!; wait $!");
   }
 
  private:

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
@@ -16,6 +18,12 @@
 #include "quadrille/potentials/pn_potts.hpp"
 
 namespace quadrille::test {
+
+/// How many models a property suite draws: `quick`, or the environment's QUADRILLE_MODELS.
+[[nodiscard]] inline unsigned model_count(unsigned quick) {
+  const char* asked = std::getenv("QUADRILLE_MODELS");
+  return asked != nullptr ? std::stoul(asked) : quick;
+}
 
 struct ModelRecipe {
   int variables = 6;

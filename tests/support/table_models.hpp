@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/io/uai.hpp"
+#include "quadrille/io/uai_reader.hpp"
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"

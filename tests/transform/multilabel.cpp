@@ -4,8 +4,7 @@
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
 
-using namespace quadrille;
-
+namespace quadrille::test {
 namespace {
 
 /// Switching variables do not touch each other, so each takes its best label on its own.
@@ -33,8 +32,7 @@ double least_over_switches(const MultilabelGraph& reduced, const Labels& x) {
 template <Cost T>
 void check_multilabel(const FactorGraph<T>& graph) {
   const MultilabelGraph reduced = to_multilabel(graph);
-  test::for_each_labelling(graph,
-                           [&](const Labels& x) { CHECK_CLOSE(least_over_switches(reduced, x), graph.energy(x)); });
+  for_each_labelling(graph, [&](const Labels& x) { CHECK_CLOSE(least_over_switches(reduced, x), graph.energy(x)); });
 }
 
 }  // namespace
@@ -42,13 +40,13 @@ void check_multilabel(const FactorGraph<T>& graph) {
 TEST_CASE("the multi-label graph gives each labelling its energy") {
   for (unsigned seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
-    check_multilabel(test::random_model<double>(seed, {.variables = 5}));
-    check_multilabel(test::random_model<float>(seed, {.variables = 4}));
+    check_multilabel(random_model<double>(seed, {.variables = 5}));
+    check_multilabel(random_model<float>(seed, {.variables = 4}));
   }
 }
 
 TEST_CASE("the multi-label graph of stencils gives each labelling its energy") {
-  test::Dice dice(1);
+  Dice dice(1);
   const Grid grid(2, 4);
   FactorGraph<float> graph(grid.size(), 2);
   graph.add_factors(graph.add_potential(dice.deviations(Shape(4, 2), 3)), grid.windows(2, 2), {0.5, 0, 2});
@@ -66,7 +64,7 @@ TEST_CASE("the multi-label graph keeps a listed cost above the default, and a st
   cubic.set_unaries({0, -4, 0, -3, 0, -4});
   cubic.add_factor(cubic.add_potential(Patterns({2, 2, 2}, {1, 1, 1}, {10}, 0)), {0, 1, 2});
   const MultilabelGraph reduced = to_multilabel(cubic);
-  const test::Truth truth = test::enumerate(reduced.graph);
+  const Truth truth = enumerate(reduced.graph);
   CHECK(truth.energy == -8);
   CHECK((reduced.decode(truth.labels) == Labels{{1, 0, 1}}).all());
 }
@@ -83,3 +81,5 @@ TEST_CASE("the multi-label transformation refuses a large table by name") {
                     Grid(1, 17).windows(1, 17));
   CHECK_ERROR(LimitExceeded, "factor 0 (table on 17 variables)", to_multilabel(graph));
 }
+
+}  // namespace quadrille::test

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <initializer_list>
 #include <locale>
 #include <sstream>
 #include <stdexcept>
@@ -43,18 +44,42 @@ class LimitExceeded : public Error {
 
 namespace detail {
 
-/// Joins anything that prints, the same in every locale.
-template <class... Parts>
-[[nodiscard]] std::string text(const Parts&... parts) {
+/// Something that prints. Erasing its type spares each of the hundreds of messages its own stream code.
+class TextPart {
+ public:
+  template <class T>
+  explicit TextPart(const T& value)
+      : value_(&value), print_([](std::ostream& out, const void* erased) { out << *static_cast<const T*>(erased); }) {}
+
+  void print(std::ostream& out) const { print_(out, value_); }
+
+ private:
+  const void* value_;
+  void (*print_)(std::ostream&, const void*);
+};
+
+[[nodiscard, gnu::noinline]] inline std::string join(std::initializer_list<TextPart> parts) {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  (out << ... << parts);
+  for (const TextPart& part : parts) part.print(out);
   return std::move(out).str();
 }
 
+/// Joins anything that prints, the same in every locale.
+template <class... Parts>
+[[nodiscard]] std::string text(const Parts&... parts) {
+  return join({TextPart(std::decay_t<const Parts>(parts))...});
+}
+
+template <std::derived_from<Error> E>
+[[noreturn, gnu::cold, gnu::noinline]] void raise(std::initializer_list<TextPart> parts) {
+  throw E(join(parts));
+}
+
+/// Taken by value, literals of all lengths share one instance.
 template <std::derived_from<Error> E = InvalidInput, class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw E(text(parts...));
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Parts... parts) {  // NOLINT(performance-unnecessary-value-param)
+  raise<E>({TextPart(parts)...});
 }
 
 template <std::derived_from<Error> E = InvalidInput, class... Parts>

@@ -51,8 +51,14 @@ inline constexpr std::int64_t table_entries = std::int64_t{1} << 28;
 inline constexpr std::int64_t enumeration = std::int64_t{1} << 22;
 /// Bytes of messages that one solver will hold, and bytes of one transformed graph.
 inline constexpr std::int64_t working_bytes = std::int64_t{1} << 34;
-/// Bytes of one model file.
+/// Terms of one message of Fourier elimination.
+inline constexpr std::int64_t terms = std::int64_t{1} << 28;
+/// Pairwise terms that `to_qpbf` makes.
+inline constexpr std::int64_t qpbf_terms = std::int64_t{1} << 28;
+/// Bytes of one text file after decompression, of one token in it, and of the space and comments between two tokens.
 inline constexpr std::int64_t file_bytes = std::int64_t{1} << 31;
+inline constexpr std::int64_t token_bytes = 4096;
+inline constexpr std::int64_t gap_bytes = std::int64_t{1} << 24;
 }  // namespace limits
 
 }  // namespace quadrille

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/bucket_tree.hpp"
 
 namespace quadrille::detail {
@@ -83,7 +84,7 @@ class ClusterForest {
  private:
   // A large message whose scope lies within a sibling's goes to that sibling, so that the two need not both wait.
   void chain_nested(std::vector<int>& siblings) {
-    std::ranges::stable_sort(siblings, {}, [&](int child) { return message_[child]; });
+    sort_by(siblings, [&](int child) { return message_[child]; });
     const auto place = [&](int variable) { return position_[variable]; };
     for (auto inner = siblings.begin(); inner != siblings.end(); ++inner) {
       if (message_[*inner] < large_message) continue;
@@ -99,7 +100,7 @@ class ClusterForest {
 
   // Of two subtrees the hungrier runs first, while less is held.
   void schedule(int last) {
-    std::ranges::stable_sort(children_[last], {}, [&](int child) { return message_[child] - peak_[child]; });
+    sort_by(children_[last], [&](int child) { return message_[child] - peak_[child]; });
     double held = 0;
     double peak = 0;
     for (const int child : children_[last]) {

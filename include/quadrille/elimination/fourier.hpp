@@ -9,11 +9,6 @@
 
 namespace quadrille {
 
-namespace limits {
-/// Terms of one message of Fourier elimination.
-inline constexpr std::int64_t terms = std::int64_t{1} << 28;
-}  // namespace limits
-
 struct FourierOptions {
   /// The most coefficients, or entries of a table, that an eliminated message keeps. The graph's factors may be larger.
   std::int64_t max_terms = 1 << 14;
@@ -85,6 +80,7 @@ inline Partition partition_by_fourier(const Simplification& simplified, const Fo
   if (estimate.exact) {
     set_exact(result, estimate.log_z);
     result.indicative_error = 0;
+    if (!estimate.whole_marginals) result.status = Status::approximate;
   } else {
     result.status = estimate.settled() ? Status::approximate : Status::unreliable;
     result.log_z = estimate.log_z;

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/bucket_tree.hpp"
 
 namespace quadrille::detail {
@@ -37,7 +38,7 @@ class ProductTree {
     for (const int variable : order) {
       std::vector<int>& bucket = buckets[variable];
       if (bucket.empty()) continue;
-      std::ranges::stable_sort(bucket, {}, [&](int node) { return entries(boundary(node), boundary(node)); });
+      sort_by(bucket, [&](int node) { return entries(boundary(node), boundary(node)); });
       int product = bucket.front();
       for (const int node : std::span(bucket).subspan(1)) product = join(product, node);
       boundary(product)[variable / 64] &= ~bit(variable);

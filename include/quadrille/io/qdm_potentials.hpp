@@ -5,8 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/graph/factor_graph.hpp"
-#include "quadrille/io/tokenizer.hpp"
+#include "quadrille/io/graph_builder.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/label_cost.hpp"
@@ -18,32 +17,6 @@
 namespace quadrille::detail {
 
 inline constexpr int qdm_version = 1;
-
-/// Reads the keyword and the version that start each of our own formats.
-inline void expect_version(Tokenizer& tokens, std::string_view keyword, int newest) {
-  tokens.expect(keyword);
-  const std::int64_t found = tokens.integer("the format version", 1);
-  if (found > newest)
-    tokens.fail("the file has format version ", found, ", but this release reads only up to ", newest);
-}
-
-[[nodiscard]] inline int read_int(Tokenizer& tokens, std::string_view what, int least = 0) {
-  return static_cast<int>(tokens.integer(what, least, std::numeric_limits<int>::max()));
-}
-
-[[nodiscard]] inline Label read_label_count(Tokenizer& tokens) {
-  return static_cast<Label>(tokens.count("a label count", limits::labels, 1));
-}
-
-/// Appends as it reads, so that memory follows what the file holds and not what it claims.
-inline void read_numbers(Tokenizer& tokens, std::size_t count, std::string_view what, std::vector<double>& numbers) {
-  for (; count > 0; --count) numbers.push_back(tokens.number(what));
-}
-
-template <class Range>
-void write_numbers(std::ostream& out, const Range& numbers) {
-  for (const auto number : numbers) out << ' ' << Exact{number};
-}
 
 [[nodiscard]] inline Shape read_shape(Tokenizer& tokens) {
   Shape shape;
@@ -58,7 +31,7 @@ inline void write_shape(std::ostream& out, std::span<const Label> shape) {
 }
 
 template <Cost T>
-void read_table(Tokenizer& tokens, FactorGraph<T>& graph) {
+void read_table(Tokenizer& tokens, GraphBuilder<T>& graph) {
   const Shape shape = read_shape(tokens);
   check_table_size(shape);
   std::vector<double> costs;
@@ -184,7 +157,7 @@ inline void write_fields(std::ostream& out, const LabelCost& cost) {
 
 /// Reads what follows the word `potential`.
 template <Cost T>
-void read_potential(Tokenizer& tokens, FactorGraph<T>& graph) {
+void read_potential(Tokenizer& tokens, GraphBuilder<T>& graph) {
   const auto add = [&](auto potential) { graph.add_potential(std::move(potential)); };
   if (tokens.accept(Table::name())) return read_table(tokens, graph);
   if (tokens.accept(Patterns::name())) return add(read_patterns(tokens));

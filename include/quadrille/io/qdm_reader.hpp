@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/io/qdm_potentials.hpp"
 
 namespace quadrille {
@@ -15,15 +14,14 @@ namespace detail {
 template <Cost T>
 class QdmReader {
  public:
-  explicit QdmReader(Tokenizer& tokens) : tokens_(tokens) {}
+  explicit QdmReader(Tokenizer& tokens) : tokens_(tokens), graph_(tokens) {}
 
   [[nodiscard]] FactorGraph<T> read() && {
     expect_version(tokens_, "quadrille", qdm_version);
     tokens_.located([&] {
       while (!tokens_.accept("end")) read_record();
     });
-    tokens_.expect_end();
-    return std::move(graph_);
+    return std::move(graph_).finish();
   }
 
  private:
@@ -40,12 +38,16 @@ class QdmReader {
 
   void read_variables() {
     const std::int64_t count = tokens_.count("a variable count", limits::variables);
-    graph_.add_variables(count, read_label_count(tokens_));
+    const Label labels = read_label_count(tokens_);
+    graph_.add_variables(count, labels);
+    if (count > 0) runs_.push_back({graph_.variable_count(), labels});
   }
 
   void read_unaries() {
-    for (Variable v = 0; v < graph_.variable_count(); ++v) {
-      for (Label l = 0; l < graph_.label_count(v); ++l) graph_.add_unary(v, l, tokens_.number("a unary cost"));
+    for (Variable v = 0; const auto [end, labels] : runs_) {
+      for (; v < end; ++v) {
+        for (Label l = 0; l < labels; ++l) graph_.add_unary(v, l, tokens_.number("a unary cost"));
+      }
     }
   }
 
@@ -57,11 +59,12 @@ class QdmReader {
 
   void read_factors() {
     const PotentialId id = read_potential_id();
-    std::vector<Variable> scope(graph_.potential(id).arity());
+
     for (std::int64_t rows = tokens_.integer("a factor count"); rows > 0; --rows) {
       const double weight = tokens_.number("a factor's weight");
-      for (Variable& variable : scope) variable = read_int(tokens_, "a variable");
-      graph_.add_factor(id, scope, weight);
+      scope_.clear();
+      for (int left = graph_.arity(id); left > 0; --left) scope_.push_back(read_int(tokens_, "a variable"));
+      graph_.add_factor(id, scope_, weight);
     }
   }
 
@@ -80,7 +83,7 @@ class QdmReader {
     const PotentialId id = read_potential_id();
     const int step = read_int(tokens_, "a stencil's step", 1);
     std::vector<int> offsets;
-    for (int k = graph_.potential(id).arity() * grid_->dimensions(); k > 0; --k) {
+    for (int k = graph_.arity(id) * grid_->dimensions(); k > 0; --k) {
       offsets.push_back(read_int(tokens_, "an offset", std::numeric_limits<int>::min()));
     }
     const Stencil stencil(*grid_, std::move(offsets), step);
@@ -91,8 +94,15 @@ class QdmReader {
     graph_.add_factors(id, stencil, std::move(weights));
   }
 
+  struct VariableRun {
+    Variable end;
+    Label labels;
+  };
+
   Tokenizer& tokens_;
-  FactorGraph<T> graph_;
+  GraphBuilder<T> graph_;
+  std::vector<VariableRun> runs_;
+  std::vector<Variable> scope_;
   std::optional<Grid> grid_;
 };
 

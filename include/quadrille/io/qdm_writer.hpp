@@ -63,7 +63,7 @@ void write_qdm(std::ostream& out, const G& graph) {
     out << '\n';
   }
   for (std::size_t b = 0; b < model.batch_count(); ++b) detail::write_batch(out, model.batch(b));
-  detail::require<Error>(static_cast<bool>(out << "end\n" << std::flush), "the model could not be written");
+  detail::finish_writing(out << "end\n");
 }
 
 }  // namespace quadrille

@@ -1,14 +1,14 @@
-// The one tokenizer under every model format, and its counterpart for writing numbers.
+// The one tokenizer under every text format.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <istream>
-#include <ostream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "quadrille/core/errors.hpp"
 
@@ -19,51 +19,56 @@ namespace quadrille::detail {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
-/// Splits a text at white space. It skips a byte-order mark and comments, takes any line ending, and reads numbers the
-/// same in every locale. A `what` argument names what is expected, as in "a label count", for the error message.
+/// Splits a stream at white space, a block at a time. It skips a byte-order mark and comments, takes any line ending,
+/// and reads numbers the same in every locale. A `what` argument names what is expected, as in "a label count", for the
+/// error message.
 class Tokenizer {
  public:
   /// `#` always starts a comment. Some formats also take lines that start with `c`.
   enum class Comments : std::uint8_t { hash, hash_and_c_lines };
 
   Tokenizer(std::istream& in, std::string name, Comments comments = Comments::hash)
-      : name_(std::move(name)), comments_(comments) {
+      : source_(in.rdbuf()), name_(std::move(name)), comments_(comments) {
     require(!in.fail(), name_, ": cannot be read");
-    for (constexpr std::size_t block = 1 << 16; in;) {
-      text_.resize(text_.size() + block);
-      in.read(text_.data() + text_.size() - block, block);
-      text_.resize(text_.size() - block + in.gcount());
-      require_within(static_cast<double>(text_.size()), limits::file_bytes, name_, ": bytes of one file");
+    refill();
+    const std::string_view start(next_, end_);
+    if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) fail("the text is UTF-16: save it as UTF-8");
+    if (start.starts_with("\x1F\x8B") || start.starts_with("\xFD\x37zXZ")) {
+      fail("the text is compressed: unpack it, or for the programs end its name in .gz or .xz");
     }
-    require(!in.bad(), name_, ": cannot be read");
-    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) fail("the text is UTF-16: save it as UTF-8");
-    if (text_.starts_with("\xEF\xBB\xBF")) next_ = 3;
-    skip();
+    if (start.starts_with("\xEF\xBB\xBF")) next_ += 3;
+    find_token();
   }
+  Tokenizer(const Tokenizer&) = delete;
+  Tokenizer& operator=(const Tokenizer&) = delete;
 
-  [[nodiscard]] bool at_end() const { return next_ == text_.size(); }
+  [[nodiscard]] bool at_end() const { return next_ == end_; }
   /// The line of the token that was read last, from 1.
   [[nodiscard]] std::int64_t line() const { return line_; }
-  /// Whether the next token is the first of its line.
-  [[nodiscard]] bool at_line_start() const { return line_start_; }
-  /// No more tokens than this can follow. Reserve memory by it, never by what a header claims.
-  [[nodiscard]] std::size_t most_tokens_left() const { return (text_.size() - next_ + 1) / 2; }
-
+  /// Whether the next token is on the line of the last.
+  [[nodiscard]] bool line_goes_on() const { return !at_end() && next_line_ == line_; }
+  /// The tokens read so far.
+  [[nodiscard]] std::int64_t taken() const { return taken_; }
+  /// The token that was read last. Like every view of a token, it is valid until the next is read.
+  [[nodiscard]] std::string_view last() const { return last_; }
   /// The next token, left in place; empty at the end.
-  [[nodiscard]] std::string_view peek() const {
-    std::size_t end = next_;
-    while (end < text_.size() && !is_space(text_[end]) && text_[end] != '#') ++end;
-    return {text_.data() + next_, end - next_};
-  }
+  [[nodiscard]] std::string_view peek() const { return {next_, token_end_}; }
 
   std::string_view word(std::string_view what) {
     if (at_end()) fail("the file ends where ", what, " is expected: it may be cut off");
-    const std::string_view token = peek();
+    last_ = peek();
     line_ = next_line_;
-    next_ += token.size();
-    line_start_ = false;
-    skip();
-    return token;
+    ++taken_;
+    if (std::ssize(last_) >= limits::token_bytes) unexpected(last_, what);
+    next_ = token_end_;
+    find_token();
+    return last_;
+  }
+
+  /// A word that may hold `#`.
+  std::string_view name(std::string_view what) {
+    while (token_end_ != end_ && !is_space(*token_end_)) ++token_end_;
+    return word(what);
   }
 
   /// Takes the next token if it is `keyword`, in any letter case.
@@ -79,7 +84,7 @@ class Tokenizer {
   }
 
   void expect_end() {
-    if (!at_end()) unexpected(word("data"), "the end of the file");
+    if (!at_end()) unexpected(word("the end of the file"), "the end of the file");
   }
 
   /// Any usual spelling of a number, `inf` and `-inf` among them, but never NaN. One too small for a double is 0.
@@ -93,18 +98,18 @@ class Tokenizer {
     const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), value);
     if (error != std::errc() || end != token.data() + token.size()) {
       const double real = parse(token, what);
-      if (real != std::floor(real) || std::abs(real) > 9e18) unexpected(token, what);
-      value = static_cast<std::int64_t>(real);
+      if (real != std::floor(real) || std::isinf(real)) unexpected(token, what);
+      value = static_cast<std::int64_t>(std::clamp(real, -9e18, 9e18));
     }
-    if (value < least) fail(what, " must be at least ", least, ", not ", value);
-    if (value > most) fail(what, " must be at most ", most, ", not ", value);
+    if (value < least) fail(what, " must be at least ", least, ", not ", token);
+    if (value > most) fail(what, " must be at most ", most, ", not ", token);
     return value;
   }
 
   /// A size of at least `least`. Past `limit` it throws `LimitExceeded`.
   std::int64_t count(std::string_view what, std::int64_t limit, std::int64_t least = 0) {
     const std::int64_t value = integer(what, least);
-    if (value > limit) fail<LimitExceeded>(what, " of ", value, " is past the limit of ", limit);
+    if (value > limit) fail<LimitExceeded>(what, " of ", last_, " is past the limit of ", limit);
     return value;
   }
 
@@ -114,29 +119,37 @@ class Tokenizer {
   }
 
   [[noreturn]] void unexpected(std::string_view token, std::string_view what) const {
-    std::string shown(token.substr(0, 40));
-    std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
     const bool comma = token.find(',') != std::string_view::npos;
-    fail("expected ", what, ", but found '", shown, "'",
+    fail("expected ", what, ", but found '", printable(token), "'",
          comma ? ": a number takes a decimal point, and white space separates numbers" : "");
   }
 
-  /// Runs `action`, and adds the file and the line to any error that it throws from outside the tokenizer.
+  /// The start of a token, safe to show on a terminal.
+  [[nodiscard]] static std::string printable(std::string_view token) {
+    std::string shown(token.substr(0, 40));
+    std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
+    return shown;
+  }
+
+  /// Runs `action`, and adds the file and the line to any error that it throws from outside the tokenizer. The line is
+  /// that of the last token, unless one is given.
   template <std::invocable Action>
-  decltype(auto) located(Action&& action) const {
+  void located(Action&& action, std::int64_t line = 0) const {
     try {
-      return action();
+      action();
     } catch (const LimitExceeded& error) {
       if (std::string_view(error.what()).starts_with(name_ + ":")) throw;
-      fail<LimitExceeded>(error.what());
+      detail::fail<LimitExceeded>(name_, ":", line > 0 ? line : line_, ": ", error.what());
     } catch (const ParseError&) {
       throw;
     } catch (const InvalidInput& error) {
-      fail(error.what());
+      detail::fail<ParseError>(name_, ":", line > 0 ? line : line_, ": ", error.what());
     }
   }
 
  private:
+  static constexpr std::ptrdiff_t block = 1 << 16;
+
   [[nodiscard]] static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
   /// Whether a number that no double holds is too small, rather than too large.
@@ -156,46 +169,60 @@ class Tokenizer {
     return value;
   }
 
-  void skip() {
-    while (next_ < text_.size()) {
-      const char c = text_[next_];
-      if (is_space(c)) {
-        ++next_;
-        if (c == '\n' || (c == '\r' && text_[next_] != '\n')) {
-          ++next_line_;
-          line_start_ = true;
-        }
-      } else if (c == '#' || (line_start_ && comments_ == Comments::hash_and_c_lines && (c == 'c' || c == 'C'))) {
-        next_ = std::min(text_.find_first_of("\r\n", next_), text_.size());
-      } else {
-        return;
+  /// Moves what is left to the front of the buffer, and reads a block behind it.
+  [[gnu::noinline]] void refill() {
+    last_ = held_ = std::string(last_);
+    gap_ = taken_ == taken_at_refill_ ? gap_ + block : 0;
+    taken_at_refill_ = taken_;
+    if (gap_ > limits::gap_bytes) fail<LimitExceeded>("blank space or comments pass ", limits::gap_bytes, " bytes");
+    const std::ptrdiff_t left = end_ - next_;
+    std::memmove(buffer_.data(), next_, left);
+    std::streamsize got = 0;
+    try {
+      got = source_->sgetn(buffer_.data() + left, block);
+    } catch (const std::ios_base::failure&) {
+      fail("the rest cannot be read: if this is an archive, it is cut off or damaged");
+    }
+    bytes_ += got;
+    if (bytes_ > limits::file_bytes)
+      fail<LimitExceeded>("the text is past the limit of ", limits::file_bytes, " bytes");
+    buffer_[left + got] = '\0';
+    next_ = buffer_.data();
+    end_ = next_ + left + got;
+    drained_ = got == 0;
+  }
+
+  /// Skips to the next token, and leaves all of it in the buffer.
+  void find_token() {
+    for (bool comment = false;; ++next_) {
+      while (end_ - next_ < limits::token_bytes && !drained_) refill();
+      const char c = *next_;
+      if (c == '\n' || (c == '\r' && next_[1] != '\n')) {
+        ++next_line_;
+        comment = false;
+      } else if (!is_space(c)) {
+        const bool c_line = (c == 'c' || c == 'C') && comments_ == Comments::hash_and_c_lines;
+        comment = comment || c == '#' || (c_line && (taken_ == 0 || next_line_ > line_));
+        if (!comment || at_end()) break;
       }
     }
+    const char* end = next_;
+    while (*end > '#' || (end != end_ && *end != '#' && !is_space(*end))) ++end;
+    token_end_ = end;
   }
 
+  std::streambuf* source_;
   std::string name_;
   Comments comments_;
-  std::string text_;
-  std::size_t next_ = 0;
+  std::vector<char> buffer_ = std::vector<char>(limits::token_bytes + block + 1);  // A 0 follows the text.
+  const char* next_ = buffer_.data();
+  const char* token_end_ = next_;
+  const char* end_ = next_;
+  bool drained_ = false;
+  std::string_view last_;
+  std::string held_;  // The last token, once the buffer has moved on.
   std::int64_t line_ = 1, next_line_ = 1;
-  bool line_start_ = true;
+  std::int64_t taken_ = 0, taken_at_refill_ = 0, gap_ = 0, bytes_ = 0;
 };
-
-/// Writes a number in the fewest digits that read back as the same double, in any locale: `out << Exact{value}`.
-template <class Number>
-struct Exact {
-  Number value;
-
-  friend std::ostream& operator<<(std::ostream& out, Exact number) {
-    std::array<char, 32> digits{};
-    const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number.value).ptr;
-    return out.write(digits.data(), end - digits.data());
-  }
-};
-
-template <std::floating_point Number>
-Exact(Number) -> Exact<double>;
-template <std::integral Number>
-Exact(Number) -> Exact<Number>;
 
 }  // namespace quadrille::detail

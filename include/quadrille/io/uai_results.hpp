@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "quadrille/core/result.hpp"
-#include "quadrille/io/qdm_potentials.hpp"
+#include "quadrille/io/fields.hpp"
 
 namespace quadrille {
 namespace detail {
 
-inline void end_result(std::ostream& out) {
-  require<Error>(static_cast<bool>(out << '\n' << std::flush), "the result could not be written");
-}
+inline void end_result(std::ostream& out) { finish_writing(out << '\n'); }
 
 }  // namespace detail
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/io/qdm_potentials.hpp"
+#include "quadrille/io/fields.hpp"
 #include "quadrille/learn/texture_prior.hpp"
 
 namespace quadrille {
@@ -88,7 +88,7 @@ inline void write_prior(std::ostream& out, const TexturePrior& prior) {
       detail::write_numbers(out, std::span(layer.counts).subspan(q * size, size));
     }
   }
-  detail::require<Error>(static_cast<bool>(out << "\nend\n" << std::flush), "the prior could not be written");
+  detail::finish_writing(out << "\nend\n");
 }
 
 }  // namespace quadrille

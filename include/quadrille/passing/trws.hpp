@@ -51,7 +51,7 @@ class Trws {
 
   /// Goes on from the messages of the last run, and returns the best labels of all runs. While the unaries stay the
   /// same, the bound never falls. Throws `InvalidInput` for bad options, or if the graph has grown.
-  [[nodiscard]] Solution run(const TrwsOptions& options = {}) {
+  Solution run(const TrwsOptions& options = {}) {
     detail::Run run(options);
     check(options);
     prepare(run.threads());
@@ -197,13 +197,14 @@ class Trws {
 /// and in the weights for deviations and pattern lists. Any other factor computes its messages once for each of its
 /// variables. It throws what `Trws` throws.
 template <Graph G>
-[[nodiscard]] Solution trws(const G& graph, TrwsOptions options = {}) {
+[[nodiscard]] Solution trws(const G& graph, const TrwsOptions& options = {}) {
   const detail::Run clock(options);
   const auto& model = detail::as_factor_graph(graph);
   const auto split = detail::split_polynomials(model, detail::Parities::whole);
   Trws solver(split ? *split : model);
-  options.time_limit = clock.seconds_left();
-  Solution solution = solver.run(options);
+  TrwsOptions rest = options;
+  rest.time_limit = clock.seconds_left();
+  Solution solution = solver.run(rest);
   if (split && solution.energy < infinity) {
     solution.energy = model.energy(solution.labels);
     detail::judge(solution);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "quadrille/core/semiring.hpp"
+#include "quadrille/core/sort.hpp"
 #include "quadrille/potentials/shape.hpp"
 
 namespace quadrille {
@@ -57,8 +58,7 @@ inline void check_envelope(Envelope& envelope, std::span<const Label> shape) {
       term.match = checked_cost(term.match, "a term of an envelope");
       term.mismatch = checked_cost(term.mismatch, "a term of an envelope");
     }
-    std::stable_sort(function.terms.begin(), function.terms.end(),
-                     [](const Envelope::Term& a, const Envelope::Term& b) { return a.position < b.position; });
+    sort_by(function.terms, [](const Envelope::Term& term) { return term.position; });
   }
 }
 

@@ -33,10 +33,10 @@ class Patterns : public detail::Shaped {
     }
     sorted_.resize(costs_.size());
     std::iota(sorted_.begin(), sorted_.end(), std::size_t{0});
-    std::ranges::stable_sort(sorted_, [&](std::size_t a, std::size_t b) { return precedes(a, pattern(b)); });
+    std::sort(sorted_.begin(), sorted_.end(), [&](std::size_t a, std::size_t b) { return precedes(a, pattern(b)); });
     for (std::size_t k = 1; k < sorted_.size(); ++k) {
-      detail::require(precedes(sorted_[k - 1], pattern(sorted_[k])), "patterns ", sorted_[k - 1], " and ", sorted_[k],
-                      " are the same labelling");
+      detail::require(precedes(sorted_[k - 1], pattern(sorted_[k])), "patterns ", std::min(sorted_[k - 1], sorted_[k]),
+                      " and ", std::max(sorted_[k - 1], sorted_[k]), " are the same labelling");
     }
   }
 

@@ -193,6 +193,7 @@ class ComponentSum {
     result_.discarded_weight = estimate.discarded;
     result_.marginals = std::move(estimate.marginals);
     if (estimate.exact) set_exact(result_, estimate.log_z);
+    if (!estimate.whole_marginals && proved()) result_.status = Status::approximate;
   }
 
   const TableModel& model_;

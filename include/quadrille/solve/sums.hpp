@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/solve/component_sum.hpp"
 
 namespace quadrille {
@@ -43,7 +44,7 @@ inline void multiply_in(Partition& total, Partition part, std::span<const int> v
 /// Every component gets a first answer, smallest first; then those that are still open share the time that is left.
 inline Partition sum_components(const TableModel& model, Query query, SumBudget budget, Run& run) {
   std::vector<Component> components = split_components(model);
-  std::ranges::stable_sort(components, {}, [](const Component& component) { return component.variables.size(); });
+  sort_by(components, [](const Component& component) { return component.variables.size(); });
   const auto seconds_left = [&] { return std::min(run.seconds_left(), std::max(3600 - run.seconds(), 60.0)); };
 
   Partition total;

@@ -54,11 +54,6 @@ struct BinaryGraph {
   }
 };
 
-namespace limits {
-/// Pairwise terms that `to_qpbf` makes.
-inline constexpr std::int64_t qpbf_terms = std::int64_t{1} << 28;
-}  // namespace limits
-
 namespace detail {
 
 /// Sums of the least and of the greatest finite cost of terms, between which every finite energy lies.

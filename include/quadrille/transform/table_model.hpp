@@ -12,13 +12,7 @@
 #include <vector>
 
 #include "quadrille/core/semiring.hpp"
-
-namespace quadrille {
-
-/// The answer that a rewriting of a model must preserve. What keeps the marginals keeps the sum too.
-enum class Query : std::uint8_t { sum, minimum, marginals };
-
-}  // namespace quadrille
+#include "quadrille/transform/query.hpp"
 
 namespace quadrille::detail {
 

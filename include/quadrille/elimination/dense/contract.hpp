@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "quadrille/core/parallel.hpp"
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/dense/block_walk.hpp"
 #include "quadrille/elimination/pacer.hpp"
 
@@ -160,7 +161,7 @@ class Contraction {
       if (shared == 0 || shared == std::ssize(inner_)) continue;
       operand.picks = Picks(offsets_in(labels_, table->scope, inner_));
     }
-    std::ranges::stable_sort(plan.operands, {}, &Operand::depth);
+    sort_by(plan.operands, [](const Operand& operand) { return operand.depth; });
     return plan;
   }
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/dense/contract.hpp"
 #include "quadrille/elimination/loop.hpp"
 
@@ -28,7 +29,7 @@ inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::sp
                                             double terms) {
   std::vector<std::size_t> by_size(scopes.size());
   std::iota(by_size.begin(), by_size.end(), std::size_t{0});
-  std::ranges::stable_sort(by_size, std::greater(), [&](std::size_t k) { return entries_over(labels, scopes[k]); });
+  sort_by(by_size, [&](std::size_t k) { return -entries_over(labels, scopes[k]); });
   std::vector<MiniBucket> parts;
   for (const std::size_t k : by_size) {
     std::size_t best = parts.size();

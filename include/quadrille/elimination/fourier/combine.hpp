@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/dense/contract.hpp"
 #include "quadrille/elimination/fourier/product.hpp"
 #include "quadrille/elimination/fourier/residual.hpp"
@@ -95,7 +96,7 @@ class Combiner {
       std::vector<int> scope;
       TableList members;
     };
-    std::ranges::stable_sort(tables, std::greater(), [](const DenseTable* table) { return table->entries.size(); });
+    sort_by(tables, [](const DenseTable* table) { return -static_cast<double>(table->entries.size()); });
     std::vector<Group> groups;
     for (const DenseTable* table : tables) {
       const bool cheap_alone = beside_spectra && table->entries.size() <= few_terms;
@@ -123,7 +124,7 @@ class Combiner {
     if (factors.size() + expanded.size() == 1) expanded.push_back(unit_spectrum(space_));
     for (const Spectrum& spectrum : expanded) factors.push_back(&spectrum);
     // The small factors go onto the least of the large ones, so that the dearest product is the one fused with the sum.
-    std::ranges::stable_sort(factors, {}, [](const Spectrum* factor) { return factor->terms.size(); });
+    sort_by(factors, [](const Spectrum* factor) { return factor->terms.size(); });
     const auto large = std::partition_point(factors.begin(), factors.end() - 1,
                                             [](const Spectrum* factor) { return factor->terms.size() <= few_terms; });
     std::rotate(factors.begin(), large, large + 1);

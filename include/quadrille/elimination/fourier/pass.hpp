@@ -21,6 +21,7 @@ struct PassResult {
   bool dense = true;        // No message left the dense tables.
   Losses losses = {};
   Distributions marginals;
+  bool whole_marginals = true;  // The backward pass dropped nothing either.
 };
 
 class Pass {
@@ -36,9 +37,10 @@ class Pass {
 
   Pass(const Residual& residual, const Truncation& truncation, bool marginals, Pacer& pacer)
       : residual_(residual),
-        terms_(truncation.terms),
+        truncation_(truncation),
         marginals_(marginals),
-        combiner_(residual, truncation, pacer),
+        pacer_(pacer),
+        combiner_(std::in_place, residual, truncation, pacer),
         holders_(residual.model().labels.size()) {}
 
   /// Throws `Stopped` when the run ends.
@@ -49,12 +51,12 @@ class Pass {
     for (DenseTable& table : dense_tables(model)) {
       if (table.all_forbidden()) return {.log_z = -infinity, .positive = false, .infeasible = true, .marginals = {}};
       // One term keeps nothing of a factor but its mean, which at a fixed point of BP gives the Bethe estimate.
-      const bool whole = terms_ > 1 || table.scope.size() == 1;
-      send(whole ? spectral::Message(std::move(table)) : combiner_.truncated(table, 1), no_bucket, inputs);
+      const bool whole = truncation_.terms > 1 || table.scope.size() == 1;
+      send(whole ? spectral::Message(std::move(table)) : combiner_->truncated(table, 1), no_bucket, inputs);
     }
     detail::eliminate(variable_range(0, model.size()), std::move(inputs), *this);
-    result_.losses = combiner_.losses();
-    if (marginals_ && result_.positive) result_.marginals = residual_.restore(backward());
+    result_.losses = combiner_->losses();
+    if (marginals_ && result_.positive) find_marginals();
     return std::move(result_);
   }
 
@@ -71,7 +73,7 @@ class Pass {
     std::vector<int> kept;
     std::vector<int> summed;
     for (const int variable : joint_scope(inputs)) (holders_[variable] > 0 ? kept : summed).push_back(variable);
-    spectral::Message message = combiner_.combine(inputs, kept);
+    spectral::Message message = combiner_->combine(inputs, kept);
     if (proves_infeasible(message)) {
       result_ = {.log_z = -infinity, .positive = false, .infeasible = true, .marginals = {}};
       return false;
@@ -92,7 +94,7 @@ class Pass {
 
   [[nodiscard]] bool proves_infeasible(const spectral::Message& message) const {
     if (const auto* table = std::get_if<DenseTable>(&message)) return table->all_forbidden();
-    return residual_.space().indicators() && combiner_.losses().none && std::get<Spectrum>(message).terms.empty();
+    return residual_.space().indicators() && combiner_->losses().none && std::get<Spectrum>(message).terms.empty();
   }
 
   void send(spectral::Message message, std::size_t bucket, std::vector<Message>& out) {
@@ -109,6 +111,15 @@ class Pass {
     }
   }
 
+  /// The way back holds products over whole buckets, which are larger than their messages. Where the way forward lost
+  /// nothing they get more room, so that an exact sum usually comes with exact marginals.
+  void find_marginals() {
+    if (result_.losses.none) truncation_.terms = std::max<std::size_t>(4 * truncation_.terms, 4096);
+    combiner_.emplace(residual_, truncation_, pacer_);
+    result_.marginals = residual_.restore(backward());
+    result_.whole_marginals = combiner_->losses().none;
+  }
+
   [[nodiscard]] Distributions backward() {
     Distributions marginals(holders_.size());
     for (; !buckets_.empty(); buckets_.pop_back()) {
@@ -122,7 +133,7 @@ class Pass {
       MessageList all = with_contents(context, children);
       // Many factors are multiplied once, and not again for each variable; but a few lose less if left apart.
       std::optional<spectral::Message> belief;
-      if (all.size() > 8 && bucket.summed.size() > 2) all = {&belief.emplace(combiner_.combine(all, bucket.summed))};
+      if (all.size() > 8 && bucket.summed.size() > 2) all = {&belief.emplace(combiner_->combine(all, bucket.summed))};
       for (const int variable : bucket.summed) marginals[variable] = marginal(all, variable);
       if (!children.empty()) descend(context, children);
     }
@@ -142,7 +153,7 @@ class Pass {
     if (children.size() == 1) {
       if (context.empty()) return;
       buckets_[children[0]->bucket].outside =
-          as_table_if_small(combiner_.combine(context, scope_of(children[0]->content)));
+          as_table_if_small(combiner_->combine(context, scope_of(children[0]->content)));
       return;
     }
     const std::array halves = {children.first(children.size() / 2), children.subspan(children.size() / 2)};
@@ -152,7 +163,7 @@ class Pass {
         descend(others, halves[side]);
         continue;
       }
-      const spectral::Message merged = combiner_.combine(others, joint_scope(with_contents({}, halves[side])));
+      const spectral::Message merged = combiner_->combine(others, joint_scope(with_contents({}, halves[side])));
       descend({&merged}, halves[side]);
     }
   }
@@ -160,7 +171,7 @@ class Pass {
   /// A true message has no negative value, so raising those to 0 can only bring it closer.
   [[nodiscard]] spectral::Message as_table_if_small(spectral::Message message, double most = 0) const {
     const auto* spectrum = std::get_if<Spectrum>(&message);
-    most = std::max(most, static_cast<double>(terms_));
+    most = std::max(most, static_cast<double>(truncation_.terms));
     if (spectrum == nullptr || residual_.space().entries(spectrum->scope) > most) return message;
     std::vector<double> costs = residual_.space().tabulate(*spectrum);
     for (double& entry : costs) entry = entry > 0 ? -std::log(entry) : infinity;
@@ -169,7 +180,7 @@ class Pass {
 
   /// Empty if truncation has left nothing positive.
   [[nodiscard]] std::vector<double> marginal(const MessageList& factors, int variable) {
-    const spectral::Message ratio = as_table_if_small(combiner_.combine(factors, {&variable, 1}), infinity);
+    const spectral::Message ratio = as_table_if_small(combiner_->combine(factors, {&variable, 1}), infinity);
     const auto& table = std::get<DenseTable>(ratio);
     if (table.all_forbidden()) return {};
     std::vector<double> costs = table.costs();
@@ -178,9 +189,10 @@ class Pass {
   }
 
   const Residual& residual_;
-  std::size_t terms_;
+  Truncation truncation_;
   bool marginals_;
-  Combiner combiner_;
+  Pacer& pacer_;
+  std::optional<Combiner> combiner_;
   std::vector<int> holders_;  // For each variable, the waiting messages that hold it.
   std::vector<Bucket> buckets_;
   PassResult result_;

@@ -11,22 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/elimination/basis.hpp"
 #include "quadrille/elimination/fourier/adapt.hpp"
 #include "quadrille/elimination/fourier/footprint.hpp"
 #include "quadrille/elimination/fourier/track.hpp"
 #include "quadrille/elimination/order.hpp"
 
-namespace quadrille {
-
-/// The functions in which a message is expanded.
-enum class Basis : std::uint8_t {
-  automatic,  ///< Whichever of the others settles best on this model.
-  uniform,    ///< Parities, as in the paper: orthonormal when all labels are equally likely.
-  adapted,    ///< Orthonormal under the beliefs of BP. One term gives the Bethe estimate, and the others correct it.
-  indicator   ///< One term for each labelling, ranked by those beliefs. It suits a few sharp modes, and bounds Z below.
-};
-
-namespace detail::spectral {
+namespace quadrille::detail::spectral {
 
 struct RaceOptions {
   std::size_t max_terms = 1;
@@ -48,6 +39,7 @@ struct Estimate {
   std::size_t terms = 0;  // The last budget that finished.
   int passes = 0;
   Distributions marginals = {};
+  bool whole_marginals = true;  // An exact sum may still have truncated marginals.
 
   /// An estimate that may be off by a factor of ten is no answer.
   [[nodiscard]] bool settled() const { return error < std::numbers::ln10; }
@@ -252,7 +244,8 @@ class Race {
             .exact = rung.exact,
             .terms = rung.terms,
             .passes = best_.passes,
-            .marginals = rung.pass.marginals};
+            .marginals = rung.pass.marginals,
+            .whole_marginals = rung.pass.whole_marginals};
   }
 
   void judge() {
@@ -304,5 +297,4 @@ class Race {
   Estimate best_;
 };
 
-}  // namespace detail::spectral
-}  // namespace quadrille
+}  // namespace quadrille::detail::spectral

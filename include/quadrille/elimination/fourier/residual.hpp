@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "quadrille/core/semiring.hpp"
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/bucket_tree.hpp"
 #include "quadrille/elimination/dense/dense_table.hpp"
 #include "quadrille/elimination/fourier/implications.hpp"
@@ -107,7 +108,7 @@ class Residual {
     for (std::vector<double>& costs : beliefs) {
       std::vector<int>& labels = labels_.emplace_back(costs.size());
       std::iota(labels.begin(), labels.end(), 0);
-      std::ranges::stable_sort(labels, {}, [&](int label) { return costs[label]; });
+      sort_by(labels, [&](int label) { return costs[label]; });
       std::ranges::sort(costs);
     }
     for (CostTable& table : model_.tables) {

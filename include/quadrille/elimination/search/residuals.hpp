@@ -42,7 +42,8 @@ class Residuals {
   };
 
   /// Residual t is the whole of `tables[t]`, which has at most 32 variables. All three must outlive this.
-  Residuals(std::span<const int> labels, std::span<const CostTable> tables, const std::vector<std::vector<double>>& unaries)
+  Residuals(std::span<const int> labels, std::span<const CostTable> tables,
+            const std::vector<std::vector<double>>& unaries)
       : labels_(labels), tables_(tables), unaries_(unaries) {
     for (std::size_t table = 0; table < tables.size(); ++table) intern(table, tables[table]);
   }

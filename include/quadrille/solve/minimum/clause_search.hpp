@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/core/sort.hpp"
 #include "quadrille/elimination/pacer.hpp"
 #include "quadrille/transform/table_model.hpp"
 
@@ -235,7 +236,7 @@ class ClauseSearch {
     phase_ += next_phase ? 1 : 0;
     luby_ = next_phase ? 1 : 2 * luby_;
     if (clauses_.size() - given_ < most_learned_) return;
-    std::stable_sort(clauses_.begin() + given_, clauses_.end(), [](auto& a, auto& b) { return a.size() < b.size(); });
+    sort_by(std::span(clauses_).subspan(given_), [](const auto& clause) { return clause.size(); });
     clauses_.resize(given_ + most_learned_ / 2);
     most_learned_ += 500;
     for (std::vector<int>& watchers : watches_) watchers.clear();

@@ -1,0 +1,67 @@
+// The algorithms for the least energy, and the transformations.
+#include "quadrille/cut/moves.hpp"
+#include "quadrille/cut/qpbo.hpp"
+#include "quadrille/elimination/mini_bucket.hpp"
+#include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/trws.hpp"
+#include "quadrille/solve/minimize.hpp"
+#include "quadrille/transform/binary.hpp"
+#include "quadrille/transform/multilabel.hpp"
+#include "solve/precision.hpp"
+#include "solve/solve.hpp"
+
+namespace solve {
+namespace {
+
+Answer min_sum(const Model& model, const Settings& settings) {
+  return in_precision(model, settings, settings.options<qd::BpOptions>(),
+                      [](const auto& graph, const auto& options) { return qd::belief_propagation(graph, options); });
+}
+
+Answer trws(const Model& model, const Settings& settings) {
+  auto chosen = settings.options<qd::TrwsOptions>();
+  if (settings.iterations) chosen.tolerance = 0;  // Only a proof cuts short the iterations that were asked for.
+  return in_precision(model, settings, chosen,
+                      [](const auto& graph, const auto& options) { return qd::trws(graph, options); });
+}
+
+Algorithm qpbo(std::string name, bool probe, bool improve) {
+  return {std::move(name), [=](const Model& model, const Settings& settings) {
+            auto options = settings.options<qd::QpboOptions>();
+            options.probe = probe;
+            options.improve = improve;
+            const qd::QpboSolution found = qd::qpbo(model, options);
+            return Answer{qd::Solution(found), found.persistent};
+          }};
+}
+
+Transform binary_transform(std::string name, qd::Reduction form) {
+  return {std::move(name), [=](const Model& model) {
+            const qd::BinaryGraph reduced = qd::to_qpbf(model, form);
+            return Transformed{qd::to_factor_graph<double>(reduced.graph), reduced.exact, reduced.infeasible_from,
+                               reduced.rounding};
+          }};
+}
+
+}  // namespace
+
+std::vector<Algorithm> minimum_algorithms() {
+  return {plain_algorithm("auto", qd::minimize<Model>),
+          plain_algorithm("exact", qd::exact_minimum<Model>),
+          {"bp", min_sum},
+          {"trws", trws},
+          qpbo("qpbo", false, false),
+          qpbo("qpbop", true, false),
+          qpbo("qpboi", false, true),
+          plain_algorithm("expansion", qd::expansion<Model>),
+          plain_algorithm("minibucket", qd::mini_bucket_minimum<Model>)};
+}
+
+std::vector<Transform> transforms() {
+  return {{"multilabel", [](const Model& model) { return Transformed{qd::to_multilabel(model).graph}; }},
+          binary_transform("type1", qd::Reduction::type1),
+          binary_transform("type2", qd::Reduction::type2),
+          binary_transform("selector", qd::Reduction::selector)};
+}
+
+}  // namespace solve
