@@ -78,7 +78,7 @@ void time_solve(benchmark::State& state, const Model& graph, int threads) {
 }
 
 template <class Make>
-void add_solve(const std::string& name, int threads, Make make) {
+void add_solve(const std::string& name, int threads, const Make& make) {
   benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) { time_solve(state, make(), threads); })
       ->Unit(benchmark::kMillisecond)
       ->UseRealTime();

@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
         const qd::LearnedTexture learned = qd::learn_texture(strips.train, options);
         const qd::Restoration restored = qd::restore_texture(learned.prior, strips.noisy, {.threads = options.threads});
         std::printf("%-9s %-9s %10.2f %9.2f %9.1f %10.2f\n", std::filesystem::canonical(folder).filename().c_str(),
-                    to_string(kind).data(), 100 * learned.validation_error,
+                    std::string(to_string(kind)).c_str(), 100 * learned.validation_error,
                     100 * qd::mean_absolute_error(restored.image, strips.test), learned.seconds, restored.seconds);
         std::fflush(stdout);
       }

@@ -1,5 +1,6 @@
 #include <iostream>
-#include <quadrille/quadrille.hpp>
+#include <quadrille/learn/levels.hpp>
+#include <quadrille/passing/bp.hpp>
 
 namespace qd = quadrille;
 
@@ -21,7 +22,7 @@ int main() {
     for (int i = 0; i < 100; ++i) weights(phase, 2 * i + clean(0, phase + i % 10)) = 0;
   }
   const qd::Deviations prior(qd::Shape(100, 2), /*offsets=*/Eigen::ArrayXd::Zero(6), weights);
-  graph.add_factors(graph.add_potential(prior), grid.windows(10, 10), /*weight=*/0.05);
+  graph.add_factors(graph.add_potential(prior), grid.windows(10, 10), /*weight=*/0.3);
 
   const qd::Solution best = qd::belief_propagation(graph);
   const auto wrong = (grid.image(best.labels) != clean).count();

@@ -65,7 +65,7 @@ class OutputFile {
     try {
       write(out_);
     } catch (const std::exception&) {
-      check(!out_.fail());
+      check(!out_.fail());  // This names the cause.
       throw;
     }
     out_.close();

@@ -24,10 +24,12 @@ Magick::Image decode(const std::string& path) {
     image.read(Magick::Blob(bytes.view().data(), bytes.view().size()));
   } catch (const Magick::ErrorResourceLimit&) {
     quadrille::detail::fail<quadrille::LimitExceeded>(path, ": the image is past the limit of ", max_pixels, " pixels");
-  } catch (const Magick::WarningCoder&) {  // NOLINT(bugprone-empty-catch): it is about metadata, and the pixels are read.
+  } catch (const Magick::WarningCoder&) {  // NOLINT(bugprone-empty-catch)
+    // It is about metadata, and the pixels are read.
   } catch (const Magick::Exception& error) {
     const std::string_view cause = error.what();
-    quadrille::detail::fail(path, ": is not an image, or is cut off or damaged (", cause.substr(0, cause.find(" (")), ")");
+    quadrille::detail::fail(path, ": is not an image, or is cut off or damaged (", cause.substr(0, cause.find(" (")),
+                            ")");
   }
   MagickLib::ExceptionInfo ignored;
   MagickLib::GetExceptionInfo(&ignored);

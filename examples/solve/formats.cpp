@@ -54,6 +54,16 @@ struct Input {
   io::filtering_istream text;
 };
 
+/// The end of a chain of filters. Boost would go round the stream to its buffer, and so hide a full disk.
+struct Sink : io::sink {
+  std::ostream* file;
+
+  std::streamsize write(const char* bytes, std::streamsize count) const {
+    file->write(bytes, count);
+    return count;
+  }
+};
+
 Problem read_problem(const std::string& path) {
   Input in(path);
   const std::string_view format = program::about(path, [&] { return format_of(path); });
@@ -85,7 +95,7 @@ bool export_problem(std::ostream& file, const std::string& path, const Problem& 
   io::filtering_ostream out;
   if (has_extension(path, ".gz")) out.push(io::gzip_compressor(), block);
   if (has_extension(path, ".xz")) out.push(io::lzma_compressor(), block);
-  out.push(file, block);
+  out.push(Sink{{}, &file}, block);
   if (format == ".qdm") qd::write_qdm(out, problem.model);
   if (format == ".uai" || format == ".LG") qd::write_uai(out, problem.model, scale_of(format));
   if (format == ".suai") qd::write_sparse_uai(out, problem.model);

@@ -138,7 +138,7 @@ Json solve_model(Settings settings) {
     warn_of_upper_bound(problem, settings, "the sum");
   }
 
-  const auto& report = std::visit([](const qd::Report& any) -> const qd::Report& { return any; }, answer.result);
+  const qd::Report report = std::visit([](const qd::Report& any) { return any; }, answer.result);
   Json json = {{"status", to_string(report.status)}, {"methods", report.methods}, {"stop", to_string(report.stop)}};
   std::visit([&](const auto& result) { describe(result, settings, json); }, answer.result);
   if (answer.persistent) json["persistent"] = list_of(*answer.persistent);

@@ -42,7 +42,7 @@ TEST_CASE("a wide .wcsp function stays a list, in which the last of repeated tup
   std::string sizes, scope, ones;
   for (int v = 0; v < 60; ++v) {
     sizes += " 2";
-    scope += " " + std::to_string(v);
+    scope += detail::text(" ", v);
     ones += " 1";
   }
   const auto graph = from_wcsp("p 60 2 1 9" + sizes + " 60" + scope + " 1 2" + ones + " 5" + ones + " 0").graph;
@@ -66,7 +66,8 @@ TEST_CASE("an upper bound on the total forbids an answer, with a proof only if t
 }
 
 TEST_CASE("a malformed .wcsp model gets its line and cause") {
-  CHECK_ERROR(Unsupported, "m:2: function 0 is the keyword constraint 'salldiff'", from_wcsp("p 2 2 1 9 2 2\n2 0 1 -1 salldiff var 1"));
+  CHECK_ERROR(Unsupported, "m:2: function 0 is the keyword constraint 'salldiff'",
+              from_wcsp("p 2 2 1 9 2 2\n2 0 1 -1 salldiff var 1"));
   CHECK_ERROR(ParseError, "m:2: shared function 1 is not defined", from_wcsp("p 2 2 1 9 2 2\n2 0 1 0 -1"));
   CHECK_ERROR(ParseError, "m:3: a label must be at most 1", from_wcsp("p 2 2 1 9 2 2\n2 0 1 0 1\n0 2 1"));
   CHECK_ERROR(ParseError, "m:3: the cost -4 is negative", from_wcsp("p 2 2 1 9 2 2\n2 0 1 0 1\n0 1 -4"));
@@ -99,11 +100,13 @@ TEST_CASE("writing .suai, .wcsp or .qubo and reading it back keeps every energy"
     whole.add_constant(dice.between(0, 5));
     whole.set_unary(dice.between(0, 3), 1, seed % 2 == 0 ? 7 : infinity);
     whole.add_factor(whole.add_potential(TruncatedQuadratic(3, 3)), {3, dice.between(0, 2)}, dice.between(0, 4));
-    whole.add_factor(whole.add_potential(Patterns(Shape(4, 3), {0, 1, 2, 0, 2, 2, 1, 1}, {infinity, 0}, 2)), dice.permutation(4));
+    whole.add_factor(whole.add_potential(Patterns(Shape(4, 3), {0, 1, 2, 0, 2, 2, 1, 1}, {infinity, 0}, 2)),
+                     dice.permutation(4));
     write_wcsp(wcsp, whole);
     check_same_energies(read_wcsp(wcsp).graph, whole);
 
-    auto pairs = random_model(seed, {.min_labels = 2, .max_labels = 2, .max_arity = 2, .forbidden = 0, .only_tables = true});
+    auto pairs =
+        random_model(seed, {.min_labels = 2, .max_labels = 2, .max_arity = 2, .forbidden = 0, .only_tables = true});
     pairs.add_constant(-pairs.energy(Labels::Zero(6)));
     write_qubo(qubo, pairs);
     check_same_energies(read_qubo(qubo), pairs);

@@ -15,7 +15,8 @@ TEST_CASE("tokens, comments and line ends may straddle the blocks of a long file
     std::istringstream in(text);
     detail::Tokenizer tokens(in, "m");
     int right = 0;
-    for (int k = 0; k < 12000; ++k) right += tokens.number("a number") == 100000.5 + k && tokens.line() == k + 1 ? 1 : 0;
+    for (int k = 0; k < 12000; ++k)
+      right += tokens.number("a number") == 100000.5 + k && tokens.line() == k + 1 ? 1 : 0;
     CHECK(right == 12000);
     CHECK(tokens.at_end());
   }
@@ -29,7 +30,8 @@ TEST_CASE("what is no text is refused, and shown harmlessly") {
 }
 
 TEST_CASE("a file that only claims to be huge is refused for what it lacks") {
-  std::istringstream qdm("quadrille 1\nvariables 100000000 2\nunaries 0 1"), qubo("p qubo 0 100000000 2 0\n99999999 99999999 1");
+  std::istringstream qdm("quadrille 1\nvariables 100000000 2\nunaries 0 1"),
+      qubo("p qubo 0 100000000 2 0\n99999999 99999999 1");
   CHECK_ERROR(ParseError, "the file ends", read_qdm(qdm));
   CHECK_ERROR(ParseError, "the file ends", read_qubo(qubo));
   CHECK_ERROR(ParseError, "the file ends", from_uai("MARKOV 2 16000 16000 1 2 0 1 256000000 1"));

@@ -55,6 +55,7 @@ TEST_CASE("a full disk or an unwritable path is an error, and leaves the old fil
   box.write("m.qdm", hard_qdm());
   box.write("old.LG", "old");
   box.run("quadrille-solve m.qdm --export old.LG", "ulimit -f 8;").check_refusal(2, "old.LG: cannot be written");
+  box.run("quadrille-solve m.qdm --export new.LG.gz", "ulimit -f 8;").check_refusal(2, "new.LG.gz: cannot be written");
   CHECK(box.read("old.LG") == "old");
   box.run("quadrille-solve m.qdm --output none/out").check_refusal(2, "none/out: cannot be written");
   CHECK(box.file_count() == 2);

@@ -138,7 +138,8 @@ TEST_CASE("case: degenerate sizes, and any query twice") {
   CHECK(solved(Model()).log_z == 0);
   CHECK(solved(Model(1, 1)).energy == 0);
   const Model model = random_grid(1, 3, 3, 2);
-  for (const auto& solver : minimum_solvers()) CHECK((solver.run(model, {}).labels == solver.run(model, {}).labels).all());
+  for (const auto& solver : minimum_solvers())
+    CHECK((solver.run(model, {}).labels == solver.run(model, {}).labels).all());
   for (const auto& solver : sum_solvers()) CHECK(solver.run(model, {}).log_z == solver.run(model, {}).log_z);
 }
 

@@ -29,7 +29,8 @@ TEST_CASE("an exception from a user's potential reaches the caller of every solv
     for (const int calls : {0, 700}) {
       std::atomic<int> calls_left = calls;
       Model model = plain;
-      for (Variable v = 1; v < model.variable_count(); ++v) model.add_factor(model.add_potential(Brittle{&calls_left}), {v - 1, v});
+      for (Variable v = 1; v < model.variable_count(); ++v)
+        model.add_factor(model.add_potential(Brittle{&calls_left}), {v - 1, v});
       CHECK_THROWS_AS(solver.run(model, {.threads = 2}), UserError);
     }
   });
@@ -49,20 +50,24 @@ TEST_CASE("a callback can stop every solver, by its answer or by an exception") 
       ++stopped;
       CHECK((found.stop == Stop::interrupted || found.status == Status::exact));
       made = 0;
-      CHECK_THROWS_AS(solver.run(model, {2, [&](const Progress&) { return ++made < calls ? true : throw UserError(); }}), UserError);
+      CHECK_THROWS_AS(
+          solver.run(model, {2, [&](const Progress&) { return ++made < calls ? true : throw UserError(); }}),
+          UserError);
     }
   });
   CHECK(stopped >= 15);
 }
 
 TEST_CASE("several threads solve one const graph at once") {
-  for (const Model& model : {random_grid(7, 4, 6, 2), random_model(9, {.variables = 8, .max_labels = 2, .factors = 12})}) {
+  for (const Model& model :
+       {random_grid(7, 4, 6, 2), random_model(9, {.variables = 8, .max_labels = 2, .factors = 12})}) {
     for_each_solver(model, [&](const auto& solver) {
       std::array<double, 3> values{};
       {
         std::vector<std::jthread> threads;
         threads.reserve(values.size());
-        for (double& value : values) threads.emplace_back([&, into = &value] { *into = value_of(solver.run(model, {.threads = 2})); });
+        for (double& value : values)
+          threads.emplace_back([&, into = &value] { *into = value_of(solver.run(model, {.threads = 2})); });
       }
       CHECK(std::ranges::count(values, value_of(solver.run(model, {}))) == 3);
     });

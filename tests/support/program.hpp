@@ -58,7 +58,8 @@ class Sandbox {
   }
 
   /// `command` starts with a program's name, as in "quadrille-solve model.qdm --json". The others are for the shell.
-  [[nodiscard]] Outcome run(const std::string& command, const std::string& before = "", const std::string& after = "") const {
+  [[nodiscard]] Outcome run(const std::string& command, const std::string& before = "",
+                            const std::string& after = "") const {
     const std::string line = before + " '" QUADRILLE_BIN_DIR "'/" + command + " >.out 2>.error " + after;
     const int status = std::system(("cd '" + folder_ + "' || exit; " + line).c_str());
     Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".error")};
@@ -69,8 +70,9 @@ class Sandbox {
 
   /// Presses Ctrl-C as soon as Linux shows that the program catches it.
   [[nodiscard]] Outcome run_and_interrupt(const std::string& command) const {
-    return run(command, "", "& until grep -qs '^Name:.quadrille' /proc/$!/status || ! kill -0 $!; do sleep 0.01; done; "
-                            "while grep -qs '^SigCgt:.*[^2367abef]$' /proc/$!/status; do sleep 0.01; done; kill -INT $!; wait $!");
+    return run(command, "",
+               "& until grep -qs '^Name:.quadrille' /proc/$!/status || ! kill -0 $!; do sleep 0.01; done; "
+               "while grep -qs '^SigCgt:.*[^2367abef]$' /proc/$!/status; do sleep 0.01; done; kill -INT $!; wait $!");
   }
 
  private:

@@ -37,7 +37,8 @@ struct Solver {
   [[nodiscard]] bool applies_to(const Model& model) const {
     bool fits = true;
     for (Variable v = 0; v < model.variable_count(); ++v) fits &= takes == Takes::all || model.label_count(v) <= 2;
-    model.for_each_factor([&](const Factor<double>& f) { fits &= takes != Takes::binary_pairs || f.scope.size() <= 2; });
+    model.for_each_factor(
+        [&](const Factor<double>& f) { fits &= takes != Takes::binary_pairs || f.scope.size() <= 2; });
     return fits;
   }
 };
@@ -103,7 +104,8 @@ template <class Result, class Options>
           {"fourier, uniform", fourier(6, Basis::uniform)},
           {"fourier, adapted", fourier(6, Basis::adapted)},
           {"fourier, indicator", fourier(6, Basis::indicator)},
-          {"ais", with_options(annealed_importance_sampling<Model>, {.chains = 8, .max_iterations = 20, .marginals = true})}};
+          {"ais",
+           with_options(annealed_importance_sampling<Model>, {.chains = 8, .max_iterations = 20, .marginals = true})}};
 }
 
 [[nodiscard]] inline bool at_most(double a, double b) { return a <= b || close(a, b); }
@@ -128,7 +130,8 @@ inline void check_claims(const Model& /*model*/, const Partition& found, const T
   CHECK((usable(found.status) ? at_most(found.log_z_lower, found.log_z) && at_most(found.log_z, found.log_z_upper)
                               : found.marginals.empty()));
   if (found.status == Status::exact || found.status == Status::infeasible) CHECK_CLOSE(found.log_z, truth.log_z);
-  if (found.status == Status::exact && !found.marginals.empty()) check_marginals(found.marginals, truth.marginals, 1e-7);
+  if (found.status == Status::exact && !found.marginals.empty())
+    check_marginals(found.marginals, truth.marginals, 1e-7);
   for (const std::vector<double>& marginal : found.marginals) {
     CHECK((std::ranges::min(marginal) >= 0 && close(std::reduce(marginal.begin(), marginal.end()), 1)));
   }

@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# The checks behind `./dev check NAME`, which sources this file. docs/development.md says what each one shows.
+
+clang_packages=(clang-22 libclang-rt-22-dev libomp-22-dev)
+
+# test_in FOLDER CMAKE_ARGUMENT...: builds and runs the tests in another configuration.
+test_in() {
+  need "${build_packages[@]}" "${clang_packages[@]}"
+  cmake -S . -B "build/$1" -G Ninja --log-level=WARNING -DQUADRILLE_BENCHMARKS=OFF -DCMAKE_BUILD_TYPE=None "${@:2}"
+  cmake --build "build/$1" -j "$jobs"
+  ctest --test-dir "build/$1" --output-on-failure --no-tests=error -j "$jobs"
+}
+
+check_address() {
+  test_in address -DCMAKE_CXX_COMPILER=clang++-22 \
+    -DCMAKE_CXX_FLAGS="-O1 -march=native -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
+}
+
+# LLVM's OpenMP runtime tells the sanitizer about its barriers. GCC's does not.
+check_threads() {
+  TSAN_OPTIONS=ignore_noninstrumented_modules=1 test_in threads -DCMAKE_CXX_COMPILER=clang++-22 \
+    -DQUADRILLE_PROGRAMS=OFF -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread"
+}
+
+check_newest() {
+  local prefix=$PWD/build/conda
+  [[ -d $prefix ]] || micromamba create -qy -p "$prefix" -c conda-forge 'eigen>=5' 'catch2>=3' libstdcxx
+  test_in newest -DQUADRILLE_PROGRAMS=OFF -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
+    -DCMAKE_CXX_FLAGS=-Werror -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
+}
+
+check_long() {
+  build test_all
+  QUADRILLE_MODELS=100000 OMP_WAIT_POLICY=passive build/bin/test_all '[properties]'
+}
+
+# check_fuzz [SECONDS [PARSER...]]
+check_fuzz() {
+  need "${build_packages[@]}" "${clang_packages[@]}"
+  local parser parsers=("${@:2}")
+  ((${#parsers[@]})) || parsers=(qdm uai evid wcsp qubo prior)
+  mkdir -p build/fuzz
+  clang++-22 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+    -D_GLIBCXX_ASSERTIONS -Iinclude -isystem /usr/include/eigen3 tests/fuzz/parsers.cpp -o build/fuzz/parsers
+  for parser in "${parsers[@]}"; do
+    mkdir -p "build/fuzz/$parser"
+    cp tests/data/*"$parser" "build/fuzz/$parser"
+    build/fuzz/parsers "--parser=$parser" -max_total_time="${1:-600}" -max_len=1024 -timeout=10 -verbosity=0 \
+      -print_final_stats=1 -artifact_prefix="build/fuzz/$parser-" "build/fuzz/$parser"
+  done
+}
+
+# check_package [WAY...]: unpacks the CPack archive outside the checkout, and builds a user's project there.
+check_package() {
+  local way from ways=("$@")
+  (($#)) || ways=(find_package add_subdirectory FetchContent include_path)
+  build $(programs)
+  outside=$(mktemp -d)
+  trap 'rm -rf "$outside"' EXIT
+  cpack --config build/CPackConfig.cmake -B "$outside/pack" >/dev/null
+  mkdir "$outside/prefix"
+  tar -xf "$outside"/pack/*.tar.gz -C "$outside/prefix" --strip-components=1
+  for program in $(programs); do "$outside/prefix/bin/$program" --version; done
+  cp tests/downstream/* "$outside"
+  sed -n '/^```cpp/,/^```$/{/^```/!p}' README.md | tee "$outside/stripes.cpp" | cmp - examples/stripes.cpp
+  for way in "${ways[@]}"; do
+    if [[ $way == include_path ]]; then
+      mkdir "$outside/$way"
+      g++ -std=c++20 -Wall -Wextra -Werror -I"$outside/prefix/include" -isystem /usr/include/eigen3 "$outside"/*.cpp \
+        -o "$outside/$way/stripes"
+    else
+      [[ $way == find_package ]] && from=$outside/prefix || from=$PWD
+      cmake -S "$outside" -B "$outside/$way" -G Ninja --log-level=WARNING -DWAY="$way" -DFROM="$from" >/dev/null
+      cmake --build "$outside/$way" -j "$jobs"
+    fi
+    "$outside/$way/stripes"
+  done
+}
+
+# The tests compile the manual's programs as one file. Here each must stand on its own includes.
+check_snippets() {
+  need "${build_packages[@]}"
+  rm -rf build/snippets
+  mkdir -p build/snippets
+  awk '/^```$/ { file = "" } file { print > file } /^```cpp/ { file = "build/snippets/" ++count ".cpp" }' docs/*.md
+  printf '%s\n' build/snippets/*.cpp examples/*.cpp | xargs -P "$jobs" -n 1 g++ -std=c++20 -Wall -Wextra -Werror \
+    -Iinclude -isystem /usr/include/eigen3 -fsyntax-only
+}

@@ -1,0 +1,79 @@
+// The libFuzzer target of each parser, chosen by --parser=NAME. Any text must give an `Error`, or something that is
+// written and read back the same. `./dev check fuzz` builds and runs them.
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <new>
+#include <sstream>
+
+#include "quadrille/io/qdm_reader.hpp"
+#include "quadrille/io/qdm_writer.hpp"
+#include "quadrille/io/qubo_reader.hpp"
+#include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_reader.hpp"
+#include "quadrille/io/wcsp_reader.hpp"
+#include "quadrille/learn/prior_file.hpp"
+
+namespace quadrille::fuzz {
+
+template <class Value, class Write, class Read>
+void check_round_trip(const Value& value, Write write, Read read) {
+  std::stringstream first, second;
+  write(first, value);
+  try {
+    write(second, read(first, "written"));
+  } catch (const Error&) {
+    std::terminate();
+  }
+  if (first.view() != second.view()) std::abort();
+}
+
+void check(const FactorGraph<double>& graph) {
+  if (graph.variable_count() > 1000 || graph.unaries().size() > 10000) return;
+  if (std::isnan(graph.energy(Labels::Zero(graph.variable_count())))) std::abort();
+  check_round_trip(graph, write_qdm<FactorGraph<double>>, read_qdm<double>);
+}
+
+void check_evidence(std::istream& in) {
+  FactorGraph<double> graph(5, 3);
+  for (const Evidence& sample : read_uai_evidence(in, graph)) observe(graph, sample);
+}
+
+const std::map<std::string, std::function<void(std::istream&)>> parsers = {
+    {"--parser=qdm", [](std::istream& in) { check(read_qdm(in)); }},
+    {"--parser=uai", [](std::istream& in) { check(read_uai(in)); }},
+    {"--parser=evid", check_evidence},
+    {"--parser=wcsp", [](std::istream& in) { check(read_wcsp(in).graph); }},
+    {"--parser=qubo", [](std::istream& in) { check(read_qubo(in)); }},
+    {"--parser=prior", [](std::istream& in) { check_round_trip(read_prior(in), write_prior, read_prior); }}};
+
+const std::function<void(std::istream&)>* chosen = nullptr;
+
+}  // namespace quadrille::fuzz
+
+// A few bytes can be a sound model of gigabytes. Running out of memory early keeps such inputs quick.
+void* operator new(std::size_t bytes) {
+  if (bytes > (1 << 24)) throw std::bad_alloc();
+  return std::malloc(bytes);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
+  quadrille::fuzz::chosen = &quadrille::fuzz::parsers.at((*argv)[1]);
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
+  std::istringstream in(std::string(bytes, size));
+  try {
+    (*quadrille::fuzz::chosen)(in);
+  } catch (const quadrille::Error&) {
+    return 0;
+  } catch (const std::bad_alloc&) {
+    return -1;
+  }
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)
