@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The checks behind `./dev check NAME`, which sources this file. docs/development.md says what each one shows.
 
-clang_packages=(clang-22 libclang-rt-22-dev libomp-22-dev)
+clang_packages=(clang-22 llvm-22 libclang-rt-22-dev libomp-22-dev)
 
 # test_in FOLDER CMAKE_ARGUMENT...: builds and runs the tests in another configuration.
 test_in() {

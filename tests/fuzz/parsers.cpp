@@ -48,14 +48,16 @@ const std::map<std::string, std::function<void(std::istream&)>> parsers = {
     {"--parser=prior", [](std::istream& in) { check_round_trip(read_prior(in), write_prior, read_prior); }}};
 
 const std::function<void(std::istream&)>* chosen = nullptr;
+thread_local bool parsing = false;
 
 }  // namespace quadrille::fuzz
 
 // A few bytes can be a sound model of gigabytes. Running out of memory early keeps such inputs quick.
 void* operator new(std::size_t bytes) {
-  if (bytes > (1 << 24)) throw std::bad_alloc();
+  if (quadrille::fuzz::parsing && bytes > (1 << 24)) throw std::bad_alloc();
   return std::malloc(bytes);
 }
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return std::malloc(bytes); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
 
@@ -67,13 +69,16 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   std::istringstream in(std::string(bytes, size));
+  int verdict = 0;
+  quadrille::fuzz::parsing = true;
   try {
     (*quadrille::fuzz::chosen)(in);
-  } catch (const quadrille::Error&) {
-    return 0;
+  } catch (const quadrille::Error& error) {
+    if (*error.what() == '\0') std::abort();
   } catch (const std::bad_alloc&) {
-    return -1;
+    verdict = -1;  // Not for the corpus.
   }
-  return 0;
+  quadrille::fuzz::parsing = false;
+  return verdict;
 }
 // NOLINTEND(readability-identifier-naming)

@@ -6,24 +6,10 @@
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/io/tuples.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
 namespace quadrille::detail {
-
-/// Some labellings with a cost each, and a default for all others.
-struct Tuples {
-  std::size_t arity = 0;
-  double default_cost = 0;
-  std::vector<Label> rows = {};
-  std::vector<double> costs = {};
-
-  [[nodiscard]] std::span<const Label> row(std::size_t k) const { return std::span(rows).subspan(k * arity, arity); }
-
-  void add(std::span<const Label> labels, double cost) {
-    rows.insert(rows.end(), labels.begin(), labels.end());
-    costs.push_back(cost);
-  }
-};
 
 /// The constant, the unaries of one variable, or a factor.
 template <Cost T>

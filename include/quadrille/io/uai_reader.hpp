@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "quadrille/io/graph_builder.hpp"
+#include "quadrille/io/tuples.hpp"
 #include "quadrille/io/uai_scale.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
@@ -97,14 +98,15 @@ class UaiReader {
 
   void read_patterns(Scope scope) {
     const Shape& shape = variables_.shape_of(scope);
-    const double default_cost = read_cost();
-    std::vector<Label> patterns;
-    costs_.clear();
-    for (std::int64_t left = tokens_.integer("a count of listed labellings"); left > 0; --left) {
-      for (const Label count : shape) patterns.push_back(static_cast<Label>(tokens_.integer("a label", 0, count - 1)));
-      costs_.push_back(read_cost());
+    tuples_.default_cost = read_cost();
+    tuples_.read(tokens_, shape, tokens_.integer("a count of listed labellings"), [&] { return read_cost(); });
+    // Rows in ascending order are distinct. Any others go to the pattern list, which refuses a repeated one.
+    bool ascending = true;
+    for (std::size_t k = 1; k < tuples_.costs.size(); ++k) {
+      ascending &= std::ranges::lexicographical_compare(tuples_.row(k - 1), tuples_.row(k));
     }
-    graph_.add_factor(graph_.add_potential(Patterns(shape, std::move(patterns), costs_, default_cost)), scope);
+    if (ascending && tuples_.is_dense(shape)) return graph_.add_costs(scope, shape, tuples_.table(shape));
+    graph_.add_factor(graph_.add_potential(Patterns(shape, tuples_.rows, tuples_.costs, tuples_.default_cost)), scope);
   }
 
   Tokenizer& tokens_;
@@ -114,13 +116,14 @@ class UaiReader {
   std::vector<Variable> scopes_;
   std::vector<std::size_t> starts_ = {0};
   std::vector<double> costs_;
+  Tuples tuples_;
 };
 
 }  // namespace detail
 
 /// Reads a `MARKOV` or `BAYES` model, or one with no header word, as tables; and a `SPARSEMARKOV` or `SPARSEBAYES`
-/// one as pattern lists. Tables on one variable become unaries, and those on none the constant. `name` stands in
-/// error messages. Throws `ParseError` with the line and the cause, or `LimitExceeded`.
+/// one as pattern lists, but for tables that are no larger. Tables on one variable become unaries, and those on none
+/// the constant. `name` stands in error messages. Throws `ParseError` with the line and the cause, or `LimitExceeded`.
 template <Cost T = double>
 [[nodiscard]] FactorGraph<T> read_uai(std::istream& in, const std::string& name = "model",
                                       UaiScale scale = UaiScale::weights) {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "quadrille/core/result.hpp"
-#include "quadrille/io/functions.hpp"
 #include "quadrille/io/graph_builder.hpp"
+#include "quadrille/io/tuples.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
 namespace quadrille {
@@ -82,7 +82,11 @@ class WcspReader {
     }
     const double checked_default = as_cost(default_cost);
     const std::int64_t count = tokens_.integer("a tuple count", std::numeric_limits<int>::min());
-    if (count >= 0) read_tuples(shape, checked_default, count);
+    if (count >= 0) {
+      own_.potential.reset();
+      own_.tuples.default_cost = checked_default;
+      own_.tuples.read(tokens_, shape, count, [&] { return as_cost(tokens_.number("a tuple's cost")); });
+    }
     require(-count <= std::ssize(shared_), "shared function ", -count, " is not defined");
     Function& function = count >= 0 ? own_ : shared_[-count - 1];
     require(function.tuples.arity == shape.size(), "shared function ", -count, " takes ", function.tuples.arity,
@@ -91,41 +95,18 @@ class WcspReader {
     if (arity < 0) shared_.push_back(Function(function));
   }
 
-  void read_tuples(const Shape& shape, double default_cost, std::int64_t count) {
-    own_.potential.reset();
-    Tuples& tuples = own_.tuples;
-    tuples.arity = shape.size();
-    tuples.default_cost = default_cost;
-    tuples.rows.clear();
-    tuples.costs.clear();
-    for (; count > 0; --count) {
-      for (const Label labels : shape)
-        tuples.rows.push_back(static_cast<Label>(tokens_.integer("a label", 0, labels - 1)));
-      tuples.costs.push_back(as_cost(tokens_.number("a tuple's cost")));
-    }
-  }
-
-  /// A function becomes a table only where that is about as small as its list.
   void add(Function& function, const Shape& shape) {
     if (function.potential && function.shape == shape) return graph_.add_factor(*function.potential, scope_);
     const Tuples& tuples = function.tuples;
     for (std::size_t k = 0; k < tuples.costs.size(); ++k) {
       require(std::ranges::equal(tuples.row(k), shape, std::less()), "a shared function has a label out of range here");
     }
-    const auto listed = static_cast<double>(tuples.costs.size());
-    const bool dense = std::ssize(shape) <= limits::table_arity &&
-                       labelling_count(shape) <= (shape.size() <= 2 ? 256 + 8 * listed : 2 * listed);
-    if (dense && shape.size() < 2) return graph_.add_costs(scope_, shape, tabulated(tuples, shape));
+    const bool dense = tuples.is_dense(shape);
+    if (dense && shape.size() < 2) return graph_.add_costs(scope_, shape, tuples.table(shape));
     function.shape = shape;
     function.potential =
-        dense ? graph_.add_table(shape, tabulated(tuples, shape)) : graph_.add_potential(as_patterns(tuples, shape));
+        dense ? graph_.add_table(shape, tuples.table(shape)) : graph_.add_potential(as_patterns(tuples, shape));
     graph_.add_factor(*function.potential, scope_);
-  }
-
-  [[nodiscard]] static std::vector<double> tabulated(const Tuples& tuples, const Shape& shape) {
-    std::vector<double> costs(static_cast<std::size_t>(labelling_count(shape)), tuples.default_cost);
-    for (std::size_t k = 0; k < tuples.costs.size(); ++k) costs[table_index(shape, tuples.row(k))] = tuples.costs[k];
-    return costs;
   }
 
   /// Of repeated tuples the last wins.
