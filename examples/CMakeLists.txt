@@ -16,6 +16,9 @@ foreach(main ${mains})
 endforeach()
 set_source_files_properties(solve/main.cpp PROPERTIES COMPILE_OPTIONS -O1)  # Flags and JSON: slow to compile, quick to run.
 
+# GCC 12 sees an overlap in std::string::insert that is not there (its bug 105329), inside Boost's gzip filter.
+set_source_files_properties(solve/formats.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
 # Each single file is an example, example_<name>. It checks its own answer, and the tests run it.
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 foreach(example ${examples})

@@ -84,5 +84,5 @@ check_snippets() {
   mkdir -p build/snippets
   awk '/^```$/ { file = "" } file { print > file } /^```cpp/ { file = "build/snippets/" ++count ".cpp" }' docs/*.md
   printf '%s\n' build/snippets/*.cpp examples/*.cpp | xargs -P "$jobs" -n 1 g++ -std=c++20 -Wall -Wextra -Werror \
-    -Iinclude -isystem /usr/include/eigen3 -fsyntax-only
+    -Iinclude -isystem /usr/include/eigen3 -isystem /usr/include/opencv4 -fsyntax-only
 }

@@ -1,7 +1,6 @@
 // The libFuzzer target of each parser, chosen by --parser=NAME. Any text must give an `Error`, or something that is
 // written and read back the same. `./dev check fuzz` builds and runs them.
 #include <cstdlib>
-#include <functional>
 #include <map>
 #include <new>
 #include <sstream>
@@ -39,15 +38,20 @@ void check_evidence(std::istream& in) {
   for (const Evidence& sample : read_uai_evidence(in, graph)) observe(graph, sample);
 }
 
-const std::map<std::string, std::function<void(std::istream&)>> parsers = {
-    {"--parser=qdm", [](std::istream& in) { check(read_qdm(in)); }},
-    {"--parser=uai", [](std::istream& in) { check(read_uai(in)); }},
-    {"--parser=evid", check_evidence},
-    {"--parser=wcsp", [](std::istream& in) { check(read_wcsp(in).graph); }},
-    {"--parser=qubo", [](std::istream& in) { check(read_qubo(in)); }},
-    {"--parser=prior", [](std::istream& in) { check_round_trip(read_prior(in), write_prior, read_prior); }}};
+using Parser = void (*)(std::istream&);
 
-const std::function<void(std::istream&)>* chosen = nullptr;
+Parser parser_named(const std::string& flag) {
+  const std::map<std::string, Parser> parsers = {
+      {"--parser=qdm", [](std::istream& in) { check(read_qdm(in)); }},
+      {"--parser=uai", [](std::istream& in) { check(read_uai(in)); }},
+      {"--parser=evid", check_evidence},
+      {"--parser=wcsp", [](std::istream& in) { check(read_wcsp(in).graph); }},
+      {"--parser=qubo", [](std::istream& in) { check(read_qubo(in)); }},
+      {"--parser=prior", [](std::istream& in) { check_round_trip(read_prior(in), write_prior, read_prior); }}};
+  return parsers.at(flag);
+}
+
+Parser chosen = nullptr;
 thread_local bool parsing = false;
 
 }  // namespace quadrille::fuzz
@@ -63,7 +67,7 @@ void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(m
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
-  quadrille::fuzz::chosen = &quadrille::fuzz::parsers.at((*argv)[1]);
+  quadrille::fuzz::chosen = quadrille::fuzz::parser_named((*argv)[1]);
   return 0;
 }
 
@@ -72,7 +76,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   int verdict = 0;
   quadrille::fuzz::parsing = true;
   try {
-    (*quadrille::fuzz::chosen)(in);
+    quadrille::fuzz::chosen(in);
   } catch (const quadrille::Error& error) {
     if (*error.what() == '\0') std::abort();
   } catch (const std::bad_alloc&) {

@@ -67,6 +67,10 @@ TEST_CASE("images are read at any depth, and refused when cut off or too large")
     box.write("a[1].pgm", content);
     CHECK((program::read_grey(box.path("a[1].pgm")) == Image<float>{{85, 255}}).all());
   }
+  for (const int most : {1, 3, 15}) {
+    box.write("row.pgm", "P5 9 1 " + std::to_string(most) + "\n" + std::string(8, '\0') + static_cast<char>(most));
+    CHECK((program::read_grey(box.path("row.pgm")) == Image<float>{{0, 0, 0, 0, 0, 0, 0, 0, 255}}).all());
+  }
   for (const std::string name : {"cut.png", "cut.jpg", "cut.pgm"}) {
     cv::Mat1b noise(64, 64);
     cv::randu(noise, 0, 256);
@@ -74,8 +78,8 @@ TEST_CASE("images are read at any depth, and refused when cut off or too large")
     box.write(name, box.read(name).substr(0, box.read(name).size() / 2));
     CHECK_ERROR(InvalidInput, "cut off or damaged", program::read_grey(box.path(name)));
   }
-  box.write("huge.pgm", "P5 30000 30000 255\n123");
-  CHECK_ERROR(LimitExceeded, "past the limit of 67108864 pixels", program::read_grey(box.path("huge.pgm")));
+  box.write("huge.pgm", "P5 15000 15000 255\n123");
+  CHECK_ERROR(LimitExceeded, "past the limit of 50000000 pixels", program::read_grey(box.path("huge.pgm")));
 }
 
 TEST_CASE("quadrille-restore fills in what a mask hides") {

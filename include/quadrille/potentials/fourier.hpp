@@ -13,6 +13,9 @@
 namespace quadrille {
 namespace detail {
 
+/// Solvers take a polynomial in more variables than this one monomial at a time.
+inline constexpr int widest_whole_polynomial = 8;
+
 /// The messages of the cost `coefficient` x the product of all variables, by a pass in each direction over the parity
 /// of the labels 0 so far.
 template <Semiring S>
@@ -38,11 +41,9 @@ void parity_messages(double coefficient, std::span<const double> in, std::span<d
 }  // namespace detail
 
 /// The cost is a sum of monomials in the factor's variables, with label 0 as -1 and label 1 as +1. It may have any
-/// number of variables: past `FourierPotential::most_whole` the solvers take it one monomial at a time.
+/// number of variables: solvers take a wide one a monomial at a time.
 class FourierPotential {
  public:
-  static constexpr int most_whole = 8;
-
   /// A term's variables are positions in the factor. Throws `InvalidInput` if a coefficient, or the sum of their
   /// magnitudes, is not finite, or a position is out of range or twice in a term.
   FourierPotential(int arity, std::vector<Monomial> terms) : arity_(arity), terms_(std::move(terms)) {
@@ -54,7 +55,7 @@ class FourierPotential {
       reach += std::abs(terms_[i].coefficient);
     }
     detail::require(reach < infinity, "the costs of the polynomial are too large for double");
-    if (arity <= most_whole && !is_parity()) table_ = tabulate();
+    if (arity <= detail::widest_whole_polynomial && !is_parity()) table_ = tabulate();
   }
 
   explicit FourierPotential(const FourierExpansion& cost) : FourierPotential(cost.variable_count(), cost.terms()) {}
