@@ -7,6 +7,9 @@ if(Catch2_VERSION VERSION_LESS 3)
 else()
   target_link_libraries(test_support PUBLIC Catch2::Catch2WithMain)
 endif()
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-Wc2y-extensions WARNS_OF_COUNTER)  # Clang 22, in every macro of Catch2.
+target_compile_options(test_support PUBLIC $<$<BOOL:${WARNS_OF_COUNTER}>:-Wno-c2y-extensions>)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC QUADRILLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                QUADRILLE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
