@@ -16,10 +16,11 @@ check_address() {
     -DCMAKE_CXX_FLAGS="-O1 -march=native -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 }
 
-# LLVM's OpenMP runtime tells the sanitizer about its barriers. GCC's does not.
+# Archer, a part of LLVM's OpenMP runtime, tells the sanitizer about its barriers. GCC's runtime has nothing like it.
 check_threads() {
-  TSAN_OPTIONS=ignore_noninstrumented_modules=1 test_in threads -DCMAKE_CXX_COMPILER=clang++-22 \
-    -DQUADRILLE_PROGRAMS=OFF -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread"
+  export OMP_TOOL_LIBRARIES=/usr/lib/llvm-22/lib/libarcher.so TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
+  test_in threads -DCMAKE_CXX_COMPILER=clang++-22 -DQUADRILLE_PROGRAMS=OFF \
+    -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread"
 }
 
 check_newest() {

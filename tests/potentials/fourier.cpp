@@ -1,6 +1,10 @@
 #include "quadrille/potentials/fourier.hpp"
 
 #include "quadrille/graph/split_polynomials.hpp"
+
+#include <map>
+#include <utility>
+
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
@@ -77,9 +81,10 @@ TEST_CASE("The weight that a truncation drops is its squared L2 error") {
     for (std::size_t k = 0; k < table.size(); ++k) error += std::pow(table[k] - cut[k], 2);
     CHECK_CLOSE(dropped, std::ldexp(error, -n));
 
-    std::ranges::stable_sort(best, {}, [&](const Monomial& term) {
-      return std::pair(keep == Keep::largest ? 0 : term.variables.size(), -std::abs(term.coefficient));
-    });
+    std::multimap<std::pair<std::size_t, double>, Monomial> ranked;  // Equals keep their order.
+    for (const Monomial& term : std::exchange(best, {}))
+      ranked.emplace(std::pair(keep == Keep::largest ? 0 : term.variables.size(), -std::abs(term.coefficient)), term);
+    for (const auto& [rank, term] : ranked) best.push_back(term);
     best.resize(std::min(best.size(), budget));
     CHECK(FourierExpansion(n, best).to_table() == cut);
   }
