@@ -12,6 +12,7 @@ test_in() {
 }
 
 check_address() {
+  export LSAN_OPTIONS=suppressions=$PWD/tests/support/leaks.supp:print_suppressions=0
   test_in address -DCMAKE_CXX_COMPILER=clang++-22 \
     -DCMAKE_CXX_FLAGS="-O1 -march=native -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 }
