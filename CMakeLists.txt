@@ -22,7 +22,9 @@ target_include_directories(quadrille INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURC
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(quadrille INTERFACE Eigen3::Eigen $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>>)
 
-# A project that adds this one gets the target above and nothing else.
+include(cmake/Compiled.cmake)
+
+# A project that adds this one gets the two targets above and nothing else.
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Development.cmake)
   include(cmake/Install.cmake)

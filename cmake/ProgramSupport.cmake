@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 add_library(program_support INTERFACE)
 target_include_directories(program_support INTERFACE ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(program_support INTERFACE quadrille::quadrille CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(program_support INTERFACE quadrille::compiled CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Magick REQUIRED QUIET IMPORTED_TARGET Magick++)

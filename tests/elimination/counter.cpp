@@ -1,7 +1,7 @@
-#include "quadrille/elimination/search/counter.hpp"
+#include "quadrille/elimination/detail/search/counter.hpp"
 
+#include "quadrille/elimination/detail/search/dive.hpp"
 #include "quadrille/elimination/exact.hpp"
-#include "quadrille/elimination/search/dive.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {

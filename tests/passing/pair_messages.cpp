@@ -1,4 +1,4 @@
-#include "quadrille/passing/pair_messages.hpp"
+#include "quadrille/passing/detail/pair_messages.hpp"
 
 #include "support/catch.hpp"
 #include "support/random_models.hpp"

@@ -1,6 +1,6 @@
 #include "quadrille/potentials/fourier.hpp"
 
-#include "quadrille/graph/split_polynomials.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
 
 #include <map>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "quadrille/core/semiring.hpp"
+#include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 
 namespace quadrille::test {

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <utility>
 
+#include "quadrille/core/detail/parallel.hpp"
 #include "quadrille/core/errors.hpp"
-#include "quadrille/core/parallel.hpp"
 #include "quadrille/core/result.hpp"
 
 namespace quadrille {

@@ -13,6 +13,8 @@
 #include <span>
 #include <string_view>
 
+#include "quadrille/core/detail/config.hpp"
+
 namespace quadrille {
 
 inline constexpr std::string_view version = "1.0.0";

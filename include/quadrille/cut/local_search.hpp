@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "quadrille/core/run.hpp"
-#include "quadrille/cut/factor_index.hpp"
-#include "quadrille/cut/region_solver.hpp"
+#include "quadrille/cut/detail/factor_index.hpp"
+#include "quadrille/cut/detail/region_solver.hpp"
 #include "quadrille/graph/convert.hpp"
 
 namespace quadrille {

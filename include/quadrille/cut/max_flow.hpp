@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "quadrille/core/run.hpp"
-#include "quadrille/cut/flow_search.hpp"
+#include "quadrille/cut/detail/flow_search.hpp"
 
 namespace quadrille {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "quadrille/core/run.hpp"
-#include "quadrille/cut/fusion.hpp"
+#include "quadrille/cut/detail/fusion.hpp"
 #include "quadrille/graph/convert.hpp"
 
 namespace quadrille {

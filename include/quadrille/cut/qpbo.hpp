@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "quadrille/core/run.hpp"
-#include "quadrille/cut/remainder.hpp"
-#include "quadrille/graph/binary_terms.hpp"
+#include "quadrille/cut/detail/remainder.hpp"
 #include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/binary_terms.hpp"
 
 namespace quadrille {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "quadrille/elimination/mean_field.hpp"
+#include "quadrille/elimination/detail/mean_field.hpp"
+#include "quadrille/elimination/detail/search/dive.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
-#include "quadrille/elimination/search/dive.hpp"
 
 namespace quadrille {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/exact_plan.hpp"
+#include "quadrille/elimination/detail/exact_plan.hpp"
 #include "quadrille/transform/simplify.hpp"
 
 namespace quadrille {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "quadrille/elimination/fourier/race.hpp"
+#include "quadrille/elimination/detail/fourier/race.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
 
 namespace quadrille {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/dense/mini_bucket_pass.hpp"
+#include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
 #include "quadrille/elimination/exact.hpp"
 
 namespace quadrille {

@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/cluster_tree.hpp"
-#include "quadrille/elimination/greedy_order.hpp"
-#include "quadrille/elimination/order_annealing.hpp"
-#include "quadrille/elimination/pacer.hpp"
+#include "quadrille/elimination/detail/cluster_tree.hpp"
+#include "quadrille/elimination/detail/greedy_order.hpp"
+#include "quadrille/elimination/detail/order_annealing.hpp"
+#include "quadrille/elimination/detail/pacer.hpp"
 #include "quadrille/graph/convert.hpp"
 
 namespace quadrille {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/io/qdm_potentials.hpp"
+#include "quadrille/io/detail/qdm_potentials.hpp"
 
 namespace quadrille {
 namespace detail {

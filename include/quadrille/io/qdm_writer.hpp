@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/io/qdm_potentials.hpp"
+#include "quadrille/io/detail/qdm_potentials.hpp"
 
 namespace quadrille {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <istream>
 #include <string>
 
-#include "quadrille/io/graph_builder.hpp"
+#include "quadrille/io/detail/graph_builder.hpp"
 
 namespace quadrille {
 namespace detail {

@@ -11,7 +11,7 @@
 
 #include "quadrille/core/concepts.hpp"
 #include "quadrille/graph/evidence.hpp"
-#include "quadrille/io/tokenizer.hpp"
+#include "quadrille/io/detail/tokenizer.hpp"
 
 namespace quadrille {
 namespace detail {

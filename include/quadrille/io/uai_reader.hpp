@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/io/graph_builder.hpp"
-#include "quadrille/io/tuples.hpp"
+#include "quadrille/io/detail/graph_builder.hpp"
+#include "quadrille/io/detail/tuples.hpp"
 #include "quadrille/io/uai_scale.hpp"
 #include "quadrille/potentials/patterns.hpp"
 

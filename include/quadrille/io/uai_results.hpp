@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "quadrille/core/result.hpp"
-#include "quadrille/io/fields.hpp"
+#include "quadrille/io/detail/fields.hpp"
 
 namespace quadrille {
 namespace detail {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/io/fields.hpp"
-#include "quadrille/io/functions.hpp"
+#include "quadrille/io/detail/fields.hpp"
+#include "quadrille/io/detail/functions.hpp"
 #include "quadrille/io/uai_scale.hpp"
 
 namespace quadrille {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "quadrille/core/result.hpp"
-#include "quadrille/io/graph_builder.hpp"
-#include "quadrille/io/tuples.hpp"
+#include "quadrille/io/detail/graph_builder.hpp"
+#include "quadrille/io/detail/tuples.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
 namespace quadrille {

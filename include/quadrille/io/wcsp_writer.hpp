@@ -6,8 +6,8 @@
 #include <ostream>
 
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/io/fields.hpp"
-#include "quadrille/io/functions.hpp"
+#include "quadrille/io/detail/fields.hpp"
+#include "quadrille/io/detail/functions.hpp"
 
 namespace quadrille {
 namespace detail {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "quadrille/learn/statistics.hpp"
-#include "quadrille/learn/tuning.hpp"
+#include "quadrille/learn/detail/statistics.hpp"
+#include "quadrille/learn/detail/tuning.hpp"
 
 namespace quadrille {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "quadrille/io/fields.hpp"
+#include "quadrille/io/detail/fields.hpp"
 #include "quadrille/learn/texture_prior.hpp"
 
 namespace quadrille {

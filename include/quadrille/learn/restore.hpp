@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "quadrille/learn/fields.hpp"
+#include "quadrille/learn/detail/fields.hpp"
 #include "quadrille/passing/bp.hpp"
 
 namespace quadrille {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "quadrille/learn/levels.hpp"
-#include "quadrille/passing/bp_envelope.hpp"
+#include "quadrille/passing/detail/bp_envelope.hpp"
 
 namespace quadrille {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "quadrille/graph/parallel_energy.hpp"
-#include "quadrille/graph/split_polynomials.hpp"
-#include "quadrille/passing/bp_engine.hpp"
-#include "quadrille/passing/forest.hpp"
+#include "quadrille/graph/detail/parallel_energy.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
+#include "quadrille/passing/detail/bp_engine.hpp"
+#include "quadrille/passing/detail/forest.hpp"
 
 namespace quadrille {
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "quadrille/graph/split_polynomials.hpp"
-#include "quadrille/passing/bp_engine.hpp"
-#include "quadrille/passing/forest.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
+#include "quadrille/passing/detail/bp_engine.hpp"
+#include "quadrille/passing/detail/forest.hpp"
 
 namespace quadrille {
 

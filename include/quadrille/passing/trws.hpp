@@ -8,9 +8,9 @@
 
 #include "quadrille/core/run.hpp"
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/graph/parallel_energy.hpp"
-#include "quadrille/graph/split_polynomials.hpp"
-#include "quadrille/passing/trws_sweep.hpp"
+#include "quadrille/graph/detail/parallel_energy.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
+#include "quadrille/passing/detail/trws_sweep.hpp"
 
 namespace quadrille {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/simd.hpp"
+#include "quadrille/core/detail/simd.hpp"
 #include "quadrille/core/values.hpp"
 #include "quadrille/potentials/envelope.hpp"
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/semiring.hpp"
-#include "quadrille/core/sort.hpp"
+#include "quadrille/core/detail/semiring.hpp"
+#include "quadrille/core/detail/sort.hpp"
 #include "quadrille/potentials/shape.hpp"
 
 namespace quadrille {

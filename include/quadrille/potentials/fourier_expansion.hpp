@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "quadrille/core/values.hpp"
-#include "quadrille/potentials/terms/basis.hpp"
+#include "quadrille/potentials/detail/terms/basis.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
 namespace quadrille {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "quadrille/potentials/distance_transform.hpp"
+#include "quadrille/potentials/detail/distance_transform.hpp"
 #include "quadrille/potentials/shape.hpp"
 
 namespace quadrille {

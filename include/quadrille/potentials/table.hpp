@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/core/semiring.hpp"
+#include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/core/values.hpp"
 #include "quadrille/potentials/shape.hpp"
 

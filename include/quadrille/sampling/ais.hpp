@@ -7,9 +7,9 @@
 #include <numbers>
 #include <vector>
 
-#include "quadrille/core/semiring.hpp"
+#include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/sampling/chain_runs.hpp"
+#include "quadrille/sampling/detail/chain_runs.hpp"
 
 namespace quadrille {
 

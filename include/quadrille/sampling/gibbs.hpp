@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/sampling/chain_runs.hpp"
+#include "quadrille/sampling/detail/chain_runs.hpp"
 
 namespace quadrille {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "quadrille/solve/minimum/table_search.hpp"
+#include "quadrille/solve/detail/minimum/table_search.hpp"
 
 namespace quadrille {
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/core/sort.hpp"
-#include "quadrille/solve/component_sum.hpp"
+#include "quadrille/core/detail/sort.hpp"
+#include "quadrille/solve/detail/component_sum.hpp"
 
 namespace quadrille {
 

@@ -13,11 +13,11 @@
 #include <optional>
 #include <vector>
 
-#include "quadrille/graph/binary_terms.hpp"
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/graph/split_polynomials.hpp"
+#include "quadrille/graph/detail/binary_terms.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
 #include "quadrille/potentials/deviations.hpp"
-#include "quadrille/transform/binary_envelope.hpp"
+#include "quadrille/transform/detail/binary_envelope.hpp"
 
 namespace quadrille {
 

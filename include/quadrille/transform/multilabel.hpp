@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "quadrille/graph/split_polynomials.hpp"
+#include "quadrille/graph/detail/split_polynomials.hpp"
 
 namespace quadrille {
 

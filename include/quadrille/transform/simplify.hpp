@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "quadrille/graph/convert.hpp"
-#include "quadrille/transform/simplifier.hpp"
-#include "quadrille/transform/tabulate.hpp"
+#include "quadrille/transform/detail/simplifier.hpp"
+#include "quadrille/transform/detail/tabulate.hpp"
 
 namespace quadrille {
 namespace detail {

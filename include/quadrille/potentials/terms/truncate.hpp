@@ -12,8 +12,8 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/parallel.hpp"
-#include "quadrille/potentials/terms/terms.hpp"
+#include "quadrille/core/detail/parallel.hpp"
+#include "quadrille/potentials/detail/terms/terms.hpp"
 
 namespace quadrille {
 

@@ -1,0 +1,282 @@
+// The fusion move (Lempitsky, Rother, Roth and Blake, PAMI 2010), on a network that is built only where it matters.
+//
+// Every pairwise term is split so that its edge costs nothing while both ends stay. Leaving out the edges between
+// variables that stay then changes no minimum cut. So the network starts from the variables that would gain by a
+// switch, and grows until none at its rim wants to.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "quadrille/core/detail/parallel.hpp"
+#include "quadrille/cut/detail/move_terms.hpp"
+#include "quadrille/cut/detail/probing.hpp"
+
+namespace quadrille::detail {
+
+/// A change of energy that can be judged while some terms are forbidden.
+struct EnergyChange {
+  std::int64_t violations = 0;
+  double finite = 0;
+  double magnitude = 0;
+
+  void add(double before, double after) {
+    violations += (after == infinity ? 1 : 0) - (before == infinity ? 1 : 0);
+    const double change = (after == infinity ? 0 : after) - (before == infinity ? 0 : before);
+    finite += change;
+    magnitude += std::abs(change);
+  }
+
+  [[nodiscard]] bool is_gain() const { return violations < 0 || (violations == 0 && finite < -1e-13 * magnitude); }
+};
+
+template <Cost T>
+class Fusion {
+ public:
+  struct Outcome {
+    /// The shifts now prove that no variable would gain, until a label or a unary near it changes.
+    bool settled = false;
+    double change = 0;
+  };
+
+  explicit Fusion(const FactorGraph<T>& graph) : index_(graph), node_of_(graph.variable_count(), no_id) {}
+
+  [[nodiscard]] const FactorIndex<T>& index() const { return index_; }
+  /// The variables that the last move changed.
+  [[nodiscard]] std::span<const Variable> switched() const { return switched_; }
+
+  /// Gives some variables their proposed labels, if that lowers the energy. `suspects` holds all that might gain by a
+  /// switch under `shifts`, which is empty, or a flow for each pair that is read and then brought up to date.
+  Outcome fuse(Labels& labels, const Labels& proposal, std::span<const Variable> suspects, std::span<float> shifts,
+               int threads, const StopCheck& should_stop) {
+    begin(labels, proposal, shifts);
+    if (2 * suspects.size() > node_of_.size()) {
+      enter_all();
+    } else {
+      seed(suspects, threads);
+    }
+    CliqueTerms<T> cliques(index_, labels, proposal, dual_);
+    for (std::uint32_t f = index_.pair_count(); f < index_.size(); ++f) {
+      if (f % 256 == 255 && should_stop()) return {};
+      cliques.add(f, *this);
+    }
+    if (!cut(should_stop)) return {};
+    Outcome outcome{.settled = keep_shifts()};
+    for (FlowId node = 0; node < dual_.size(); ++node) {
+      if (members_[node].variable >= 0 && dual_.flow().side(node) == 1) switched_.push_back(members_[node].variable);
+    }
+    const EnergyChange change = change_of_energy();
+    if (!change.is_gain()) {
+      // A clique's stand-in for a forbidden cost may have spoiled a move that had gains elsewhere.
+      outcome.settled = outcome.settled && (switched_.empty() || index_.size() == index_.pair_count());
+      switched_.clear();
+      return outcome;
+    }
+    for (const Variable v : switched_) labels[v] = proposal[v];
+    outcome.change = change.finite;
+    return outcome;
+  }
+
+  /// For `CliqueTerms`.
+  FlowId node(Variable v) { return node_of_[v] != no_id ? node_of_[v] : enter(v, price(v)); }
+  FlowId extra_node() {
+    members_.push_back({-1, true});
+    return dual_.flow().add_node(0, 0);
+  }
+
+ private:
+  struct Member {
+    Variable variable;  // -1 for an extra bit
+    bool open;          // all its edges are in the network
+  };
+
+  struct Link {
+    std::uint32_t factor;
+    FlowId edge;
+    double most_shift;
+  };
+
+  void begin(const Labels& labels, const Labels& proposal, std::span<float> shifts) {
+    for (const Member& member : members_) {
+      if (member.variable >= 0) node_of_[member.variable] = no_id;
+    }
+    members_.clear();
+    rim_.clear();
+    links_.clear();
+    switched_.clear();
+    dual_.reset(0, 0);
+    current_ = &labels;
+    proposal_ = &proposal;
+    shifts_ = shifts;
+  }
+
+  [[nodiscard]] bool can_switch(Variable v) const { return (*current_)[v] != (*proposal_)[v]; }
+
+  [[nodiscard]] PairCosts pair_costs(std::uint32_t f) const {
+    const Variable u = index_.pair_end(f, 0);
+    const Variable v = index_.pair_end(f, 1);
+    return index_.pair_costs(f, (*current_)[u], (*proposal_)[u], (*current_)[v], (*proposal_)[v]);
+  }
+
+  [[nodiscard]] double shift(std::uint32_t f) const { return shifts_.empty() ? 0 : shifts_[f]; }
+
+  [[nodiscard]] double unary_price(Variable v) const {
+    const double now = index_.graph().unary(v, (*current_)[v]);
+    return index_.graph().unary(v, (*proposal_)[v]) - (now == infinity ? violation_cost : now);
+  }
+
+  /// What it costs v to switch, with its share of each pair. A gain within the rounding of the shifts is none.
+  [[nodiscard]] double price(Variable v) const {
+    double total = unary_price(v);
+    double shifted = 0;
+    for (const auto [f, position] : index_.incidences(v)) {
+      if (f >= index_.pair_count()) break;
+      total += split_pair(pair_costs(f), shift(f)).price[position];
+      shifted += std::abs(shift(f));
+    }
+    return total < 0 && total >= -0x1p-22 * shifted ? 0 : total;
+  }
+
+  FlowId enter(Variable v, double switch_price) {
+    members_.push_back({v, false});
+    rim_.push_back(dual_.size());
+    return node_of_[v] = dual_.flow().add_node(0, switch_price);
+  }
+
+  /// Where most variables are suspects the network will cover the graph, and one pass in order builds it fastest.
+  void enter_all() {
+    dual_.reset(node_of_.size(), index_.pair_count());
+    for (Variable v = 0; v < std::ssize(node_of_); ++v) {
+      node_of_[v] = v;
+      members_.push_back({v, true});
+      dual_.add_unary(v, 0, can_switch(v) ? unary_price(v) : infinity);
+    }
+    for (std::uint32_t f = 0; f < index_.pair_count(); ++f) {
+      const Variable u = index_.pair_end(f, 0);
+      const Variable v = index_.pair_end(f, 1);
+      if (!can_switch(u) && !can_switch(v)) continue;
+      const SplitPair pair = split_pair(pair_costs(f), shift(f));
+      dual_.add_unary(u, 0, pair.price[0]);
+      dual_.add_unary(v, 0, pair.price[1]);
+      if (can_switch(u) && can_switch(v) && pair.forward + pair.backward > 0) link(f, u, v, pair);
+    }
+  }
+
+  void link(std::uint32_t f, FlowId first, FlowId second, const SplitPair& pair) {
+    links_.push_back({f, dual_.flow().network().edge_count(), pair.most_shift});
+    dual_.add_edge(first, 2 * second + (pair.crossed ? 1 : 0), pair.forward, pair.backward);
+  }
+
+  void seed(std::span<const Variable> suspects, int threads) {
+    constexpr std::size_t chunk = 4096;
+    prices_.resize(suspects.size());
+    parallel_for((suspects.size() + chunk - 1) / chunk, threads, [&](std::size_t task, int /*worker*/) {
+      for (std::size_t k = task * chunk; k < std::min(suspects.size(), (task + 1) * chunk); ++k) {
+        prices_[k] = can_switch(suspects[k]) ? price(suspects[k]) : 0;
+      }
+    });
+    for (std::size_t k = 0; k < suspects.size(); ++k) {
+      if (prices_[k] < 0) enter(suspects[k], prices_[k]);
+    }
+    open_from(0);
+  }
+
+  void open(FlowId from) {
+    const Variable v = members_[from].variable;
+    members_[from].open = true;
+    for (const auto [f, position] : index_.incidences(v)) {
+      if (f >= index_.pair_count()) break;
+      const Variable other = index_.pair_end(f, 1 - position);
+      if (!can_switch(other) || (node_of_[other] != no_id && members_[node_of_[other]].open)) continue;
+      const SplitPair pair = split_pair(pair_costs(f), shift(f));
+      if (pair.forward + pair.backward == 0) continue;
+      const FlowId to = node(other);
+      link(f, position == 0 ? from : to, position == 0 ? to : from, pair);
+    }
+  }
+
+  /// Opens the rim from `first` on. The nodes that this brings in take their place.
+  void open_from(std::size_t first) {
+    opening_.assign(rim_.begin() + static_cast<std::ptrdiff_t>(first), rim_.end());
+    rim_.resize(first);
+    for (const FlowId node : opening_) open(node);
+  }
+
+  /// Leaves each variable that is to switch on side 1. With crossed edges that is QPBO and one round of QPBOI.
+  bool cut(const StopCheck& should_stop) {
+    FlowSearch<double>& flow = dual_.flow();
+    for (int round = 1;; ++round) {
+      if (flow.solve(should_stop) != FlowOutcome::maximal) return false;
+      const auto stays = [&](FlowId node) {
+        return flow.side(node) == 0 || (flow.side(node) == undecided && !dual_.has_crossed_edges());
+      };
+      const std::size_t staying = std::partition(rim_.begin(), rim_.end(), stays) - rim_.begin();
+      if (staying == rim_.size()) break;
+      // A front that keeps moving takes longer and longer strides.
+      for (int ring = 0; ring < 1 + round / 2; ++ring) open_from(staying);
+    }
+    if (!dual_.has_crossed_edges()) return true;
+    Sides wanted = dual_.persistent();
+    std::ranges::replace(wanted, undecided, std::uint8_t{0});
+    opening_.clear();
+    for (FlowId node = 0; node < dual_.size(); ++node) {
+      if (members_[node].variable >= 0) opening_.push_back(node);
+    }
+    return force_in_turn(flow, opening_, wanted, should_stop) == FlowOutcome::maximal;
+  }
+
+  bool keep_shifts() {
+    if (shifts_.empty() || dual_.has_crossed_edges()) return false;
+    bool all_kept = true;
+    for (const Link& link : links_) {
+      const double flow = link.most_shift - dual_.flow().network().edge(link.edge).backward;
+      const bool fits = std::abs(flow) < violation_cost / 1024;
+      shifts_[link.factor] = fits ? static_cast<float>(flow) : 0;
+      all_kept = all_kept && fits;
+    }
+    return all_kept;
+  }
+
+  /// From the graph's own costs, so that no approximation in the network can raise the energy.
+  [[nodiscard]] EnergyChange change_of_energy() const {
+    EnergyChange change;
+    std::vector<bool> seen(index_.size() - index_.pair_count(), false);
+    std::vector<Label> buffer;
+    std::vector<bool> switching(node_of_.size(), false);
+    for (const Variable v : switched_) switching[v] = true;
+    const auto after = [&](Variable v) { return (switching[v] ? *proposal_ : *current_)[v]; };
+    for (const Variable v : switched_) {
+      change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, after(v)));
+      for (const auto [f, position] : index_.incidences(v)) {
+        if (f < index_.pair_count()) {
+          const bool both = switching[index_.pair_end(f, 1 - position)];
+          if (both && position == 1) continue;
+          const PairCosts costs = pair_costs(f);
+          change.add(costs[0], costs[both ? 3 : 2 - position]);
+        } else if (!seen[f - index_.pair_count()]) {
+          seen[f - index_.pair_count()] = true;
+          const double before = index_.cost(f, index_.gather(f, *current_, buffer));
+          std::ranges::transform(index_.scope(f), buffer.begin(), after);
+          change.add(before, index_.cost(f, buffer));
+        }
+      }
+    }
+    return change;
+  }
+
+  FactorIndex<T> index_;
+  RoofDual dual_;
+  const Labels* current_ = nullptr;
+  const Labels* proposal_ = nullptr;
+  std::span<float> shifts_;
+  std::vector<FlowId> node_of_;
+  std::vector<Member> members_;
+  std::vector<FlowId> rim_, opening_;
+  std::vector<Link> links_;
+  std::vector<double> prices_;
+  std::vector<Variable> switched_;
+};
+
+}  // namespace quadrille::detail

@@ -1,0 +1,177 @@
+// Probing and improving: QPBOP and QPBOI of Rother, Kolmogorov, Lempitsky and Szummer (CVPR 2007), after Boros, Hammer
+// and Tavares (2006). Both force one label at a time, and go on from the flow.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "quadrille/cut/detail/roof_dual.hpp"
+
+namespace quadrille::detail {
+
+using StopCheck = std::function<bool()>;
+
+/// Gives an undecided node one label, by forbidding the other.
+inline FlowOutcome force(FlowSearch<double>& flow, FlowId v, std::array<double, 2> costs, int side,
+                         const StopCheck& should_stop) {
+  costs[1 - side] = infinity;
+  flow.costs(v) = costs;
+  return flow.solve(should_stop);
+}
+
+/// QPBOI: forces each node of `order` that is still undecided to its `wanted` label. What the flow then decides is no
+/// worse than `wanted`. Where hard terms refuse a label it takes the other, so it finds a finite labelling if there is
+/// one, as unit propagation does for 2-SAT, and returns `unbounded` if not.
+inline FlowOutcome force_in_turn(FlowSearch<double>& flow, std::span<const FlowId> order, const Sides& wanted,
+                                 const StopCheck& should_stop) {
+  std::size_t forced = 0;
+  for (const FlowId v : order) {
+    if (flow.side(v) != undecided) continue;
+    if (++forced % 256 == 0 && should_stop()) return FlowOutcome::stopped;
+    const std::array<double, 2> costs = flow.network().terminal(v).cost;
+    FlowOutcome outcome = force(flow, v, costs, wanted[v], should_stop);
+    if (outcome == FlowOutcome::unbounded) outcome = force(flow, v, costs, 1 - wanted[v], should_stop);
+    if (outcome != FlowOutcome::maximal) return outcome;
+  }
+  return FlowOutcome::maximal;
+}
+
+/// Says x[v] = y[image / 2] xor image % 2, for other variables y. The y at `constant_node` is 0.
+using Images = std::vector<Literal>;
+inline constexpr FlowId constant_node = no_id >> 1;
+
+/// One pass of probing. Each node is forced to 0 and to 1. A node that takes one label both times is fixed, one that
+/// follows is tied to it, and a neighbour that is decided once gets a hard arc. All of it goes in as infinite costs.
+class ProbingPass {
+ public:
+  /// `images` starts with every node as its own image, and receives the ties. Nodes that are no neighbours may get hard
+  /// arcs too, while `spare_edges` last.
+  ProbingPass(RoofDual& dual, Images& images, std::size_t& spare_edges, const StopCheck& should_stop)
+      : dual_(dual),
+        flow_(dual.flow()),
+        images_(images),
+        spare_edges_(spare_edges),
+        should_stop_(should_stop),
+        fixed_(dual.size(), false) {
+    for (Sides& sides : implied_) sides.assign(dual.size(), undecided);
+  }
+
+  [[nodiscard]] std::size_t findings() const { return findings_; }
+
+  /// Whatever it returns, the energy keeps its least value.
+  FlowOutcome run() {
+    for (FlowId p = 0; p < dual_.size(); ++p) {
+      if (flow_.side(p) != undecided || images_[p] != 2 * p) continue;
+      if (p % 64 == 0 && should_stop_()) return FlowOutcome::stopped;
+      const FlowOutcome outcome = probe(p);
+      if (outcome != FlowOutcome::maximal) return outcome;
+    }
+    return FlowOutcome::maximal;
+  }
+
+ private:
+  FlowOutcome probe(FlowId p) {
+    const std::array<double, 2> costs = flow_.network().terminal(p).cost;
+    for (int side = 0; side < 2; ++side) {
+      for (const FlowId q : reached_[side]) implied_[side][q] = undecided;
+      reached_[side].clear();
+    }
+    for (int side = 0; side < 2; ++side) {
+      const FlowOutcome outcome = force(flow_, p, costs, side, should_stop_);
+      if (outcome == FlowOutcome::stopped) {
+        flow_.costs(p) = costs;
+        return outcome;
+      }
+      if (outcome == FlowOutcome::unbounded) return fix(p, costs, 1 - side);
+      walk_decided(p, reached_[side],
+                   [&](FlowId q) { return std::exchange(implied_[side][q], flow_.side(q)) == undecided; });
+    }
+    flow_.costs(p) = costs;
+    const FlowOutcome outcome = flow_.solve(should_stop_);
+    if (outcome != FlowOutcome::maximal) return outcome;
+    if (flow_.side(p) != undecided) return fix(p, costs, flow_.side(p));  // a tie that rounding has broken
+    tie_followers(p);
+    add_implications(p);
+    return fix_unanimous();
+  }
+
+  /// Lists the nodes that became decided with `start`: those it reaches, and for which `claim` is true.
+  template <class Claim>
+  void walk_decided(FlowId start, std::vector<FlowId>& found, const Claim& claim) {
+    const FlowNetwork<double>& net = flow_.network();
+    if (claim(start)) found.push_back(start);
+    for (std::size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
+      for (FlowId arc = net.first_arc(found[i]); arc != no_id; arc = net.next_arc(arc)) {
+        const FlowId q = net.head(arc, 0) >> 1;
+        if (flow_.side(q) != undecided && !fixed_[q] && claim(q)) found.push_back(q);
+      }
+    }
+  }
+
+  FlowOutcome fix(FlowId v, const std::array<double, 2>& costs, int side) {
+    ++findings_;
+    const FlowOutcome outcome = force(flow_, v, costs, side, should_stop_);
+    if (outcome != FlowOutcome::maximal) return outcome;
+    std::vector<FlowId> found;
+    walk_decided(v, found, [&](FlowId q) { return fixed_[q] = true; });
+    return outcome;
+  }
+
+  FlowOutcome fix_unanimous() {
+    for (const FlowId q : reached_[0]) {
+      if (implied_[0][q] == undecided || implied_[0][q] != implied_[1][q] || fixed_[q]) continue;
+      const FlowOutcome outcome = fix(q, flow_.network().terminal(q).cost, implied_[0][q]);
+      if (outcome != FlowOutcome::maximal) return outcome;
+    }
+    return FlowOutcome::maximal;
+  }
+
+  void tie_followers(FlowId p) {
+    for (const FlowId q : reached_[0]) {
+      if (q == p || images_[q] != 2 * q || implied_[1][q] != (implied_[0][q] ^ 1)) continue;
+      images_[q] = 2 * p + implied_[0][q];
+      dual_.add_edge(p, 2 * q + implied_[0][q], infinity, infinity);
+      ++findings_;
+    }
+  }
+
+  void add_implications(FlowId p) {
+    const FlowNetwork<double>& net = flow_.network();
+    for (FlowId side = 0; side < 2; ++side) {
+      // Striking a neighbour from `implied_` once it has a hard arc keeps this from adding a second.
+      const auto is_news = [&](FlowId q) {
+        return implied_[side][q] != undecided && implied_[1 - side][q] == undecided;
+      };
+      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) {
+        const FlowId q = net.head(arc, side) >> 1;
+        if (is_news(q) && net.residual(net.slot(arc, side)) == infinity) implied_[side][q] = undecided;
+      }
+      const auto imply = [&](FlowId q) {
+        if (!is_news(q)) return false;
+        const Literal to = 2 * q + (std::exchange(implied_[side][q], undecided) ^ side);
+        dual_.add_edge(p, to, side == 0 ? infinity : 0, side == 0 ? 0 : infinity);
+        ++findings_;
+        return true;
+      };
+      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) imply(net.head(arc, side) >> 1);
+      for (const FlowId q : reached_[side]) {
+        if (spare_edges_ > 0 && imply(q)) --spare_edges_;
+      }
+    }
+  }
+
+  RoofDual& dual_;
+  FlowSearch<double>& flow_;
+  Images& images_;
+  std::size_t& spare_edges_;
+  const StopCheck& should_stop_;
+  std::vector<bool> fixed_;
+  std::array<Sides, 2> implied_;  // by the probed node's label
+  std::array<std::vector<FlowId>, 2> reached_;
+  std::size_t findings_ = 0;
+};
+
+}  // namespace quadrille::detail

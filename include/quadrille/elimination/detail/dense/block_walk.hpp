@@ -1,0 +1,235 @@
+// The inner loops of dense elimination. The joint table of a bucket is never stored: it is made one block at a time,
+// a block being all labellings of its last few variables, and folded into the output at once.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "quadrille/elimination/detail/dense/dense_table.hpp"
+
+namespace quadrille::detail {
+
+/// How tables combine, and how a variable is removed from the result.
+struct Algebra {
+  bool on_weights = false;  ///< Multiply and sum weights. Otherwise add costs c, and take -t ln sum exp(-c / t).
+  double temperature = 0;   ///< That t; 0 takes the minimum.
+
+  [[nodiscard]] double unit() const { return on_weights ? 1 : 0; }
+  [[nodiscard]] double absent() const { return on_weights ? 0 : infinity; }
+  [[nodiscard]] bool soft() const { return !on_weights && temperature > 0; }
+};
+
+/// One input of a walk.
+struct Operand {
+  const DenseTable* table = nullptr;
+  int depth = -1;                    ///< The fastest outer variable that it depends on.
+  std::vector<std::size_t> strides;  ///< For each outer variable.
+  bool scalar = false;               ///< It has no variable of the block.
+  Picks picks;                       ///< Where it has some but not all: its offset for each entry of a block.
+};
+
+/// The loops of one walk: the outer variables that are kept, slowest; then those that are removed; then the block.
+struct WalkPlan {
+  Algebra algebra;
+  std::vector<int> outer_labels;
+  std::size_t removed_steps = 1;  ///< Blocks that fold into one block of the output.
+  std::size_t block = 1;
+  std::size_t output_block = 1;
+  std::vector<std::size_t> folds;  ///< Where variables of the block are removed: each entry's place in the output.
+  std::vector<Operand> operands;   ///< By depth, so that the product of those that change slowly is kept.
+};
+
+/// One thread's state of a walk.
+class BlockWalk {
+ public:
+  explicit BlockWalk(const WalkPlan& plan)
+      : plan_(plan),
+        algebra_(plan.algebra),
+        row_(padded<double>(plan.block)),
+        digits_(plan.outer_labels.size()),
+        offsets_(plan.operands.size()),
+        scalars_(plan.operands.size() + 1, algebra_.unit()),
+        memory_((first_operand_row + 2 * plan.operands.size()) * row_, algebra_.unit()) {
+    for (std::size_t k = 0; k < plan.operands.size(); ++k) {
+      if (!plan.operands[k].scalar) blocks_.push_back(k);
+    }
+    products_.assign(blocks_.size() + 1, row(unit_row));
+    last_ = row(unit_row);
+  }
+
+  /// Writes the output blocks from `begin` to `end`, and returns their extremes.
+  Extremes run(std::size_t begin, std::size_t end, double* output) {
+    seek(begin * plan_.removed_steps);
+    Extremes extremes;
+    for (std::size_t index = begin; index < end; ++index) {
+      double* target = output + index * plan_.output_block;
+      const bool in_place = plan_.folds.empty() && plan_.block % lanes<double> == 0;
+      double* total = in_place ? target : row(total_row);
+      bool first = true;
+      for (std::size_t step = 0; step < plan_.removed_steps; ++step, advance()) {
+        if (scalars_.back() == algebra_.absent()) continue;
+        refresh_blocks();
+        accumulate(total, std::exchange(first, false));
+      }
+      if (first) {
+        std::fill_n(target, plan_.output_block, algebra_.absent());
+        continue;
+      }
+      if (!plan_.folds.empty()) {
+        fold(total, target);
+      } else {
+        if (algebra_.soft()) finish_soft(total);
+        if (!in_place) std::copy_n(total, plan_.block, target);
+      }
+      extremes.include(target, plan_.output_block, algebra_.absent());
+    }
+    return extremes;
+  }
+
+ private:
+  static constexpr std::size_t unit_row = 0, total_row = 1, mass_row = 2, first_operand_row = 3;
+
+  double* row(std::size_t index) { return &memory_[index * row_]; }
+
+  void seek(std::size_t step) {
+    std::ranges::fill(offsets_, 0);
+    for (std::size_t d = digits_.size(); d-- > 0; step /= plan_.outer_labels[d]) {
+      digits_[d] = static_cast<int>(step % plan_.outer_labels[d]);
+      for (std::size_t k = 0; k < offsets_.size(); ++k) offsets_[k] += digits_[d] * plan_.operands[k].strides[d];
+    }
+    refresh_scalars(0);
+  }
+
+  void advance() {
+    std::size_t changed = offsets_.size();
+    for (int d = static_cast<int>(digits_.size()) - 1; d >= 0; --d) {
+      while (changed > 0 && plan_.operands[changed - 1].depth >= d) --changed;
+      const int move = digits_[d] + 1 < plan_.outer_labels[d] ? 1 : -digits_[d];
+      digits_[d] += move;
+      for (std::size_t k = changed; k < offsets_.size(); ++k) offsets_[k] += move * plan_.operands[k].strides[d];
+      if (move == 1) break;
+    }
+    refresh_scalars(changed);
+  }
+
+  void refresh_scalars(std::size_t changed) {
+    stale_ = std::min(stale_, changed);
+    for (std::size_t k = changed; k < offsets_.size(); ++k) {
+      scalars_[k + 1] = scalars_[k];
+      if (!plan_.operands[k].scalar) continue;
+      const DenseTable& table = *plan_.operands[k].table;
+      double value = table.entries.data()[offsets_[k]];
+      if (table.holds_weights != algebra_.on_weights) value = convert(table, broadcast(value))[0];
+      scalars_[k + 1] = algebra_.on_weights ? scalars_[k] * value : scalars_[k] + value;
+    }
+  }
+
+  static Doubles convert(const DenseTable& table, Doubles values) {
+    return table.holds_weights ? -log_of(values) : exp_of(table.middle() - values);
+  }
+
+  const double* fetch(std::size_t k) {
+    const Operand& operand = plan_.operands[k];
+    const double* from = operand.table->entries.data() + offsets_[k];
+    double* copy = row(first_operand_row + 2 * k);
+    if (!operand.picks.empty()) {
+      operand.picks.gather(from, copy);
+      from = copy;
+    }
+    if (operand.table->holds_weights == algebra_.on_weights) return from;
+    fill_packs(copy, plan_.block, [&](std::size_t i) { return convert(*operand.table, load(from + i)); });
+    return copy;
+  }
+
+  // products_[b] is the product of the first b blocks. The last block is left for `accumulate` to multiply in.
+  void refresh_blocks() {
+    for (std::size_t b = 0; b < blocks_.size(); ++b) {
+      if (blocks_[b] < stale_) continue;
+      const double* block = last_ = fetch(blocks_[b]);
+      products_[b + 1] = block;
+      if (b == 0 || b + 1 == blocks_.size()) continue;
+      const double* before = products_[b];
+      double* product = row(first_operand_row + 2 * blocks_[b] + 1);
+      if (algebra_.on_weights) {
+        fill_packs(product, plan_.block, [=](std::size_t i) { return load(before + i) * load(block + i); });
+      } else {
+        fill_packs(product, plan_.block, [=](std::size_t i) { return load(before + i) + load(block + i); });
+      }
+      products_[b + 1] = product;
+    }
+    stale_ = offsets_.size();
+  }
+
+  void accumulate(double* total, bool first) {
+    const double* a = products_[std::max<std::size_t>(blocks_.size(), 1) - 1];
+    const double* b = last_;
+    const double scalar = scalars_.back();
+    const auto weight = [=](std::size_t i) { return load(a + i) * load(b + i) * scalar; };
+    const auto cost = [=](std::size_t i) { return load(a + i) + load(b + i) + scalar; };
+    const std::size_t size = plan_.block;
+    if (algebra_.on_weights && first) {
+      fill_packs(total, size, weight);
+    } else if (algebra_.on_weights) {
+      fill_packs(total, size, [=](std::size_t i) { return load(total + i) + weight(i); });
+    } else if (first) {
+      fill_packs(total, size, cost);
+      if (algebra_.soft()) std::fill_n(row(mass_row), row_, 1.0);
+    } else if (!algebra_.soft()) {
+      fill_packs(total, size, [=](std::size_t i) { return vmin(load(total + i), cost(i)); });
+    } else {
+      // The total is the least cost so far, and the mass the sum of exp((least - cost) / t).
+      double* masses = row(mass_row);
+      const double coldness = 1 / algebra_.temperature;
+      fill_packs(total, size, [=](std::size_t i) {
+        const Doubles next = cost(i);
+        const Doubles least = load(total + i);
+        const Doubles ratio = exp_of((vmin(next, least) - vmax(next, least)) * coldness);
+        store(masses + i, next < least ? load(masses + i) * ratio + 1 : load(masses + i) + ratio);
+        return vmin(next, least);
+      });
+    }
+  }
+
+  void finish_soft(double* total) {
+    const double* masses = row(mass_row);
+    const double temperature = algebra_.temperature;
+    fill_packs(total, plan_.block,
+               [=](std::size_t i) { return load(total + i) - temperature * log_of(load(masses + i)); });
+  }
+
+  // Removes the variables of the block that are not kept.
+  void fold(double* total, double* target) {
+    const std::vector<std::size_t>& folds = plan_.folds;
+    std::fill_n(target, plan_.output_block, algebra_.absent());
+    for (std::size_t i = 0; i < plan_.block; ++i) {
+      target[folds[i]] = algebra_.on_weights ? target[folds[i]] + total[i] : std::min(target[folds[i]], total[i]);
+    }
+    if (!algebra_.soft()) return;
+    double* masses = row(mass_row);
+    for (std::size_t i = 0; i < plan_.block; ++i) total[i] = (target[folds[i]] - total[i]) / algebra_.temperature;
+    fill_packs(total, plan_.block, [=](std::size_t i) { return load(masses + i) * exp_of(load(total + i)); });
+    std::fill_n(masses, row_, 0.0);
+    for (std::size_t i = 0; i < plan_.block; ++i) masses[folds[i]] += total[i];
+    fill_packs(masses, plan_.output_block, [=](std::size_t i) { return log_of(load(masses + i)); });
+    for (std::size_t i = 0; i < plan_.output_block; ++i) target[i] -= algebra_.temperature * masses[i];
+  }
+
+  const WalkPlan& plan_;
+  Algebra algebra_;
+  std::size_t row_;
+  std::vector<int> digits_;
+  std::vector<std::size_t> offsets_;
+  std::vector<double> scalars_;  // scalars_[k] is the product of the scalars among the first k operands.
+  Buffer<double> memory_;
+  std::vector<std::size_t> blocks_;  // The operands that are not scalars.
+  std::vector<const double*> products_;
+  const double* last_ = nullptr;
+  std::size_t stale_ = 0;  // The first operand whose block has moved since it was fetched.
+};
+
+}  // namespace quadrille::detail

@@ -1,0 +1,99 @@
+// What Fourier elimination along an order will hold, known from the scopes alone.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "quadrille/elimination/detail/bucket_tree.hpp"
+#include "quadrille/potentials/detail/terms/terms.hpp"
+
+namespace quadrille::detail::spectral {
+
+class Footprint {
+ public:
+  Footprint(const Structure& structure, std::vector<int> order) : order_(std::move(order)) {
+    const std::vector<int> position = positions_in(order_);
+    const auto bits_of = [&](int variable) {
+      return std::bit_width(static_cast<unsigned>(structure.labels[variable] - 1) | 1U);
+    };
+    constexpr double small = 64;
+    for (const std::vector<int>& scope : structure.scopes)
+      only_small_factors_ &= entries_over(structure.labels, scope) <= small;
+    std::vector<double> received(order_.size(), 1);  // The entries of each bucket's largest message.
+    visit_buckets(structure, order_, [&](int variable, const std::vector<int>& separator) {
+      const double entries = entries_over(structure.labels, separator);
+      messages_.push_back(
+          {entries, separator.empty() ? position[variable] : position[first_eliminated(separator, position)]});
+      double& rival = received[messages_.back().receiver];
+      only_small_factors_ &=
+          entries <= small * received[position[variable]] && (separator.empty() || std::min(rival, entries) <= small);
+      rival = std::max(rival, entries);
+      double bits = bits_of(variable);
+      for (const int other : separator) bits += bits_of(other);
+      key_bits_ = std::max(key_bits_, bits);
+      width_ = std::max(width_, static_cast<int>(separator.size()));
+      links_ += static_cast<double>(separator.size());
+      largest_ = std::max(largest_, entries);
+      operations_ += entries * structure.labels[variable];
+      return true;
+    });
+  }
+
+  [[nodiscard]] const std::vector<int>& order() const { return order_; }
+  [[nodiscard]] int width() const { return width_; }
+  /// The entries of the largest message. With as many terms, nothing is dropped.
+  [[nodiscard]] double largest_message() const { return largest_; }
+  /// Of exact elimination.
+  [[nodiscard]] double operations() const { return operations_; }
+
+  /// The terms or entries of all messages.
+  [[nodiscard]] double total_terms(double terms) const {
+    double total = 0;
+    for (const Planned& message : messages_) total += std::min(message.entries, terms);
+    return total;
+  }
+
+  /// The peak. For marginals every message is kept for the way back.
+  [[nodiscard]] double bytes(double terms, bool marginals) const {
+    const double term_bytes = sizeof(Word) * (1 + std::ceil(key_bits_ / word_bits));
+    std::vector<double> released(messages_.size());
+    double held = 0;
+    double peak = 0;
+    for (std::size_t k = 0; k < messages_.size(); ++k) {
+      const double entries = messages_[k].entries;
+      const double size = entries <= terms ? entries * sizeof(double) : terms * term_bytes;
+      released[messages_[k].receiver] += marginals ? 0 : size;
+      peak = std::max(peak, held += size);
+      held -= released[k];
+    }
+    const double workspace =
+        largest_ <= terms ? 4 * largest_ * sizeof(double) : terms_in_a_product() * terms * term_bytes;
+    return peak + workspace + links_ * sizeof(int);
+  }
+
+ private:
+  /// What a bucket holds for each term of the budget. Small factors on one message need room for the result. Other
+  /// products deal all their pairs, and expand tables of several times the budget.
+  [[nodiscard]] double terms_in_a_product() const { return only_small_factors_ ? 24 : 100; }
+
+  struct Planned {
+    double entries;
+    int receiver;
+  };
+
+  std::vector<int> order_;
+  std::vector<Planned> messages_;
+  double key_bits_ = 1;
+  int width_ = 0;
+  double links_ = 0;
+  double largest_ = 1;
+  double operations_ = 0;
+  bool only_small_factors_ = true;
+};
+
+}  // namespace quadrille::detail::spectral

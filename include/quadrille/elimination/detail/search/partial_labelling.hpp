@@ -1,0 +1,150 @@
+// A model in which variables are settled one at a time, with all that follows from each, and can be unsettled again.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "quadrille/elimination/detail/search/residuals.hpp"
+
+namespace quadrille::detail {
+
+/// Settling a variable forces the labels that some table leaves no choice about, and sums out every variable that is
+/// left in at most one table. In a Bayesian network that removes whatever the evidence no longer depends on.
+class PartialLabelling {
+ public:
+  /// A variable's place in a table.
+  struct Use {
+    int table;
+    std::uint32_t bit;
+    std::size_t slot;
+  };
+
+  struct Mark {
+    std::size_t variables, tables;
+  };
+
+  static constexpr std::size_t most_arity = 32;
+
+  /// No scope may be empty, or have more than `most_arity` variables.
+  explicit PartialLabelling(const TableModel& model)
+      : labels_(model.labels),
+        unaries_(unaries_of(model)),
+        tables_(wider_tables(model)),
+        residuals_(labels_, tables_, unaries_),
+        uses_(labels_.size()),
+        degrees_(labels_.size()),
+        chosen_(labels_.size(), open) {
+    for (int table = 0; std::cmp_less(table, tables_.size()); ++table) {
+      Use use{table, 1, 0};
+      for (const int variable : tables_[table].scope) {
+        uses_[variable].push_back(use);
+        ++degrees_[variable];
+        use = {table, use.bit << 1, use.slot + labels_[variable] + 1};
+      }
+      states_.push_back({table, residuals_[table].live});
+    }
+  }
+  PartialLabelling(const PartialLabelling&) = delete;
+  PartialLabelling& operator=(const PartialLabelling&) = delete;
+
+  [[nodiscard]] bool is_open(int variable) const { return chosen_[variable] == open; }
+  /// The tables that still depend on an open variable.
+  [[nodiscard]] int degree(int variable) const { return degrees_[variable]; }
+  [[nodiscard]] const std::vector<Use>& uses(int variable) const { return uses_[variable]; }
+  [[nodiscard]] std::size_t table_count() const { return tables_.size(); }
+  [[nodiscard]] const std::vector<int>& scope(int table) const { return tables_[table].scope; }
+  [[nodiscard]] std::uint32_t live(int table) const { return states_[table].live; }
+  [[nodiscard]] Fingerprint fingerprint(int table) const { return residuals_[states_[table].residual].fingerprint; }
+  [[nodiscard]] Residuals& residuals() { return residuals_; }
+
+  [[nodiscard]] Mark mark() const { return {settled_.size(), history_.size()}; }
+
+  /// Returns the cost that this splits off from the open part of the model: +inf at a dead end.
+  double choose(int variable, int label) {
+    std::size_t next = settled_.size();
+    double cost = force({variable, label});
+    loose_.clear();
+    while (cost < infinity && (next < settled_.size() || !loose_.empty())) {
+      if (next < settled_.size()) {
+        cost += propagate(settled_[next++]);
+        continue;
+      }
+      const int leaf = loose_.back();
+      loose_.pop_back();
+      if (!is_open(leaf)) continue;
+      if (degrees_[leaf] == 0) cost += merge_all<SumProduct>(unaries_[leaf]);
+      chosen_[leaf] = labels_[leaf];
+      settled_.push_back(leaf);
+    }
+    return cost;
+  }
+
+  void undo(Mark mark) {
+    for (; settled_.size() > mark.variables; settled_.pop_back()) chosen_[settled_.back()] = open;
+    for (; history_.size() > mark.tables; history_.pop_back()) {
+      const auto [table, before] = history_.back();
+      for (std::uint32_t bits = before.live & ~live(table); bits != 0; bits &= bits - 1) {
+        ++degrees_[scope(table)[std::countr_zero(bits)]];
+      }
+      states_[table] = before;
+    }
+  }
+
+ private:
+  static constexpr int open = -1;
+
+  struct State {
+    int residual;
+    std::uint32_t live;
+  };
+
+  static std::vector<CostTable> wider_tables(const TableModel& model) {
+    std::vector<CostTable> tables = model.tables;
+    std::erase_if(tables, [](const CostTable& table) { return table.scope.size() < 2; });
+    return tables;
+  }
+
+  double force(Observation forced) {
+    if (!is_open(forced.variable)) return chosen_[forced.variable] == forced.label ? 0 : infinity;
+    chosen_[forced.variable] = forced.label;
+    settled_.push_back(forced.variable);
+    return unaries_[forced.variable][forced.label];
+  }
+
+  double propagate(int variable) {
+    double cost = 0;
+    for (const Use& use : uses_[variable]) {
+      const State before = states_[use.table];
+      if ((before.live & use.bit) == 0) continue;
+      const Residuals::Step step = residuals_.step(before.residual, variable, use.slot, chosen_[variable]);
+      cost += step.cost;
+      for (const Observation forced : residuals_.forced(step)) cost += force(forced);
+      if (cost == infinity) break;
+      history_.emplace_back(use.table, before);
+      states_[use.table] = {step.next, residuals_[step.next].live};
+      for (std::uint32_t bits = before.live & ~live(use.table); bits != 0; bits &= bits - 1) {
+        const int other = scope(use.table)[std::countr_zero(bits)];
+        if (--degrees_[other] < 2 && is_open(other)) loose_.push_back(other);
+      }
+    }
+    return cost;
+  }
+
+  std::vector<int> labels_;
+  std::vector<std::vector<double>> unaries_;
+  std::vector<CostTable> tables_;
+  Residuals residuals_;
+  std::vector<std::vector<Use>> uses_;
+  std::vector<int> degrees_;
+  std::vector<int> chosen_;  // A label, `open`, or the label count for a variable that is summed out.
+  std::vector<State> states_;
+  std::vector<int> settled_;
+  std::vector<std::pair<int, State>> history_;
+  std::vector<int> loose_;
+};
+
+}  // namespace quadrille::detail

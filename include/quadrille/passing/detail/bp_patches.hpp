@@ -1,0 +1,264 @@
+// The frame of the kernels for large factors that share a potential: it moves beliefs and messages to and from packs,
+// and leaves the mathematics to a rule.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "quadrille/passing/detail/bp_kernel.hpp"
+
+namespace quadrille::detail {
+
+/// One factor's cavities or messages: `rows` rows, each with a number for every position, padded to `stride`. There is
+/// a row for each label, or in a binary graph one row of differences.
+struct PatchLayout {
+  std::size_t arity, rows, stride;
+
+  [[nodiscard]] std::size_t size() const { return rows * stride; }
+
+  /// Where a weight lies when the lanes of a pack hold functions: by pack, position, row and lane.
+  template <Cost T>
+  [[nodiscard]] std::size_t by_position(std::size_t function, std::size_t position, std::size_t row) const {
+    return ((function / lanes<T> * arity + position) * rows + row) * lanes<T> + function % lanes<T>;
+  }
+
+  /// Where a weight lies when each function has this layout.
+  [[nodiscard]] std::size_t by_function(std::size_t function, std::size_t position, std::size_t row) const {
+    return function * size() + row * stride + position;
+  }
+};
+
+/// `messages(cavities, weight, targets, scratch)` computes one factor's new messages. It may overwrite the cavities,
+/// whose padding holds anything, and must leave 0 in the padding of the targets.
+template <class Rule, class T>
+concept PatchRule = requires(const Rule& rule, T* costs, T weight) {
+  { rule.layout() } -> std::convertible_to<PatchLayout>;
+  { rule.scratch_size() } -> std::convertible_to<std::size_t>;
+  rule.messages(costs, weight, costs, costs);
+};
+
+/// One stencil, or any explicit batches of one potential.
+template <Cost T, PatchRule<T> Rule>
+class PatchKernel final : public BpKernel<T> {
+ public:
+  PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
+      : rule_(std::move(rule)), layout_(rule_.layout()), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
+    for (std::uint32_t b = 0; b < batches_.size() && stencil_ == nullptr; ++b) {
+      for (std::uint32_t k = 0; k < batches_[b].size; ++k) factors_.push_back({b, k});
+    }
+    size_ = stencil_ != nullptr ? stencil_->size() : factors_.size();
+    require_within(static_cast<double>(size_) * layout_.size() * sizeof(T), limits::working_bytes,
+                   describe(batches_[0].first_factor, batches_[0].potential), " and its batch: bytes of messages");
+    messages_.resize(size_ * layout_.size());
+    find_runs(binary);
+    overlap_ = std::max<T>(1, static_cast<T>(size_ * layout_.arity) / static_cast<T>(variable_span()));
+  }
+
+  [[nodiscard]] Phases plan(Variable variables) const override {
+    return make_phases(size_, chunk_size, variables, [&](Chunk chunk, Footprint& footprint) {
+      if (stencil_ != nullptr) return footprint.add(*stencil_, chunk.begin, chunk.end);
+      for (std::size_t k = chunk.begin; k < chunk.end; ++k) {
+        const Site at = site(k);
+        if (runs_.empty()) footprint.add({at.offsets, layout_.arity});
+        for (const Run& run : runs_) footprint.add(at.origin + run.delta, at.origin + run.delta + Footprint::block - 1);
+      }
+    });
+  }
+
+  T update(Chunk chunk, Sweep<T>& sweep) override {
+    const std::size_t size = layout_.size();
+    sweep.scratch.resize(2 * (size + Footprint::block) + rule_.scratch_size() + tile_runs_.size() * tile_width);
+    T* const cavities = sweep.scratch.data();
+    T* const targets = cavities + size + Footprint::block;
+    T* const tile = sweep.scratch.data() + sweep.scratch.size() - tile_runs_.size() * tile_width;
+    const bool tiled =
+        !tile_runs_.empty() && chunk.begin / stencil_->row_size() == (chunk.end - 1) / stencil_->row_size();
+    const Variable corner = tiled ? stencil_->origin(chunk.begin) : 0;
+    const auto for_each_tile_row = [&](auto copy) {
+      for (std::size_t r = 0; r < runs_.size() && tiled; ++r) {
+        copy(sweep.beliefs->at(corner + runs_[r].delta), tile + r * tile_width, chunk.end - chunk.begin + lanes<T> - 1);
+      }
+    };
+    for_each_tile_row([](const T* beliefs, T* row, std::size_t count) { std::copy_n(beliefs, count, row); });
+    const Pack<T> rate = broadcast(1 - sweep.damping);
+    const T share = 1 + sweep.heat * (overlap_ - 1);
+    Pack<T> change{};
+    for (std::size_t slot = chunk.begin; slot < chunk.end; ++slot) {
+      const Site at = site(factor_in(slot));
+      if (at.weight == 0) continue;
+      T* const messages = &messages_[slot * size];
+      if (slot + 2 < size_) {
+        for (std::size_t k = 0; k < size; k += padded<T>(1)) __builtin_prefetch(messages + 2 * size + k, 1);
+      }
+      tiled ? gather_runs(tile + (at.origin - corner), tile_runs_, cavities) : gather(*sweep.beliefs, at, cavities);
+      for (std::size_t k = 0; k < size; k += lanes<T>)
+        store(cavities + k, load(cavities + k) - share * load(messages + k));
+      rule_.messages(cavities, at.weight, targets, targets + size + Footprint::block);
+      for (std::size_t k = 0; k < size; k += lanes<T>) {
+        const Pack<T> old = load(messages + k);
+        const Pack<T> step = rate * (load(targets + k) - old);
+        store(messages + k, old + step);
+        store(targets + k, step);
+        change = vmax(change, vmax(step, -step));
+      }
+      tiled ? scatter_runs(tile + (at.origin - corner), tile_runs_, targets) : scatter(*sweep.beliefs, at, targets);
+    }
+    for_each_tile_row([](T* beliefs, const T* row, std::size_t count) { std::copy_n(row, count, beliefs); });
+    return reduce_max(change);
+  }
+
+  void visit_messages(const MessageVisitor<T>& visit) const override {
+    std::vector<Variable> scope;
+    std::vector<T> by_position(layout_.arity * layout_.rows);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      const FactorRef ref = reference(factor_in(slot));
+      for (std::size_t k = 0; k < by_position.size(); ++k) {
+        by_position[k] = messages_[slot * layout_.size() + k % layout_.rows * layout_.stride + k / layout_.rows];
+      }
+      if (batches_[ref.batch].weight(ref.k) > 0) visit(batches_[ref.batch].factor(ref.k, scope), by_position.data());
+    }
+  }
+
+  void add_messages(Beliefs<T>& beliefs) const override {
+    Buffer<T> copy(layout_.size() + Footprint::block);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      std::copy_n(&messages_[slot * layout_.size()], layout_.size(), copy.begin());
+      scatter(beliefs, site(factor_in(slot)), copy.data());
+    }
+  }
+
+ private:
+  static constexpr std::size_t chunk_size = 64;
+  static constexpr Variable tile_width = chunk_size + Footprint::block;
+
+  /// A run starts at the variable `origin + delta`. With no runs, position `i` is the variable `origin + offsets[i]`.
+  struct Site {
+    Variable origin;
+    const Variable* offsets;
+    T weight;
+  };
+
+  /// Up to a pack of positions whose variables are consecutive.
+  struct Run {
+    std::uint32_t position, length;
+    Variable delta;
+  };
+
+  /// Messages lie in the order in which they are updated. Within a chunk that order leaps, so that a patch does not
+  /// wait for the stores of the one before it.
+  [[nodiscard]] std::size_t factor_in(std::size_t slot) const {
+    const std::size_t first = slot / chunk_size * chunk_size;
+    return first + chunk_size <= size_ ? first + slot * 11 % chunk_size : slot;
+  }
+
+  [[nodiscard]] FactorRef reference(std::size_t k) const {
+    return stencil_ != nullptr ? FactorRef{0, static_cast<std::uint32_t>(k)} : factors_[k];
+  }
+
+  [[nodiscard]] Site site(std::size_t k) const {
+    const FactorRef ref = reference(k);
+    const Batch<T>& batch = batches_[ref.batch];
+    if (stencil_ != nullptr) return {stencil_->origin(k), stencil_->deltas().data(), batch.weight(k)};
+    const Variable* const scope = &batch.scopes[ref.k * layout_.arity];
+    return {runs_.empty() ? 0 : scope[0], scope, batch.weight(ref.k)};
+  }
+
+  [[nodiscard]] Variable variable_span() const {
+    if (stencil_ != nullptr) return stencil_->grid().size();
+    Variable first = std::numeric_limits<Variable>::max();
+    Variable last = 0;
+    for (const Batch<T>& batch : batches_) {
+      for (const Variable v : batch.scopes) {
+        first = std::min(first, v);
+        last = std::max(last, v);
+      }
+    }
+    return last - first + 1;
+  }
+
+  /// The scopes less their origins, if that is the same for all, as it is for patches that are spelled out.
+  [[nodiscard]] std::vector<Variable> common_deltas() const {
+    if (stencil_ != nullptr) return {stencil_->deltas().begin(), stencil_->deltas().end()};
+    std::vector<Variable> deltas(layout_.arity);
+    for (std::size_t i = 0; i < deltas.size(); ++i) deltas[i] = batches_[0].scopes[i] - batches_[0].scopes[0];
+    Variable differences = 0;
+    for (std::size_t k = 0; k < size_ && differences == 0; ++k) {
+      const Variable* const scope = site(k).offsets;
+      for (std::size_t i = 0; i < deltas.size(); ++i) differences |= (scope[i] - scope[0]) ^ deltas[i];
+    }
+    return differences == 0 ? deltas : std::vector<Variable>();
+  }
+
+  void find_runs(bool binary) {
+    const std::vector<Variable> deltas = common_deltas();
+    for (std::uint32_t i = 0; i < deltas.size(); ++i) {
+      if (i == 0 || deltas[i] != deltas[i - 1] + 1 || runs_.back().length == lanes<T>)
+        runs_.push_back({i, 0, deltas[i]});
+      ++runs_.back().length;
+    }
+    if (!binary || 2 * runs_.size() > deltas.size()) runs_.clear();
+    const auto close = [](const Run& a, const Run& b) { return b.delta - a.delta < tile_width; };
+    if (stencil_ == nullptr || stencil_->step() > 1 || std::ranges::adjacent_find(runs_, close) != runs_.end()) return;
+    for (const Run& run : runs_)
+      tile_runs_.push_back({run.position, run.length, static_cast<Variable>(tile_runs_.size()) * tile_width});
+  }
+
+  /// Each run spills into the next, which then overwrites it.
+  static void gather_runs(const T* origin, std::span<const Run> runs, T* to) {
+    for (const Run& run : runs) store(to + run.position, load(origin + run.delta));
+  }
+
+  static void scatter_runs(T* origin, std::span<const Run> runs, const T* steps) {
+    Pack<T> lane{};
+    for (std::size_t k = 0; k < lanes<T>; ++k) lane[k] = static_cast<T>(k);
+    for (const Run& run : runs) {
+      const Pack<T> step = lane < static_cast<T>(run.length) ? load(steps + run.position) : Pack<T>{};
+      store(origin + run.delta, load(origin + run.delta) + step);
+    }
+  }
+
+  void gather(const Beliefs<T>& beliefs, const Site& at, T* __restrict to) const {
+    const auto [arity, rows, stride] = layout_;
+    if (!beliefs.binary()) {
+      for (std::size_t i = 0; i < arity; ++i) {
+        const T* const belief = beliefs.at(at.origin + at.offsets[i]);
+        for (std::size_t l = 0; l < rows; ++l) to[l * stride + i] = belief[l];
+      }
+      return;
+    }
+    const T* const origin = beliefs.at(at.origin);
+    if (!runs_.empty()) return gather_runs(origin, runs_, to);
+    for (std::size_t i = 0; i < arity; ++i) to[i] = origin[at.offsets[i]];
+  }
+
+  /// Adds `steps`, which has a pack of room behind it.
+  void scatter(Beliefs<T>& beliefs, const Site& at, const T* steps) const {
+    const auto [arity, rows, stride] = layout_;
+    if (!beliefs.binary()) {
+      for (std::size_t i = 0; i < arity; ++i) {
+        T* const belief = beliefs.at(at.origin + at.offsets[i]);
+        for (std::size_t l = 0; l < rows; ++l) belief[l] += steps[l * stride + i];
+      }
+      return;
+    }
+    T* const origin = beliefs.at(at.origin);
+    if (!runs_.empty()) return scatter_runs(origin, runs_, steps);
+    for (std::size_t i = 0; i < arity; ++i) origin[at.offsets[i]] += steps[i];
+  }
+
+  Rule rule_;
+  PatchLayout layout_;
+  std::vector<Batch<T>> batches_;
+  const Stencil* stencil_;
+  T overlap_ = 1;                   // Factors for each variable, on average.
+  std::vector<FactorRef> factors_;  // Empty for a stencil.
+  std::vector<Run> runs_;           // Empty unless whole runs can be moved at once.
+  // The runs in a compact copy of a chunk's beliefs, where they cannot overlap. The rows of an image whose width is a
+  // power of two would otherwise evict each other from the cache.
+  std::vector<Run> tile_runs_;
+  std::size_t size_ = 0;
+  Buffer<T> messages_;
+};
+
+}  // namespace quadrille::detail
