@@ -194,7 +194,7 @@ struct FirstWideMessage {
   static constexpr std::size_t wanted = 16;
 
   const std::vector<int>& labels;
-  qd::detail::Pacer pacer;
+  qd::detail::WorkMeter meter;
   std::vector<double> costs = {0};
 
   static std::span<const int> scope(const Message& message) { return message.scope; }
@@ -205,7 +205,7 @@ struct FirstWideMessage {
     std::erase(kept, variable);
     if (kept.size() > wanted) return false;
     if (kept.empty()) return true;
-    out.push_back(qd::detail::contract(labels, tables, kept, 1, pacer));
+    out.push_back(qd::detail::contract(labels, tables, kept, 1, meter));
     if (out.back().entries.size() > costs.size()) costs = out.back().costs();
     return true;
   }

@@ -10,9 +10,9 @@ namespace {
 std::optional<double> counted_cost(const FactorGraph<double>& graph, double bytes, double effort = infinity) {
   const detail::Simplification simplified(detail::tabulate(graph, Query::sum), Query::sum);
   detail::Run run(1, infinity, {});
-  detail::Pacer pacer(run, "search", 1);
+  detail::WorkMeter meter(run, "search", 1);
   const EliminationOrder order = detail::any_order(detail::structure_of(simplified.model()), {}, run, 0);
-  return detail::Counter(simplified.model(), order.variables, bytes, pacer).cost(effort);
+  return detail::Counter(simplified.model(), order.variables, bytes, meter).cost(effort);
 }
 
 TEST_CASE("counting by search matches enumeration") {
@@ -45,8 +45,8 @@ TEST_CASE("a dive finds part of the sum, or proves that there is none") {
     const FactorGraph<double> graph = seed % 10 == 0 ? random_formula(seed, 12, 56) : varied_model(seed);
     const detail::Simplification whole(detail::tabulate(graph, Query::sum), Query::sum, false);
     detail::Run run(1, infinity, {});
-    detail::Pacer pacer(run, "search", 1);
-    const double bound = -detail::dive(whole.model(), 1e9, pacer).value();
+    detail::WorkMeter meter(run, "search", 1);
+    const double bound = -detail::dive(whole.model(), 1e9, meter).value();
     const double log_z = enumerate(graph).log_z;
     CHECK(bound <= log_z + 1e-9);
     CHECK((bound == -infinity) == (log_z == -infinity));

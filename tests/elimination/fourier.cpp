@@ -69,8 +69,8 @@ TEST_CASE("Sparse products are exact for any positive messages") {
     const spectral::Residual residual(model, messages, dice.permutation(5), seed % 3 == 1);
     const spectral::Space& space = residual.space();
     detail::Run run(1, infinity, {});
-    detail::Pacer pacer(run, "", 1);
-    spectral::Combiner combiner(residual, {1 << 14}, pacer);
+    detail::WorkMeter meter(run, "", 1);
+    spectral::Combiner combiner(residual, {1 << 14}, meter);
     // Fields are distinct only within a bucket, so the factors go through the buckets, as spectra from the start.
     std::vector<spectral::Message> waiting;
     for (const auto& table : detail::dense_tables(residual.model()))

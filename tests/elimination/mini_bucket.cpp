@@ -44,8 +44,8 @@ TEST_CASE("mini-bucket messages are a heuristic that rises to the energy") {
   const detail::TableModel model =
       detail::renumbered(detail::tabulate(random_grid(2, 5, 5, 3), Query::minimum), Dice(2).permutation(25));
   detail::Run run(1, infinity, {});
-  detail::Pacer pacer(run, "minibucket", 1);
-  const detail::MiniBucketPass pass(model, 9, detail::Relaxation::minimum, pacer);
+  detail::WorkMeter meter(run, "minibucket", 1);
+  const detail::MiniBucketPass pass(model, 9, detail::Relaxation::minimum, meter);
   const std::vector<int> labels = pass.greedy_labels();
   const auto cost_of = [&](const auto& tables) {
     double cost = 0;

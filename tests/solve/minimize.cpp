@@ -97,8 +97,8 @@ TEST_CASE("Branch and bound finds the optimum below a cutoff, or shows that ther
     const double least = exact_minimum(graph).energy;
     const auto model = detail::renumbered(detail::tabulate(graph, Query::minimum), Dice(seed).permutation(12));
     detail::Run run(1, infinity, {});
-    detail::Pacer pacer(run, "", 1);
-    const detail::MiniBucketPass pass(model, 1 + seed % 9, detail::Relaxation::minimum, pacer);
+    detail::WorkMeter meter(run, "", 1);
+    const detail::MiniBucketPass pass(model, 1 + seed % 9, detail::Relaxation::minimum, meter);
     if (pass.bound() == infinity) continue;
     detail::BranchAndBound search(model, pass, seed % 2 == 0 ? 1e6 : 0);
     CHECK(search.search(infinity, 2000, run).bound <= least + 1e-9);

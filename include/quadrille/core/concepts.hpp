@@ -16,6 +16,10 @@ namespace quadrille {
 ///  - `void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const`: a cost for each of some
 ///    labellings, which lie one after another. Energies then use it.
 ///  - `std::string_view name() const`: what error messages call it.
+///  - `equivalent() const`: a built-in potential with the same costs, which a graph then stores in its place.
+///
+/// A pair with neither messages nor an envelope is tried against Potts and the truncated distances, at any scale, and
+/// takes their linear-time paths if it is one.
 template <class P>
 concept Potential = std::copy_constructible<P> && requires(const P& p, int position, std::span<const Label> labels) {
   { p.arity() } -> std::convertible_to<int>;

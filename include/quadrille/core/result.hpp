@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -24,18 +25,21 @@ enum class Status : std::uint8_t {
 enum class Stop : std::uint8_t { converged, iterations, time, interrupted };
 
 [[nodiscard]] constexpr std::string_view to_string(Status status) {
-  return status == Status::exact         ? "exact"
-         : status == Status::approximate ? "approximate"
-         : status == Status::infeasible  ? "infeasible"
-                                         : "unreliable";
+  constexpr std::array<std::string_view, 4> names = {"exact", "approximate", "infeasible", "unreliable"};
+  return names[static_cast<std::size_t>(status)];
 }
 
 [[nodiscard]] constexpr std::string_view to_string(Stop stop) {
-  return stop == Stop::converged    ? "converged"
-         : stop == Stop::iterations ? "iterations"
-         : stop == Stop::time       ? "time"
-                                    : "interrupted";
+  constexpr std::array<std::string_view, 4> names = {"converged", "iterations", "time", "interrupted"};
+  return names[static_cast<std::size_t>(stop)];
 }
+
+/// A stage that was left out, or given up.
+struct Skipped {
+  std::string method;
+  std::string reason;  ///< "memory" or "time".
+  std::string detail;  ///< For a person: what it would have needed.
+};
 
 /// The part that every result shares.
 struct Report {
@@ -44,6 +48,7 @@ struct Report {
   std::vector<std::string> methods;  ///< The algorithms that ran, named as `quadrille-solve` names them.
   int iterations = 0;
   double seconds = 0;
+  std::vector<Skipped> skipped = {};
 };
 
 /// The answer to "which labelling has the least energy?".
@@ -73,6 +78,32 @@ namespace detail {
 /// Whether a lower bound proves an energy to be the least, to the tolerance that all proofs share.
 [[nodiscard]] inline bool meets_bound(double energy, double lower_bound) {
   return energy < infinity && energy - lower_bound <= 1e-9 * std::max(1.0, std::abs(energy));
+}
+
+/// Whether a bound proves an energy to be within a relative `gap` of the least, or that none is finite.
+[[nodiscard]] inline bool within_gap(double gap, double energy, double bound) {
+  return bound == infinity || meets_bound(energy, bound + gap * std::max(1.0, std::abs(energy)));
+}
+
+/// Whether there is nothing more to find out.
+[[nodiscard]] inline bool is_proved(const Report& report) {
+  return report.status == Status::exact || report.status == Status::infeasible;
+}
+
+[[nodiscard]] inline bool is_usable(const Report& report) {
+  return report.status == Status::exact || report.status == Status::approximate;
+}
+
+inline void note_method(Report& report, std::string_view method) {
+  for (const std::string& known : report.methods) {
+    if (known == method) return;
+  }
+  report.methods.emplace_back(method);
+}
+
+inline void set_exact(Partition& result, double log_z) {
+  result.status = log_z == -infinity ? Status::infeasible : Status::exact;
+  result.log_z = result.log_z_lower = result.log_z_upper = log_z + 0.0;  // Never -0.
 }
 
 /// Sets the status from the energy and the bound, and drops labels that are no answer.

@@ -16,13 +16,13 @@ namespace detail {
 /// when the run ends.
 inline void tighten_lower_bound(const TableModel& model, double terms, double bytes, Partition& result, Run& run) {
   while (terms > 1 && MiniBucketCost(model, terms).bytes(true) > bytes) terms = std::max(1.0, terms / 4);
-  Pacer pacer(run, "mean-field", 2 * MiniBucketCost(model, terms).operations());
-  raise_by_mean_field(model, {}, result.log_z_lower, pacer);
-  const MiniBucketPass pass(model, terms, Relaxation::minimum, pacer);
+  WorkMeter meter(run, "mean-field", 2 * MiniBucketCost(model, terms).operations());
+  raise_by_mean_field(model, {}, result.log_z_lower, meter);
+  const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
   if (pass.bound() == infinity) return set_exact(result, -infinity);
-  raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, pacer);
+  raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, meter);
   if (result.log_z_lower > -infinity) return;
-  const std::optional<double> cost = dive(model, bytes / 2, pacer);
+  const std::optional<double> cost = dive(model, bytes / 2, meter);
   if (cost == infinity) set_exact(result, -infinity);
   result.log_z_lower = -cost.value_or(infinity);
 }

@@ -48,8 +48,8 @@ inline std::pair<TableModel, std::vector<int>> order_for_mini_buckets(const Simp
 inline Minimum bound_minimum(const Simplification& simplified, const MiniBucketOptions& options, Run& run) {
   const auto terms = static_cast<double>(options.max_terms);
   const auto [model, order] = order_for_mini_buckets(simplified, Query::minimum, options, run);
-  Pacer pacer(run, "minibucket", 2 * MiniBucketCost(model, terms).operations());
-  const MiniBucketPass pass(model, terms, Relaxation::minimum, pacer);
+  WorkMeter meter(run, "minibucket", 2 * MiniBucketCost(model, terms).operations());
+  const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
   if (pass.bound() == infinity) return {};
   return {pass.bound(), pass.exact(), by_variable(pass.greedy_labels(), order)};
 }
@@ -59,8 +59,8 @@ inline Minimum bound_minimum(const Simplification& simplified, const MiniBucketO
 inline void tighten_upper_bound(const TableModel& model, double terms, Relaxation relaxation, Partition& result,
                                 Run& run) {
   const bool weighted = relaxation == Relaxation::weighted_sum;
-  Pacer pacer(run, weighted ? "wmb" : "minibucket", MiniBucketCost(model, terms).operations() * (weighted ? 2 : 1));
-  const MiniBucketPass pass(model, terms, relaxation, pacer);
+  WorkMeter meter(run, weighted ? "wmb" : "minibucket", MiniBucketCost(model, terms).operations() * (weighted ? 2 : 1));
+  const MiniBucketPass pass(model, terms, relaxation, meter);
   result.log_z_upper = std::min(result.log_z_upper, -pass.bound());
   if (pass.exact() || pass.bound() == infinity) set_exact(result, -pass.bound());
 }

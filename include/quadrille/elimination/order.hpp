@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/elimination/detail/cluster_tree.hpp"
 #include "quadrille/elimination/detail/greedy_order.hpp"
 #include "quadrille/elimination/detail/order_annealing.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 #include "quadrille/graph/convert.hpp"
 
 namespace quadrille {
@@ -47,14 +47,14 @@ namespace detail {
 
 /// Everything but `bytes`. Gives nothing once the operations pass `most`.
 inline std::optional<EliminationOrder> measure_order(const Structure& structure, std::vector<int> variables,
-                                                     double most, Pacer& pacer) {
+                                                     double most, WorkMeter& meter) {
   EliminationOrder order;
   const bool within = visit_buckets(structure, variables, [&](int variable, const std::vector<int>& separator) {
     const double entries = structure.labels[variable] * entries_over(structure.labels, separator);
     order.width = std::max(order.width, static_cast<int>(separator.size()));
     order.largest_table = std::max(order.largest_table, entries);
     order.operations += entries;
-    pacer.advance(8 * static_cast<double>(separator.size()));
+    meter.advance(8 * static_cast<double>(separator.size()));
     return order.operations <= most;
   });
   order.variables = std::move(variables);
@@ -75,7 +75,7 @@ class OrderSearch {
         neighbours_(neighbours_of(structure)),
         random_(seed),
         budget_(budget),
-        pacer_(run, "order", budget.effort) {}
+        meter_(run, "order", budget.effort) {}
 
   [[nodiscard]] const std::optional<EliminationOrder>& best() const { return best_; }
 
@@ -117,11 +117,11 @@ class OrderSearch {
 
   void spend(double operations) {
     spent_ += operations;
-    pacer_.advance(operations);
+    meter_.advance(operations);
   }
 
   void offer(std::vector<int> variables) {
-    std::optional<EliminationOrder> order = measure_order(structure_, std::move(variables), to_beat(), pacer_);
+    std::optional<EliminationOrder> order = measure_order(structure_, std::move(variables), to_beat(), meter_);
     if (order && (!best_ || std::tie(order->operations, order->width) < std::tie(best_->operations, best_->width))) {
       if (!best_ || order->operations < best_->operations / 2) spent_at_last_gain_ = spent_;
       best_ = std::move(order);
@@ -175,7 +175,7 @@ class OrderSearch {
   Neighbours neighbours_;
   std::mt19937_64 random_;
   OrderBudget budget_;
-  Pacer pacer_;
+  WorkMeter meter_;
   double spent_ = 0, spent_at_last_gain_ = 0;
   std::optional<EliminationOrder> best_;
 };
@@ -184,8 +184,8 @@ class OrderSearch {
 inline std::optional<EliminationOrder> find_order(const Structure& structure, const OrderOptions& options, Run& run,
                                                   OrderBudget budget = {}) {
   if (!options.variables.empty()) {
-    Pacer pacer(run, "order", budget.effort);
-    return measure_order(structure, options.variables, budget.hopeless, pacer);
+    WorkMeter meter(run, "order", budget.effort);
+    return measure_order(structure, options.variables, budget.hopeless, meter);
   }
   OrderSearch search(structure, options.seed, budget, run);
   if (options.heuristic == OrderHeuristic::automatic) {

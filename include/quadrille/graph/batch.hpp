@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,7 +37,7 @@ struct Batch {
 
   [[nodiscard]] T weight(std::size_t k) const { return weights[weights.size() == 1 ? 0 : k]; }
   [[nodiscard]] bool switched_off() const {
-    return std::ranges::all_of(weights, [](T weight) { return weight == 0; });
+    return std::all_of(weights.begin(), weights.end(), [](T weight) { return weight == 0; });
   }
 
   /// The variable at one position of the batch's factor `k`.
@@ -76,64 +75,10 @@ template <Cost T>
   return describe(factor.index, factor.potential);
 }
 
-/// Calls `visit(weight, labels, scope)` for the factors from `begin` to `end` whose weight is not 0. Position `i` has
-/// the label `labels[scope[i]]`.
-template <Cost T, std::invocable<double, const Label*, const Variable*> Visit>
-void for_each_labelled(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels, Visit visit) {
-  const auto at = [&](std::size_t k, const Label* base, const Variable* scope) {
-    if (batch.weight(k) != 0) visit(batch.weight(k), base, scope);
-  };
-  if (const Stencil* stencil = batch.stencil) {
-    for (std::size_t k = begin; k < end;) {
-      const std::size_t row_end = std::min(end, (k / stencil->row_size() + 1) * stencil->row_size());
-      for (std::int64_t site = stencil->origin(k); k < row_end; site += stencil->step()) {
-        at(k++, labels + site, stencil->deltas().data());
-      }
-    }
-  } else {
-    for (std::size_t k = begin; k < end; ++k) at(k, labels, batch.scopes.data() + k * batch.potential.shape().size());
-  }
-}
-
-/// The energy of the factors from `begin` to `end` of a batch, for labels that are known to be in range.
+/// Whether every factor that is switched on has the weight 1.
 template <Cost T>
-[[nodiscard]] double batch_energy(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels) {
-  const std::span<const Label> shape = batch.potential.shape();
-  const auto look_up = [&](const auto* table) {
-    double total = 0;
-    for_each_labelled(batch, begin, end, labels,
-                      [&total, table, shape](double weight, const Label* base, const Variable* scope) {
-                        std::size_t index = shape.size() == 2 ? base[scope[0]] * shape[1] + base[scope[1]] : 0;
-                        for (std::size_t i = 0; i < shape.size() && shape.size() != 2; ++i)
-                          index = index * shape[i] + base[scope[i]];
-                        total += weight * table[index];
-                      });
-    return total;
-  };
-  if (batch.potential.is_table()) return look_up(batch.potential.table().data());
-  const auto few = static_cast<double>(std::min<std::size_t>(end - begin, limits::enumeration)) / 2;
-  if (shape.size() == 2 && labelling_count(shape) <= few) return look_up(batch.potential.tabulate().data());
-
-  // One indirect call serves a group of factors.
-  constexpr std::size_t largest_group = 64;
-  const std::size_t group =
-      std::min(end - begin, std::clamp<std::size_t>(65536 / (shape.size() + 1), 1, largest_group));
-  std::vector<Label> labellings(group * shape.size());
-  std::array<double, largest_group> weights;
-  std::array<double, largest_group> costs;
-  double total = 0;
-  for (std::size_t first = begin; first < end; first += group) {
-    std::size_t count = 0;
-    for_each_labelled(batch, first, std::min(end, first + group), labels,
-                      [&](double weight, const Label* base, const Variable* scope) {
-                        Label* const row = labellings.data() + count * shape.size();
-                        for (std::size_t i = 0; i < shape.size(); ++i) row[i] = base[scope[i]];
-                        weights[count++] = weight;
-                      });
-    batch.potential.evaluate_many(std::span(labellings).first(count * shape.size()), std::span(costs).first(count));
-    for (std::size_t k = 0; k < count; ++k) total += weights[k] * costs[k];
-  }
-  return total;
+[[nodiscard]] bool has_unit_weights(const Batch<T>& batch) {
+  return std::all_of(batch.weights.begin(), batch.weights.end(), [](T weight) { return weight == 0 || weight == 1; });
 }
 
 }  // namespace detail

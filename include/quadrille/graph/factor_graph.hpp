@@ -9,6 +9,8 @@
 #include "quadrille/core/concepts.hpp"
 #include "quadrille/core/values.hpp"
 #include "quadrille/graph/batch.hpp"
+#include "quadrille/graph/detail/energy.hpp"
+#include "quadrille/graph/detail/revision.hpp"
 
 namespace quadrille {
 
@@ -40,17 +42,19 @@ class FactorGraph {
       common_labels_ = first == 0 || common_labels_ == labels ? labels : 0;
       max_labels_ = std::max(max_labels_, labels);
     }
+    revision_.add_parts(count);
     return first;
   }
   Variable add_variable(Label labels) { return add_variables(1, labels); }
 
   void add_constant(double cost) {
     constant_ = detail::checked_cost(constant_ + detail::checked_cost(cost, "the constant"), "the constant");
+    if (cost != 0) revision_.change_costs();
   }
 
   void set_unary(Variable variable, Label label, double cost) {
     check_label(variable, label);
-    unaries_[starts_[variable] + label] = checked_unary(cost, variable, label);
+    store_unary(starts_[variable] + label, checked_unary(cost, variable, label));
   }
   void add_unary(Variable variable, Label label, double cost) {
     check_label(variable, label);
@@ -61,12 +65,10 @@ class FactorGraph {
   void set_unaries(const Values<double>& costs) {
     costs.require_size(common_labels_ > 0 ? variable_count() : 1, common_labels_ > 0 ? common_labels_ : unaries_.size(),
                        "unaries");
-    std::vector<T> checked(unaries_.size());
     for (Variable v = 0; v < variable_count(); ++v) {
-      for (Label l = 0; l < label_count(v); ++l)
-        checked[starts_[v] + l] = checked_unary(costs.span()[starts_[v] + l], v, l);
+      for (Label l = 0; l < label_count(v); ++l) (void)checked_unary(costs.span()[starts_[v] + l], v, l);
     }
-    std::ranges::copy(checked, unaries_.begin());
+    for (std::size_t k = 0; k < unaries_.size(); ++k) store_unary(k, static_cast<T>(costs.span()[k]));
   }
 
   /// Sets the cost of one label at every pixel from an image: pixel (y, x) takes `image(y, x)`, in any storage order.
@@ -79,7 +81,7 @@ class FactorGraph {
       check_label(grid.first() + k, label);
       costs[k] = checked_unary(costs[k], grid.first() + k, label);
     }
-    for (Variable k = 0; k < grid.size(); ++k) unaries_[starts_[grid.first() + k] + label] = static_cast<T>(costs[k]);
+    for (Variable k = 0; k < grid.size(); ++k) store_unary(starts_[grid.first() + k] + label, static_cast<T>(costs[k]));
   }
 
   /// Stores a potential for factors to use. Tables go into one array, so a million small ones cost little more than
@@ -91,6 +93,8 @@ class FactorGraph {
     } else if constexpr (std::same_as<P, PotentialView<float>> || std::same_as<P, PotentialView<double>>) {
       if (!potential.is_table()) return add_erased(potential.erased_->shared_from_this());
       return add_table(Shape(potential.shape().begin(), potential.shape().end()), potential.tabulate());
+    } else if constexpr (requires { requires Potential<std::remove_cvref_t<decltype(potential.equivalent())>>; }) {
+      return add_potential(potential.equivalent());
     } else {
       return add_erased(std::make_shared<detail::Erased<P>>(std::forward<Given>(potential)));
     }
@@ -102,12 +106,14 @@ class FactorGraph {
     detail::check_table_size(shape);
     detail::require(static_cast<double>(costs.size()) == detail::labelling_count(shape), "table: expected ",
                     detail::labelling_count(shape), " values, but got ", costs.size());
-    for (std::size_t k = 0; k < costs.size(); ++k) (void)detail::checked_cost<T>(costs[k], "table entry ", k);
+    detail::CostRange range = potential_range_;
+    for (std::size_t k = 0; k < costs.size(); ++k) range.include(detail::checked_cost<T>(costs[k], "table entry ", k));
+    potential_range_ = range;
     // A run of tables with one shape stores it once.
-    if (shapes_.size() < shape.size() || !std::ranges::equal(std::span(shapes_).last(shape.size()), shape)) {
-      shapes_.insert(shapes_.end(), shape.begin(), shape.end());
+    if (shapes_.size() < shape.size() || !std::equal(shape.begin(), shape.end(), shapes_.end() - shape.size())) {
+      append(shapes_, shape);
     }
-    tables_.insert(tables_.end(), costs.begin(), costs.end());
+    append(tables_, costs);
     return add_record({.start = tables_.size() - costs.size(),
                        .shape = shapes_.size() - shape.size(),
                        .entries = static_cast<std::uint32_t>(costs.size()),
@@ -214,16 +220,15 @@ class FactorGraph {
   /// The energy of a labelling, summed in `double`.
   [[nodiscard]] double energy(const Labels& labels) const {
     check_labels(labels);
-    double total = constant_;
-    for (Variable v = 0; v < variable_count(); ++v) total += unary(v, labels[v]);
-    for (std::size_t b = 0; b < batch_count(); ++b) {
-      const Batch<T> factors = batch(b);
-      total += detail::batch_energy(factors, 0, factors.size, labels.data());
-    }
-    return total;
+    return detail::total_energy(*this, labels.data(),
+                                [](std::size_t pieces, detail::FunctionRef<void(std::size_t)> sum) {
+                                  for (std::size_t piece = 0; piece < pieces; ++piece) sum(piece);
+                                });
   }
 
  private:
+  friend detail::Inside;
+
   /// A table in `tables_` or, with no entries, an index into `erased_`.
   struct PotentialRecord {
     std::size_t start = 0, shape = 0;
@@ -239,6 +244,41 @@ class FactorGraph {
 
   [[nodiscard]] BatchRecord end_record(PotentialId id = {}, std::int32_t stencil = -1) const {
     return {factor_count_, scopes_.size(), weights_.size(), id, stencil};
+  }
+
+  /// `values` may lie in `store` itself, as a scope or a table of this graph does.
+  template <class Stored, class Given>
+  static void append(std::vector<Stored>& store, std::span<const Given> values) {
+    std::vector<Stored> larger;
+    const std::size_t size = store.size();
+    if (size + values.size() > store.capacity()) {
+      larger.reserve(std::max(2 * size, size + values.size()));
+      larger.assign(store.begin(), store.end());
+      store.swap(larger);
+    }
+    store.resize(size + values.size());
+    std::copy(values.begin(), values.end(), store.data() + size);
+  }
+
+  void store_unary(std::size_t index, T cost) {
+    if (unaries_[index] != cost) revision_.change_costs();
+    unaries_[index] = cost;
+    unary_range_.include(cost);
+  }
+
+  void count_factors(std::size_t count, std::span<const double> weights) {
+    for (const double weight : weights)
+      total_weight_ += weights.size() == 1 ? weight * static_cast<double>(count) : weight;
+    factor_count_ += count;
+    revision_.add_parts(count);
+  }
+
+  [[nodiscard]] detail::CostRange energy_range() const {
+    const double weight = std::min(total_weight_, std::numeric_limits<double>::max());
+    detail::CostRange range;
+    range.include(constant_);
+    return {range.low + variable_count() * unary_range_.low + weight * potential_range_.low,
+            range.high + variable_count() * unary_range_.high + weight * potential_range_.high};
   }
 
   [[nodiscard]] static T checked_unary(double cost, Variable variable, Label label) {
@@ -267,11 +307,11 @@ class FactorGraph {
 
   void check_scope(std::size_t factor, Scope scope, std::span<const Label> shape) const {
     for (std::size_t i = 0; i < scope.size(); ++i) check_position(factor, scope[i], shape[i]);
-    if (std::ranges::adjacent_find(scope, std::greater_equal()) == scope.end()) return;
+    if (std::adjacent_find(scope.begin(), scope.end(), std::greater_equal()) == scope.end()) return;
     if (scope.size() == 2 && scope[0] != scope[1]) return;
     std::vector<Variable> sorted(scope.begin(), scope.end());
-    std::ranges::sort(sorted);
-    const auto twin = std::ranges::adjacent_find(sorted);
+    std::sort(sorted.begin(), sorted.end());
+    const auto twin = std::adjacent_find(sorted.begin(), sorted.end());
     if (twin != sorted.end()) detail::fail("factor ", factor, ": variable ", *twin, " is twice in the scope");
   }
 
@@ -296,10 +336,13 @@ class FactorGraph {
 
   PotentialId add_record(const PotentialRecord& record) {
     potentials_.push_back(record);
+    revision_.add_parts(1);
     return static_cast<PotentialId>(potentials_.size() - 1);
   }
 
   PotentialId add_erased(std::shared_ptr<const detail::ErasedPotential> potential) {
+    const detail::CostRange range = potential->declared().range;
+    potential_range_ = {std::min(potential_range_.low, range.low), std::max(potential_range_.high, range.high)};
     erased_.push_back(std::move(potential));
     return add_record({.start = erased_.size() - 1});
   }
@@ -317,9 +360,9 @@ class FactorGraph {
     if (batches_.empty() || batches_.back().potential != id || batches_.back().stencil >= 0) {
       batches_.push_back(end_record(id));
     }
-    scopes_.insert(scopes_.end(), scopes.begin(), scopes.end());
+    append(scopes_, scopes);
     for (std::size_t k = 0; k < count; ++k) weights_.push_back(static_cast<T>(weights[weights.size() == 1 ? 0 : k]));
-    factor_count_ += count;
+    count_factors(count, weights);
   }
 
   void add_stencil(PotentialId id, const Stencil& stencil, std::span<const double> weights) {
@@ -342,10 +385,10 @@ class FactorGraph {
       for (std::size_t i = 0; i < shape.size(); ++i)
         check_position(factor_count_ + k, origin + stencil.deltas()[i], shape[i]);
     }
-    stencils_.push_back(stencil);
+    stencils_.push_back(stencil);  // This may move `stencil`, if it is one of the graph's own.
     batches_.push_back(end_record(id, static_cast<std::int32_t>(stencils_.size() - 1)));
-    weights_.insert(weights_.end(), weights.begin(), weights.end());
-    factor_count_ += stencil.size();
+    append(weights_, weights);
+    count_factors(stencils_.back().size(), weights);
   }
 
   std::vector<std::uint32_t> starts_ = {0};
@@ -364,6 +407,10 @@ class FactorGraph {
   std::vector<T> weights_;
   std::vector<Stencil> stencils_;
   std::size_t factor_count_ = 0;
+
+  detail::CostRange unary_range_, potential_range_;  // Of all that were ever stored.
+  double total_weight_ = 0;
+  detail::Revision revision_;
 };
 
 }  // namespace quadrille

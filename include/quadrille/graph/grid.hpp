@@ -35,6 +35,11 @@ class Grid {
     size_ = static_cast<Variable>(size);
   }
 
+  /// The same. It keeps `Grid(5, {10})` from meaning 5 rows and 10 columns.
+  template <std::integral First>
+  Grid(First first, std::initializer_list<Eigen::Index> extents)
+      : Grid(static_cast<Variable>(first), std::vector<Eigen::Index>(extents)) {}
+
   [[nodiscard]] Variable first() const { return first_; }
   [[nodiscard]] Variable size() const { return size_; }
   [[nodiscard]] int dimensions() const { return static_cast<int>(extents_.size()); }
@@ -116,13 +121,19 @@ class Stencil {
 
   void check_distinct() const {
     const std::size_t dimensions = grid_.extents().size();
-    std::vector<std::span<const int>> sorted;
-    for (std::size_t k = 0; k < offsets_.size(); k += dimensions) sorted.emplace_back(&offsets_[k], dimensions);
-    std::ranges::sort(sorted, std::ranges::lexicographical_compare);
-    const auto twin = std::ranges::adjacent_find(sorted, std::ranges::equal);
-    if (twin == sorted.end()) return;
-    detail::fail("offset ", (twin->data() - offsets_.data()) / dimensions,
-                 " of the stencil occurs twice, which puts a variable twice in a scope");
+    std::vector<const int*> sorted;
+    for (std::size_t k = 0; k < offsets_.size(); k += dimensions) sorted.push_back(&offsets_[k]);
+    const auto precedes = [&](const int* a, const int* b) {
+      return std::lexicographical_compare(a, a + dimensions, b, b + dimensions);
+    };
+    // A heap sort is a fraction of the code of `std::sort`, which every user would compile.
+    std::make_heap(sorted.begin(), sorted.end(), precedes);
+    std::sort_heap(sorted.begin(), sorted.end(), precedes);
+    for (std::size_t k = 1; k < sorted.size(); ++k) {
+      detail::require(precedes(sorted[k - 1], sorted[k]), "offset ",
+                      (std::min(sorted[k - 1], sorted[k]) - offsets_.data()) / dimensions,
+                      " of the stencil occurs twice, which puts a variable twice in a scope");
+    }
   }
 
   void place_along(std::size_t axis, std::int64_t stride) {

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "quadrille/core/errors.hpp"
+#include "quadrille/graph/detail/revision.hpp"
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/table.hpp"
 
 namespace quadrille {
@@ -31,16 +33,22 @@ class Qpbf {
     detail::require(count >= 0, "cannot add ", count, " variables");
     detail::require_within(first + static_cast<double>(count), limits::variables, "variables");
     unaries_.resize(first + count);
+    revision_.add_parts(count);
     return first;
   }
 
-  void add_constant(double cost) { constant_ = detail::checked_cost(constant_ + cost, "the constant"); }
+  void add_constant(double cost) {
+    constant_ = detail::checked_cost(constant_ + cost, "the constant");
+    revision_.change_costs();
+  }
 
   void add_unary(Variable variable, double cost0, double cost1) {
     check(variable);
     std::array<T, 2>& costs = unaries_[variable];
     costs = {detail::checked_cost<T>(costs[0] + cost0, "the cost of label 0 of variable ", variable),
              detail::checked_cost<T>(costs[1] + cost1, "the cost of label 1 of variable ", variable)};
+    for (const T cost : costs) range_.include(cost);
+    revision_.change_costs();
   }
 
   void add_pairwise(Variable first, Variable second, const PairCosts& costs) {
@@ -66,6 +74,8 @@ class Qpbf {
       general_.push_back({{first, second}, table});
     }
     ++term_count_;
+    for (const T cost : table) range_.include(cost);
+    revision_.add_parts(1);
   }
 
   [[nodiscard]] Variable variable_count() const { return static_cast<Variable>(unaries_.size()); }
@@ -114,6 +124,8 @@ class Qpbf {
   }
 
  private:
+  friend detail::Inside;
+
   struct ScaledTerms {
     std::vector<Variable> scopes;
     std::vector<T> weights;
@@ -130,6 +142,13 @@ class Qpbf {
     return costs;
   }
 
+  [[nodiscard]] detail::CostRange energy_range() const {
+    const auto terms = static_cast<double>(unaries_.size() + term_count_);
+    detail::CostRange constant;
+    constant.include(constant_);
+    return {constant.low + terms * range_.low, constant.high + terms * range_.high};
+  }
+
   void check(Variable variable) const {
     detail::require(variable >= 0 && variable < variable_count(), "variable ", variable,
                     " is out of range: the function has ", variable_count());
@@ -140,6 +159,8 @@ class Qpbf {
   std::array<ScaledTerms, 16> scaled_;  // by the set of entries that are not 0
   std::vector<GeneralTerm> general_;
   std::size_t term_count_ = 0;
+  detail::CostRange range_;
+  detail::Revision revision_;
 };
 
 namespace detail {

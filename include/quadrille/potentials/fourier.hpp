@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "quadrille/core/detail/lazy.hpp"
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/fourier_expansion.hpp"
 #include "quadrille/potentials/table.hpp"
 
@@ -55,7 +57,6 @@ class FourierPotential {
       reach += std::abs(terms_[i].coefficient);
     }
     detail::require(reach < infinity, "the costs of the polynomial are too large for double");
-    if (arity <= detail::widest_whole_polynomial && !is_parity()) table_ = tabulate();
   }
 
   explicit FourierPotential(const FourierExpansion& cost) : FourierPotential(cost.variable_count(), cost.terms()) {}
@@ -96,13 +97,20 @@ class FourierPotential {
   template <detail::Semiring S>
   void messages(double weight, std::span<const double> in, std::span<double> out) const {
     if (is_parity()) return detail::parity_messages<S>(weight * terms_[0].coefficient, in, out);
-    const std::vector<double> wide = table_.empty() ? tabulate() : std::vector<double>();
-    detail::table_messages<S>(Shape(arity_, 2), table_.empty() ? wide.data() : table_.data(), weight, in, out);
+    const std::vector<double>& costs = table_.get([&] { return tabulate(); });
+    detail::table_messages<S>(Shape(arity_, 2), costs.data(), weight, in, out);
   }
 
   int arity_;
   std::vector<Monomial> terms_;
-  std::vector<double> table_;
+  detail::Lazy<std::vector<double>> table_;
 };
+
+template <>
+inline detail::Description detail::description_of(const FourierPotential& potential) {
+  double reach = 0;
+  for (const Monomial& term : potential.terms()) reach += std::abs(term.coefficient);
+  return {.kind = Description::Kind::polynomial, .range = {-reach, reach}, .polynomial = &potential};
+}
 
 }  // namespace quadrille

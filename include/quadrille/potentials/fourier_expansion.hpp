@@ -173,7 +173,7 @@ class FourierExpansion {
     const std::vector<Word> all = every_bit();
     detail::spectral::Terms kept;
     const double dropped =
-        detail::spectral::truncate_terms({&terms_, 1}, max_terms, {keep, all.data()}, 1, kept).dropped;
+        detail::spectral::truncate_terms({&terms_, 1}, max_terms, {keep, all.data()}, {}, kept).dropped;
     terms_ = std::move(kept);
     return dropped;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "quadrille/core/values.hpp"
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/envelope.hpp"
 
 namespace quadrille {
@@ -50,5 +51,16 @@ class LabelCost {
   Label labels_;
   std::vector<Label> priced_;
 };
+
+template <>
+inline detail::Description detail::description_of(const LabelCost& potential) {
+  const double terms = static_cast<double>(potential.priced().size()) * potential.arity();
+  return {.kind = Description::Kind::label_cost,
+          .range = {0, 1},
+          .cap = 1,
+          .functions = 1,
+          .terms = terms,
+          .priced = potential.priced()};
+}
 
 }  // namespace quadrille

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/core/detail/lazy.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/table.hpp"
 
@@ -32,9 +33,17 @@ class Mixture : public detail::LinearFunctions {
 
   void sum_messages(double factor_weight, std::span<const double> in, std::span<double> out) const {
     if (factor_weight == 1) return messages<detail::SumProduct>(1, in, out);
-    detail::table_messages<detail::SumProduct>(shape(), detail::tabulate(*this, shape()).data(), factor_weight, in,
-                                               out);
+    const std::vector<double>& costs = table_.get([&] { return detail::tabulate(*this, shape()); });
+    detail::table_messages<detail::SumProduct>(shape(), costs.data(), factor_weight, in, out);
   }
+
+ private:
+  detail::Lazy<std::vector<double>> table_;
 };
+
+template <>
+inline detail::Description detail::description_of(const Mixture& potential) {
+  return potential.description(Description::Kind::mixture);
+}
 
 }  // namespace quadrille

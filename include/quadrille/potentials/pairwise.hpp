@@ -3,9 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <span>
 
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/detail/distance_transform.hpp"
 #include "quadrille/potentials/shape.hpp"
 
@@ -36,6 +38,11 @@ class TruncatedDistance {
     distance_transform<Power>(in.data(), &out[labels_], labels_, weight, limit_);
   }
 
+  [[nodiscard]] Description description() const {
+    const CostRange range = {0, (*this)(std::array{0, labels_ - 1})};
+    return {.kind = Description::Kind::distance, .range = range, .power = Power, .limit = limit_};
+  }
+
  private:
   Label labels_;
   double limit_;
@@ -63,5 +70,20 @@ class TruncatedQuadratic : public detail::TruncatedDistance<2> {
   using TruncatedDistance::TruncatedDistance;
   [[nodiscard]] static std::string_view name() { return "truncated-quadratic"; }
 };
+
+template <>
+inline detail::Description detail::description_of(const Potts& potential) {
+  return potential.description();
+}
+
+template <>
+inline detail::Description detail::description_of(const TruncatedLinear& potential) {
+  return potential.description();
+}
+
+template <>
+inline detail::Description detail::description_of(const TruncatedQuadratic& potential) {
+  return potential.description();
+}
 
 }  // namespace quadrille

@@ -8,10 +8,15 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/core/detail/lazy.hpp"
 #include "quadrille/core/values.hpp"
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/envelope.hpp"
 
 namespace quadrille {
+
+template <>
+inline detail::Description detail::description_of(const Patterns& potential);
 
 /// Listed labellings have their own cost, and all others a default. Evaluation is a binary search. Messages, for minima
 /// and for sums, walk the trie of the list in time patterns x arity x labels, and subtract nothing.
@@ -67,12 +72,13 @@ class Patterns : public detail::Shaped {
     for (std::size_t q = 0; q < costs_.size(); ++q) {
       if (costs_[q] < infinity && costs_[q] != default_cost_) envelope.functions.push_back(box(q, arity(), costs_[q]));
     }
-    std::vector<std::size_t> dear;
-    std::ranges::copy_if(sorted_, std::back_inserter(dear), [&](std::size_t q) { return costs_[q] > default_cost_; });
-    if (dear.empty()) return envelope;
+    std::vector<std::size_t> costlier;
+    std::ranges::copy_if(sorted_, std::back_inserter(costlier),
+                         [&](std::size_t q) { return costs_[q] > default_cost_; });
+    if (costlier.empty()) return envelope;
 
     envelope.cap = infinity;
-    const Trie trie = make_trie(dear);
+    const Trie trie = make_trie(costlier);
     detail::require_within(static_cast<double>(trie.nodes.size()) * arity() * sizeof(Envelope::Term) / 2,
                            limits::working_bytes, "bytes of the envelope of a pattern list");
     for (int i = 0; i < arity(); ++i) {
@@ -89,6 +95,8 @@ class Patterns : public detail::Shaped {
   }
 
  private:
+  friend detail::Description detail::description_of<>(const Patterns& potential);
+
   /// A prefix of pattern `row`, which ends in `label`.
   struct Node {
     std::size_t row = 0, first_child = 0, end_child = 0;
@@ -141,7 +149,7 @@ class Patterns : public detail::Shaped {
 
   template <detail::Semiring S>
   void messages(double weight, std::span<const double> in, std::span<double> out) const {
-    const Trie trie = make_trie(sorted_);
+    const Trie& trie = trie_.get([&] { return make_trie(sorted_); });
     const std::vector<std::size_t> starts = detail::label_starts(shape());
     // Backward: the cost of all completions of a prefix, which is in the trie (`below`) or has left it (`unlisted`).
     std::vector<double> below(trie.nodes.size(), infinity);
@@ -181,6 +189,30 @@ class Patterns : public detail::Shaped {
   std::vector<Label> patterns_;
   std::vector<double> costs_;
   std::vector<std::size_t> sorted_;
+  detail::Lazy<Trie> trie_;
 };
+
+template <>
+inline detail::Description detail::description_of(const Patterns& potential) {
+  constexpr int widest_in_boxes = 128;
+  Description description{.kind = Description::Kind::patterns, .cap = potential.default_cost(), .patterns = &potential};
+  description.range.include(description.cap);
+  bool any_costlier = false;
+  for (const double cost : potential.costs_) {
+    const bool costlier = cost > description.cap;
+    any_costlier = any_costlier || costlier;
+    description.functions += costlier && potential.arity() <= widest_in_boxes ? 1 + potential.arity() : 1;
+    description.range.include(cost);
+  }
+  description.terms = description.functions * potential.arity();
+  if (any_costlier && potential.arity() > widest_in_boxes) {
+    auto listed = std::make_shared<Envelope>(Envelope{.cap = description.cap, .functions = {}});
+    for (std::size_t q = 0; q < potential.pattern_count(); ++q) {
+      listed->functions.push_back(potential.box(q, potential.arity(), potential.cost(q)));
+    }
+    description.listed = std::move(listed);
+  }
+  return description;
+}
 
 }  // namespace quadrille

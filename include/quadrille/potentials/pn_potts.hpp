@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "quadrille/core/values.hpp"
+#include "quadrille/potentials/detail/description.hpp"
 #include "quadrille/potentials/envelope.hpp"
 
 namespace quadrille {
@@ -88,5 +89,19 @@ class PnPotts {
   double cap_;
   double slope_;
 };
+
+template <>
+inline detail::Description detail::description_of(const PnPotts& potential) {
+  Description description{.kind = Description::Kind::agreement,
+                          .slope = potential.slope(),
+                          .cap = potential.cap(),
+                          .functions = 1.0 * potential.label_count(),
+                          .terms = 1.0 * potential.label_count() * potential.arity(),
+                          .agreed = potential.costs()};
+  for (const double cost : potential.costs()) description.range.include(cost);
+  if (potential.slope() < infinity) description.range.high += potential.slope() * potential.arity();
+  description.range.include(potential.cap());
+  return description;
+}
 
 }  // namespace quadrille

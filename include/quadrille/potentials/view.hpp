@@ -1,138 +1,36 @@
 // How solvers see a potential whose type a graph has erased.
 #pragma once
 
-#include <memory>
-#include <mutex>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "quadrille/core/concepts.hpp"
+#include "quadrille/potentials/detail/erased.hpp"
 #include "quadrille/potentials/envelope.hpp"
 #include "quadrille/potentials/table.hpp"
 
 namespace quadrille {
-namespace detail {
-
-/// Any potential but a table. It never changes, so copies of a graph share it, and threads may too.
-class ErasedPotential : public Shaped, public std::enable_shared_from_this<ErasedPotential> {
- public:
-  ErasedPotential(const ErasedPotential&) = delete;
-  ErasedPotential& operator=(const ErasedPotential&) = delete;
-  virtual ~ErasedPotential() = default;
-
-  [[nodiscard]] virtual std::string_view name() const = 0;
-  [[nodiscard]] virtual double cost(std::span<const Label> labels) const = 0;
-  virtual void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const = 0;
-  [[nodiscard]] virtual bool has_envelope() const = 0;
-  [[nodiscard]] virtual bool has_messages(bool sums) const = 0;
-  [[nodiscard]] virtual Envelope envelope() const = 0;
-  virtual void messages(bool sums, double weight, std::span<const double> in, std::span<double> out) const = 0;
-
-  [[nodiscard]] std::vector<double> tabulate() const {
-    return detail::tabulate([&](std::span<const Label> labels) { return cost(labels); }, shape());
-  }
-
- protected:
-  using Shaped::Shaped;
-
-  /// For a potential that brings no messages of its own: through its envelope if that serves, else by enumeration.
-  void derived_messages(bool sums, double weight, std::span<const double> in, std::span<double> out) const {
-    const bool by_envelope = !sums && has_envelope();
-    {
-      const std::scoped_lock lock(mutex_);
-      if (by_envelope && !envelope_) envelope_ = std::make_unique<Envelope>(envelope());
-      if (!by_envelope && table_.empty()) table_ = tabulate();
-    }
-    if (by_envelope) {
-      envelope_messages(*envelope_, shape(), weight, in, out);
-    } else if (sums) {
-      table_messages<SumProduct>(shape(), table_.data(), weight, in, out);
-    } else {
-      table_messages<MinSum>(shape(), table_.data(), weight, in, out);
-    }
-  }
-
- private:
-  mutable std::mutex mutex_;
-  mutable std::unique_ptr<Envelope> envelope_;
-  mutable std::vector<double> table_;
-};
-
-template <Potential P>
-class Erased final : public ErasedPotential {
- public:
-  explicit Erased(P potential) : ErasedPotential(shape_of(potential)), potential_(std::move(potential)) {}
-
-  [[nodiscard]] const P& get() const { return potential_; }
-
-  [[nodiscard]] std::string_view name() const override {
-    if constexpr (requires {
-                    { potential_.name() } -> std::same_as<std::string_view>;
-                  })
-      return potential_.name();
-    return "user-defined";
-  }
-
-  [[nodiscard]] double cost(std::span<const Label> labels) const override {
-    return checked(static_cast<double>(potential_(labels)));
-  }
-
-  void evaluate_many(std::span<const Label> labellings, std::span<double> costs) const override {
-    if constexpr (requires { potential_.evaluate_many(labellings, costs); }) {
-      potential_.evaluate_many(labellings, costs);
-      for (double& value : costs) value = checked(value);
-    } else {
-      for (std::size_t k = 0; k < costs.size(); ++k)
-        costs[k] = cost(labellings.subspan(k * shape().size(), shape().size()));
-    }
-  }
-
-  [[nodiscard]] bool has_envelope() const override { return HasEnvelope<P>; }
-
-  [[nodiscard]] bool has_messages(bool sums) const override {
-    return sums ? HasSumMessages<P> : HasMinMessages<P> || HasEnvelope<P>;
-  }
-
-  [[nodiscard]] Envelope envelope() const override {
-    if constexpr (HasEnvelope<P>) {
-      Envelope envelope = potential_.envelope();
-      check_envelope(envelope, shape());
-      return envelope;
-    } else {
-      fail<Unsupported>("a ", name(), " potential has no envelope");
-    }
-  }
-
-  void messages(bool sums, double weight, std::span<const double> in, std::span<double> out) const override {
-    if constexpr (HasSumMessages<P>) {
-      if (sums) return potential_.sum_messages(weight, in, out);
-    }
-    if constexpr (HasMinMessages<P>) {
-      if (!sums) return potential_.min_messages(weight, in, out);
-    }
-    derived_messages(sums, weight, in, out);
-  }
-
- private:
-  [[nodiscard]] double checked(double value) const { return checked_cost(value, "a cost of a ", name(), " potential"); }
-
-  [[nodiscard]] static Shape shape_of(const P& potential) {
-    const auto arity = static_cast<std::int64_t>(potential.arity());
-    require(arity >= 0, "a potential cannot have ", arity, " variables");
-    require_within(static_cast<double>(arity), limits::arity, "variables of one potential");
-    Shape shape(arity);
-    for (int i = 0; i < arity; ++i) shape[i] = static_cast<Label>(potential.label_count(i));
-    return shape;
-  }
-
-  P potential_;
-};
-
-}  // namespace detail
 
 template <Cost T>
 class FactorGraph;
+template <Cost T>
+class PotentialView;
+
+namespace detail {
+
+/// What a potential has prepared for the solvers. Null for a table.
+template <Cost T>
+[[nodiscard]] const ErasedPotential* erased_of(const PotentialView<T>& potential) {
+  return potential.erased_;
+}
+
+template <Cost T>
+[[nodiscard]] const Description& description(const PotentialView<T>& potential) {
+  static const Description table{.kind = Description::Kind::table};
+  return potential.is_table() ? table : erased_of(potential)->description();
+}
+
+}  // namespace detail
 
 /// A potential inside a graph. It is cheap to copy, and valid until a potential is added to that graph.
 template <Cost T>
@@ -171,7 +69,7 @@ class PotentialView {
     return is_table() ? std::vector<double>(table_.begin(), table_.end()) : erased_->tabulate();
   }
 
-  [[nodiscard]] bool has_envelope() const { return !is_table() && erased_->has_envelope(); }
+  [[nodiscard]] bool has_envelope() const { return !is_table() && erased_->declared().has_envelope; }
   /// Builds the envelope, with each function's terms sorted by position. Throws `Unsupported` unless `has_envelope()`.
   [[nodiscard]] Envelope envelope() const {
     detail::require<Unsupported>(!is_table(), "a table has no envelope");
@@ -197,12 +95,16 @@ class PotentialView {
  private:
   template <Cost U>
   friend class FactorGraph;
+  template <Cost U>
+  friend const detail::ErasedPotential* detail::erased_of(const PotentialView<U>& potential);
 
   PotentialView(std::span<const Label> shape, std::span<const T> table) : shape_(shape), table_(table) {}
   explicit PotentialView(const detail::ErasedPotential& erased) : shape_(erased.shape()), erased_(&erased) {}
 
   [[nodiscard]] bool has_messages(bool sums) const {
-    return is_table() || erased_->has_messages(sums) || detail::labelling_count(shape_) <= limits::enumeration;
+    if (is_table() || detail::labelling_count(shape_) <= limits::enumeration) return true;
+    const detail::Description& known = erased_->declared();
+    return sums ? known.own_sums : known.own_minima || known.has_envelope;
   }
 
   std::span<const Label> shape_;

@@ -9,3 +9,25 @@
 #else
 #define QUADRILLE_INLINE inline
 #endif
+
+// Of an inline function that several files define, the linker keeps one copy. So the symbols of a solver name the
+// instruction set that it was built for, and files with different `-march` flags each keep their own. Graphs,
+// potentials, options and results carry no such name, and pass freely between them.
+#if defined(QUADRILLE_COMPILED)
+#define QUADRILLE_BUILD compiled
+#elif defined(__AVX512F__)
+#define QUADRILLE_BUILD avx512
+#elif defined(__AVX2__)
+#define QUADRILLE_BUILD avx2
+#elif defined(__AVX__)
+#define QUADRILLE_BUILD avx
+#else
+#define QUADRILLE_BUILD baseline
+#endif
+
+#define QUADRILLE_QUOTE(name) #name
+#define QUADRILLE_TAG(name) gnu::abi_tag(QUADRILLE_QUOTE(name))
+/// The inline namespace around the private code of the solvers,
+#define QUADRILLE_ISA inline QUADRILLE_BUILD
+/// and the attribute of the public functions that lead there.
+#define QUADRILLE_ENTRY QUADRILLE_TAG(QUADRILLE_BUILD)

@@ -1,31 +1,50 @@
-// Vectors as wide as the build allows, on the vector extensions of GCC and Clang. Loads and stores are unaligned, so
-// nothing that is stored depends on `-march`.
+// Vectors for the kernels, on the vector extensions of GCC and Clang. Loads and stores are unaligned.
+//
+// A header of kernels puts its code between QUADRILLE_BEGIN_KERNELS and QUADRILLE_END_KERNELS, in the namespace
+// QUADRILLE_KERNELS. Only that code is compiled for a wider instruction set than the flags allow, and only under names
+// of its own. All that it includes keeps the flags, so the linker cannot hand a wide instruction to another caller.
 #pragma once
 
-#include <cstddef>
 #include <cstring>
-#include <new>
 #include <utility>
-#include <vector>
 
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
-
+#include "quadrille/core/detail/buffer.hpp"
+#include "quadrille/core/detail/dispatch.hpp"
 #include "quadrille/core/types.hpp"
 
-namespace quadrille::detail {
-
-#if defined(__AVX512F__)
-inline constexpr std::size_t vector_bytes = 64;
-#elif defined(__AVX__)
-inline constexpr std::size_t vector_bytes = 32;
-#else
-inline constexpr std::size_t vector_bytes = 16;
+#if QUADRILLE_KERNEL_BYTES > 16
+#include <immintrin.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 
-/// The widest vector of any build. Pad stored rows to this, and layouts are the same everywhere.
-inline constexpr std::size_t cache_line = 64;
+#if QUADRILLE_KERNEL_BYTES == 64
+#define QUADRILLE_KERNELS QUADRILLE_ISA::inline bytes64
+#define QUADRILLE_TARGET "avx2,fma,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl"
+#elif QUADRILLE_KERNEL_BYTES == 32
+#define QUADRILLE_KERNELS QUADRILLE_ISA::inline bytes32
+#define QUADRILLE_TARGET "avx2,fma,bmi,bmi2,popcnt"
+#else
+#define QUADRILLE_KERNELS QUADRILLE_ISA::inline bytes16
+#endif
+
+#define QUADRILLE_PRAGMA(text) _Pragma(QUADRILLE_QUOTE(text))
+#if QUADRILLE_KERNEL_BYTES == QUADRILLE_NARROWEST
+#define QUADRILLE_BEGIN_KERNELS
+#define QUADRILLE_END_KERNELS
+#elif defined(__clang__)
+#define QUADRILLE_BEGIN_KERNELS \
+  QUADRILLE_PRAGMA(clang attribute push([[gnu::target(QUADRILLE_TARGET)]], apply_to = function))
+#define QUADRILLE_END_KERNELS QUADRILLE_PRAGMA(clang attribute pop)
+#else
+#define QUADRILLE_BEGIN_KERNELS QUADRILLE_PRAGMA(GCC push_options) QUADRILLE_PRAGMA(GCC target(QUADRILLE_TARGET))
+#define QUADRILLE_END_KERNELS QUADRILLE_PRAGMA(GCC pop_options)
+#endif
+
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
+
+inline constexpr std::size_t vector_bytes = QUADRILLE_KERNEL_BYTES;
 
 template <class T, std::size_t Bytes>
 struct PackOf {
@@ -38,13 +57,6 @@ using Pack = typename PackOf<T, Bytes>::Type;
 
 template <class T>
 inline constexpr std::size_t lanes = vector_bytes / sizeof(T);
-
-/// `count` rounded up to whole cache lines of T.
-template <class T>
-[[nodiscard]] constexpr std::size_t padded(std::size_t count) {
-  constexpr std::size_t line = cache_line / sizeof(T);
-  return (count + line - 1) / line * line;
-}
 
 template <class T>
 [[nodiscard]] inline Pack<T> load(const T* from) {
@@ -67,11 +79,11 @@ template <class T>
 /// the plain form, and warns falsely in the unmasked AVX-512 intrinsics.
 template <class V>
 [[nodiscard]] inline V vmin(V a, V b) {
-#ifdef __AVX512F__
+#if QUADRILLE_KERNEL_BYTES >= 64
   if constexpr (std::same_as<V, Pack<float, 64>>) return _mm512_maskz_min_ps(0xFFFF, a, b);
   if constexpr (std::same_as<V, Pack<double, 64>>) return _mm512_maskz_min_pd(0xFF, a, b);
 #endif
-#ifdef __AVX__
+#if QUADRILLE_KERNEL_BYTES >= 32
   if constexpr (std::same_as<V, Pack<float, 32>>) return _mm256_min_ps(a, b);
   if constexpr (std::same_as<V, Pack<double, 32>>) return _mm256_min_pd(a, b);
 #endif
@@ -85,11 +97,11 @@ template <class V>
 /// `a > b ? a : b` in each lane, or of two scalars.
 template <class V>
 [[nodiscard]] inline V vmax(V a, V b) {
-#ifdef __AVX512F__
+#if QUADRILLE_KERNEL_BYTES >= 64
   if constexpr (std::same_as<V, Pack<float, 64>>) return _mm512_maskz_max_ps(0xFFFF, a, b);
   if constexpr (std::same_as<V, Pack<double, 64>>) return _mm512_maskz_max_pd(0xFF, a, b);
 #endif
-#ifdef __AVX__
+#if QUADRILLE_KERNEL_BYTES >= 32
   if constexpr (std::same_as<V, Pack<float, 32>>) return _mm256_max_ps(a, b);
   if constexpr (std::same_as<V, Pack<double, 32>>) return _mm256_max_pd(a, b);
 #endif
@@ -103,9 +115,17 @@ template <class V>
 /// A bit for each lane, set where `a < b`.
 template <class V>
 [[nodiscard]] inline std::uint32_t lanes_below(V a, V b) {
-#ifdef __AVX512F__
+#if QUADRILLE_KERNEL_BYTES >= 64
   if constexpr (std::same_as<V, Pack<float, 64>>) return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
   if constexpr (std::same_as<V, Pack<double, 64>>) return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
+#endif
+#if QUADRILLE_KERNEL_BYTES >= 32
+  if constexpr (std::same_as<V, Pack<float, 32>>) return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
+  if constexpr (std::same_as<V, Pack<double, 32>>) return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LT_OQ));
+#endif
+#ifdef __SSE2__
+  if constexpr (std::same_as<V, Pack<float, 16>>) return _mm_movemask_ps(_mm_cmplt_ps(a, b));
+  if constexpr (std::same_as<V, Pack<double, 16>>) return _mm_movemask_pd(_mm_cmplt_pd(a, b));
 #endif
   std::uint32_t bits = 0;
   for (std::size_t k = 0; k < sizeof(V) / sizeof(a[0]); ++k) bits |= static_cast<std::uint32_t>(a[k] < b[k]) << k;
@@ -142,23 +162,5 @@ template <class V>
   return reduce_lanes(pack, [](auto a, auto b) { return a + b; });
 }
 
-template <class T>
-struct CacheLineAllocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
-
-  CacheLineAllocator() = default;
-  template <class U>
-  explicit CacheLineAllocator(const CacheLineAllocator<U>& /*other*/) {}
-
-  [[nodiscard]] T* allocate(std::size_t count) {
-    return static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t{cache_line}));
-  }
-  void deallocate(T* memory, std::size_t /*count*/) { ::operator delete(memory, std::align_val_t{cache_line}); }
-  friend bool operator==(CacheLineAllocator, CacheLineAllocator) { return true; }
-};
-
-/// A vector that starts on a cache line, so that no pack of a padded row straddles two.
-template <class T>
-using Buffer = std::vector<T, CacheLineAllocator<T>>;
-
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

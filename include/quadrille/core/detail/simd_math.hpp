@@ -1,16 +1,17 @@
 // Exponentials and logarithms of packs, to about the precision of T. Eigen's own make GCC 12 warn under AVX-512, which
-// would break a user's build with -Werror.
+// would break a user's build with -Werror. A pack must not pass through `std::bit_cast`, which is no kernel.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <numbers>
 
 #include "quadrille/core/detail/simd.hpp"
 
-namespace quadrille::detail {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
+/// The layout of an IEEE number.
 template <Cost T>
 struct FloatBits {
   using Word = std::conditional_t<std::same_as<T, float>, std::int32_t, std::int64_t>;
@@ -23,9 +24,9 @@ template <Cost T>
 [[nodiscard]] inline Pack<T> split_exponent(Pack<T> pack, Pack<T>& exponents) {
   using Bits = FloatBits<T>;
   using Word = typename Bits::Word;
-  const auto bits = std::bit_cast<Pack<Word>>(pack);
+  const auto bits = __builtin_bit_cast(Pack<Word>, pack);
   exponents += __builtin_convertvector((bits >> Bits::fraction) - Bits::bias, Pack<T>);
-  return std::bit_cast<Pack<T>>((bits & ((Word{1} << Bits::fraction) - 1)) | std::bit_cast<Word>(T{1}));
+  return __builtin_bit_cast(Pack<T>, (bits & ((Word{1} << Bits::fraction) - 1)) | __builtin_bit_cast(Word, T{1}));
 }
 
 /// For arguments whose exponential is a normal number: 2^n times the Taylor series of what is left.
@@ -38,7 +39,7 @@ template <Cost T>
   Pack<T> series = broadcast(T{1});
 #pragma GCC unroll 13
   for (int k = std::same_as<T, float> ? 7 : 13; k > 0; --k) series = 1 + series * (rest * (1 / static_cast<T>(k)));
-  return series * std::bit_cast<Pack<T>>(biased << Bits::fraction);
+  return series * __builtin_bit_cast(Pack<T>, biased << Bits::fraction);
 }
 
 /// For positive normal numbers: the exponent, and `2 atanh((m - 1) / (m + 1))` of a mantissa m near 1.
@@ -56,4 +57,16 @@ template <Cost T>
   return exponent * std::numbers::ln2_v<T> + z * series;
 }
 
-}  // namespace quadrille::detail
+using Doubles = Pack<double>;
+
+/// e^x for x up to 708, and 0 below -708. NaN, the gap between two infinite costs, gives e^-708.
+[[nodiscard]] inline Doubles exp_of(Doubles x) {
+  const Doubles clamped = vmin(vmax(x, broadcast(-708.0)), broadcast(708.0));
+  return x < clamped ? Doubles{} : vexp<double>(clamped);
+}
+
+/// ln x for a normal x, and -inf for 0.
+[[nodiscard]] inline Doubles log_of(Doubles x) { return x > 0 ? vlog<double>(x) : broadcast(-infinity); }
+
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

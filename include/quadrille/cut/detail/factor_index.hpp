@@ -4,68 +4,68 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <numeric>
 #include <span>
 #include <vector>
 
-#include "quadrille/cut/detail/function_bank.hpp"
-#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/graph/detail/solver.hpp"
+#include "quadrille/graph/detail/variable_index.hpp"
+#include "quadrille/potentials/detail/function_bank.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// What a move charges for a term that is forbidden already, so that it tries to mend it.
 inline constexpr double violation_cost = 0x1p36;
-
-/// `start` if there is one, and otherwise the cheapest label of each variable.
-template <Cost T>
-[[nodiscard]] Labels starting_labels(const FactorGraph<T>& graph, const Labels& start) {
-  if (start.size() > 0) {
-    graph.check_labels(start);
-    return start;
-  }
-  Labels labels(graph.variable_count());
-  for (Variable v = 0; v < graph.variable_count(); ++v) {
-    const std::span<const T> costs = graph.unaries(v);
-    labels[v] = static_cast<Label>(std::ranges::min_element(costs) - costs.begin());
-  }
-  return labels;
-}
 
 /// Leaves out constants and factors of weight 0. Factors on two variables come first, also in each variable's list.
 template <Cost T>
 class FactorIndex {
  public:
-  struct Incidence {
-    std::uint32_t factor, position;
-  };
-
-  explicit FactorIndex(const FactorGraph<T>& graph) : graph_(&graph), first_incidence_(graph.variable_count() + 2, 0) {
-    double members = 0;
+  /// The bytes of the index, and of the running values of all its envelopes.
+  [[nodiscard]] static std::pair<double, double> bytes(const FactorGraph<T>& graph) {
+    double index = 4.0 * graph.variable_count();
+    double values = 0;
+    std::vector<bool> seen(graph.potential_count());
     for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-      members += static_cast<double>(graph.batch(b).size) * graph.batch(b).potential.arity();
+      const Batch<T> batch = graph.batch(b);
+      if (batch.switched_off()) continue;
+      const auto [width, weights] = bank_sizes(batch.potential);
+      const auto size = static_cast<double>(batch.size);
+      index += size * (sizeof(Record) + batch.potential.arity() * (sizeof(Variable) + sizeof(Use)));
+      values += size * width * sizeof(double);
+      if (seen[static_cast<std::size_t>(batch.potential_id)]) continue;
+      seen[static_cast<std::size_t>(batch.potential_id)] = true;
+      index += 2 * sizeof(Prepared) +
+               sizeof(double) * (is_tabulated(batch) ? labelling_count(batch.potential.shape()) : weights);
     }
-    require_within(members, limits::working_bytes / 16, "variables of all factors, for a move");
-    scopes_.reserve(static_cast<std::size_t>(members));
+    return {index, values};
+  }
+
+  /// Throws `Stopped` when the run ends.
+  FactorIndex(const FactorGraph<T>& graph, Run& run) : graph_(&graph) {
+    const GraphSize counts(graph);
+    require_within(counts.uses, limits::working_bytes / 16, "variables of all factors, for a move");
+    scopes_.reserve(static_cast<std::size_t>(counts.uses));
     factors_.reserve(graph.factor_count());
     std::vector<std::uint32_t> slots(graph.potential_count(), unused);
     for (const bool pairs : {true, false}) {
       for (std::size_t b = 0; b < graph.batch_count(); ++b) {
         const Batch<T> batch = graph.batch(b);
         if (batch.potential.arity() == 0 || (batch.potential.arity() == 2) != pairs || batch.switched_off()) continue;
-        add_batch(batch, slots[static_cast<std::size_t>(batch.potential_id)]);
+        add_batch(batch, slots[static_cast<std::size_t>(batch.potential_id)], run);
       }
       if (pairs) pair_count_ = size();
     }
-    list_incidences();
+    uses_ = VariableIndex<>(graph.variable_count(), size(), [&](std::uint32_t f) {
+      run.tick(10);
+      return scope(f);
+    });
   }
 
   [[nodiscard]] const FactorGraph<T>& graph() const { return *graph_; }
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(factors_.size()); }
   [[nodiscard]] std::uint32_t pair_count() const { return pair_count_; }
 
-  [[nodiscard]] std::span<const Incidence> incidences(Variable v) const {
-    return {incidences_.data() + first_incidence_[v], incidences_.data() + first_incidence_[v + 1]};
-  }
+  [[nodiscard]] std::span<const Use> uses(Variable v) const { return uses_[v]; }
 
   [[nodiscard]] Scope scope(std::uint32_t f) const {
     return {scopes_.data() + factors_[f].scope, potentials_[factors_[f].potential].view.shape().size()};
@@ -116,20 +116,28 @@ class FactorIndex {
     double weight;
   };
 
+  [[nodiscard]] static std::pair<double, double> bank_sizes(const PotentialView<T>& potential) {
+    if (potential.arity() <= 2 || potential.is_table()) return {0, 0};
+    return FunctionBank::sizes(description(potential), static_cast<double>(erased_of(potential)->total_labels()));
+  }
+
+  [[nodiscard]] static bool is_tabulated(const Batch<T>& batch) {
+    const double most = std::min(16.0 * static_cast<double>(batch.size), 0x1p18);
+    return batch.potential.arity() == 2 && labelling_count(batch.potential.shape()) <= most;
+  }
+
   [[nodiscard]] static Prepared prepare(const Batch<T>& batch) {
     Prepared potential{batch.potential};
-    const double labellings = labelling_count(batch.potential.shape());
-    if (batch.potential.arity() == 2 && labellings <= std::min(16.0 * static_cast<double>(batch.size), 0x1p18)) {
+    if (is_tabulated(batch)) {
       potential.table = batch.potential.tabulate();
       potential.columns = batch.potential.label_count(1);
-    } else if (batch.potential.arity() > 2) {
-      auto bank = FunctionBank::of(batch.potential);
-      if (bank) potential.bank = std::make_shared<const FunctionBank>(std::move(*bank));
+    } else if (bank_sizes(batch.potential).first > 0) {
+      potential.bank = std::make_shared<const FunctionBank>(*erased_of(batch.potential));
     }
     return potential;
   }
 
-  void add_batch(const Batch<T>& batch, std::uint32_t& slot) {
+  void add_batch(const Batch<T>& batch, std::uint32_t& slot, Run& run) {
     if (slot == unused) {
       slot = static_cast<std::uint32_t>(potentials_.size());
       potentials_.push_back(prepare(batch));
@@ -137,19 +145,9 @@ class FactorIndex {
     std::vector<Variable> buffer;
     for (std::size_t k = 0; k < batch.size; ++k) {
       if (batch.weight(k) == 0) continue;
+      run.tick(10.0 * batch.potential.arity());
       factors_.push_back({slot, static_cast<std::uint32_t>(scopes_.size()), batch.weight(k)});
       for (const Variable v : batch.scope(k, buffer)) scopes_.push_back(v);
-    }
-  }
-
-  /// A counting sort, with the counts two places ahead so that filling leaves the starts behind.
-  void list_incidences() {
-    for (const Variable v : scopes_) ++first_incidence_[v + 2];
-    std::partial_sum(first_incidence_.begin(), first_incidence_.end(), first_incidence_.begin());
-    incidences_.resize(scopes_.size());
-    for (std::uint32_t f = 0; f < size(); ++f) {
-      std::uint32_t position = 0;
-      for (const Variable v : scope(f)) incidences_[first_incidence_[v + 1]++] = {f, position++};
     }
   }
 
@@ -157,9 +155,8 @@ class FactorIndex {
   std::vector<Prepared> potentials_;
   std::vector<Record> factors_;
   std::vector<Variable> scopes_;
-  std::vector<std::uint32_t> first_incidence_;
-  std::vector<Incidence> incidences_;
+  VariableIndex<> uses_;
   std::uint32_t pair_count_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -17,7 +17,7 @@
 #include <utility>
 #include <vector>
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 using FlowId = std::uint32_t;
 using Literal = std::uint32_t;
@@ -173,4 +173,4 @@ class FlowNetwork {
   bool overflowed_ = false;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -13,7 +13,7 @@
 
 #include "quadrille/cut/detail/flow_network.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 enum class FlowOutcome : std::uint8_t { maximal, unbounded, stopped };
 
@@ -357,4 +357,4 @@ class FlowSearch {
   bool planted_ = false;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

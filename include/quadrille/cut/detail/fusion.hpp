@@ -14,7 +14,7 @@
 #include "quadrille/cut/detail/move_terms.hpp"
 #include "quadrille/cut/detail/probing.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A change of energy that can be judged while some terms are forbidden.
 struct EnergyChange {
@@ -279,4 +279,4 @@ class Fusion {
   std::vector<Variable> switched_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 #include "quadrille/cut/detail/factor_index.hpp"
 #include "quadrille/cut/detail/roof_dual.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A pairwise term as a price on each end's switch, and an edge that costs nothing while both stay.
 struct SplitPair {
@@ -219,4 +219,4 @@ class CliqueTerms {
   std::array<Piece, 2> pieces_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

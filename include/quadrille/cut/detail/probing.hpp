@@ -10,7 +10,7 @@
 
 #include "quadrille/cut/detail/roof_dual.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 using StopCheck = std::function<bool()>;
 
@@ -174,4 +174,4 @@ class ProbingPass {
   std::size_t findings_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

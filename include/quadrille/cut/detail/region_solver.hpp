@@ -10,7 +10,7 @@
 
 #include "quadrille/core/types.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A set of the region's variables, by their depth in the search.
 using DepthSet = std::uint32_t;
@@ -117,4 +117,4 @@ class RegionSolver {
   double limit_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 
 #include "quadrille/cut/detail/probing.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Follows the images of nodes that are tied to others, and numbers those that are their own image. Returns their
 /// count.
@@ -156,4 +156,4 @@ class Remainder {
   Images images_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 #include "quadrille/cut/detail/flow_search.hpp"
 #include "quadrille/graph/qpbf.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// 0, 1 or `undecided` for each node.
 using Sides = std::vector<std::uint8_t>;
@@ -216,4 +216,4 @@ class RoofDual {
   std::array<bool, 2> has_edges_{};  // straight, crossed
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// All that an order depends on: label counts, and which variables share a factor.
 struct Structure {
@@ -108,4 +108,4 @@ inline BucketTree bucket_tree(const Structure& structure, std::span<const int> o
   return tree;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Consecutive variables that are removed in one pass, so that the messages between them are never stored.
 struct Cluster {
@@ -241,4 +241,4 @@ inline double choose_checkpoints(ClusterTree& tree, std::span<const int> labels,
   return peak_with(best.second);
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

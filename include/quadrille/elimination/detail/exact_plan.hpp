@@ -15,7 +15,7 @@
 #include "quadrille/potentials/shape.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 struct ExactPlan {
   ClusterTree tree;
@@ -108,7 +108,7 @@ std::vector<Item> by_variable(std::vector<Item> items, std::span<const int> orde
 /// Slices run one after another, since one fills the memory, and each on all threads. No scope of the model may be
 /// empty. Throws `Stopped` when the run ends.
 inline ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan, Query query, Run& run) {
-  Pacer pacer(run, "exact", plan.operations);
+  WorkMeter meter(run, "exact", plan.operations);
   const TableModel model = renumbered(original, plan.tree.order);
   Shape shape;
   for (const int variable : plan.conditioned) shape.push_back(model.labels[variable]);
@@ -117,7 +117,7 @@ inline ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan
   std::vector<int> chosen(shape.size());
   for (bool more = true; more; more = next_labelling(chosen, shape)) {
     const TableModel slice = shape.empty() ? TableModel() : slice_of(model, plan.conditioned, chosen);
-    ExactPass pass(shape.empty() ? model : slice, plan.tree, query, pacer);
+    ExactPass pass(shape.empty() ? model : slice, plan.tree, query, meter);
     if (pass.cost() == infinity || (query == Query::minimum && pass.cost() >= answer.cost)) continue;
     const double share = 1 / (1 + std::exp(pass.cost() - answer.cost));
     answer.cost = query == Query::minimum ? pass.cost() : SumProduct::merge(answer.cost, pass.cost());
@@ -138,4 +138,4 @@ inline ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan
   return answer;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

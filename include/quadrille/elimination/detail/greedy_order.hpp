@@ -17,7 +17,7 @@
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 using Neighbours = std::vector<std::vector<int>>;
 
@@ -201,4 +201,4 @@ inline std::vector<int> sweep_order(const Neighbours& neighbours, int start) {
   return order;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

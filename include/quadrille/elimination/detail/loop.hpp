@@ -8,7 +8,7 @@
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// What to do with a bucket. `eliminate` is called for every variable, also with an empty bucket. It appends to
 /// `out` messages on later variables, keeps for itself those with an empty scope, and returns false to stop.
@@ -34,4 +34,4 @@ bool eliminate(std::span<const int> order, std::vector<typename Step::Message> i
   return true;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/detail/pacer.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 class MeanField {
  public:
@@ -27,12 +27,12 @@ class MeanField {
   }
 
   /// Gives each variable in turn its best distribution, which never lowers the bound. Throws `Stopped`.
-  void sweep(Pacer& pacer) {
+  void sweep(WorkMeter& meter) {
     std::vector<double> costs;
     for (int variable = 0; variable < model_.size(); ++variable) {
       costs.assign(model_.labels[variable], 0);
       for (const CostTable* table : tables_of_[variable]) {
-        pacer.advance(8 * static_cast<double>(table->costs.size()));
+        meter.advance(8 * static_cast<double>(table->costs.size()));
         for (int label = 0; label < model_.labels[variable]; ++label) {
           costs[label] += mean_cost(*table, 0, 0, variable, label);
         }
@@ -72,17 +72,17 @@ class MeanField {
 };
 
 /// Raises `lower` to the bound of mean field from this start, sweep by sweep, so that it is of use after `Stopped`.
-inline void raise_by_mean_field(const TableModel& model, std::span<const int> start, double& lower, Pacer& pacer) {
+inline void raise_by_mean_field(const TableModel& model, std::span<const int> start, double& lower, WorkMeter& meter) {
   constexpr int most_sweeps = 30;
   MeanField field(model, start);
   double bound = field.bound();
   lower = std::max(lower, bound);
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
-    field.sweep(pacer);
+    field.sweep(meter);
     const double before = std::exchange(bound, field.bound());
     lower = std::max(lower, bound);
     if (bound == -infinity || bound - before <= 1e-5 * model.size()) return;
   }
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -16,7 +16,7 @@
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A number in [0, 1) from the high bits of a draw, the same with every standard library.
 inline double uniform_from(std::uint64_t draw) { return static_cast<double>(draw >> 11) * 0x1p-53; }
@@ -139,4 +139,4 @@ class ProductTree {
   std::vector<int> roots_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -22,7 +22,7 @@ enum class Parities : std::uint8_t {
 template <Cost T>
 [[nodiscard]] const FourierPotential* polynomial_to_split(const PotentialView<T>& potential, Parities parities) {
   if (potential.arity() <= widest_whole_polynomial) return nullptr;
-  const auto* polynomial = potential.template as<FourierPotential>();
+  const FourierPotential* const polynomial = description(potential).polynomial;
   return polynomial != nullptr && parities == Parities::whole && polynomial->is_parity() ? nullptr : polynomial;
 }
 

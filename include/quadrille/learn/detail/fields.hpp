@@ -9,11 +9,11 @@
 #include <cmath>
 #include <vector>
 
-#include "quadrille/core/run.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/learn/texture_graph.hpp"
 #include "quadrille/passing/detail/bp_mixture.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A cost for each level of each pixel, as one image for each level.
 class Field {
@@ -157,4 +157,4 @@ inline void add_level_costs(const TexturePrior& prior, double weight, Field& sum
   }
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -7,10 +7,10 @@
 #include <random>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/simd.hpp"
-#include "quadrille/core/run.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A row for each patch, holding its pixels row by row.
 using PatchRows = Image<std::uint8_t>;
@@ -108,4 +108,4 @@ class KMeans {
   std::mt19937_64 random_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

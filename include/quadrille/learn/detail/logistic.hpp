@@ -7,7 +7,7 @@
 
 #include "quadrille/learn/detail/fields.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Maximises the likelihood of `truth` under the costs `base + sum of weights[k] * terms[k]`. The problem is convex,
 /// and Newton's method solves it. A light pull towards the starting weights keeps it bounded where the fit is perfect.
@@ -107,4 +107,4 @@ class WeightFit {
   std::vector<double> start_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

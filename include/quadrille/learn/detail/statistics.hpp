@@ -9,7 +9,7 @@
 #include "quadrille/learn/detail/kmeans.hpp"
 #include "quadrille/learn/texture_prior.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 using CleanImages = std::vector<Image<Label>>;
 
@@ -131,4 +131,4 @@ inline void count_clusters(const CleanImages& images, Label levels, const LayerP
   }
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

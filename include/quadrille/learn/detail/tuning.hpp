@@ -10,7 +10,7 @@
 #include "quadrille/learn/detail/logistic.hpp"
 #include "quadrille/learn/restore.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The weights of the layers, then those of the second round, each by maximum likelihood. Returns the error.
 template <bool Binary>
@@ -96,4 +96,4 @@ inline double tune_minimum(TexturePrior& prior, const Image<Label>& clean, const
   return error_at(best);
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -5,14 +5,14 @@
 #include <memory>
 #include <vector>
 
-#include "quadrille/core/run.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/passing/detail/bp_envelope.hpp"
 #include "quadrille/passing/detail/bp_general.hpp"
 #include "quadrille/passing/detail/bp_mixture.hpp"
 #include "quadrille/passing/detail/bp_pairs.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 inline void check_bp_options(int max_iterations, double damping, double tolerance) {
   require(max_iterations >= 0, "max_iterations must be at least 0, not ", max_iterations);
@@ -181,4 +181,4 @@ class BpEngine {
   std::size_t sweeps_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

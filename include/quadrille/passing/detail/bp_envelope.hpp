@@ -13,7 +13,7 @@
 
 #include "quadrille/passing/detail/bp_patches.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Functions on positions with equal label counts, whose offsets and weights are finite and at least 0.
 struct DenseFunctions {
@@ -203,4 +203,4 @@ class EnvelopeRule {
   T ceiling_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

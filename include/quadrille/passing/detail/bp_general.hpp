@@ -7,7 +7,7 @@
 #include "quadrille/passing/detail/bp_kernel.hpp"
 #include "quadrille/potentials/mixture.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 template <Semiring S, Cost T>
 void factor_messages(const Factor<T>& factor, std::span<const double> in, std::span<double> out) {
@@ -118,4 +118,4 @@ class GeneralKernel final : public BpKernel<T> {
   std::vector<T> messages_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -12,7 +12,7 @@
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/passing/detail/bp_schedule.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Finite messages are cut off here, so that no sum of them overflows and passes for a proof.
 template <Cost T>
@@ -177,4 +177,4 @@ template <Cost T, std::invocable<std::size_t> Update>
   return change;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

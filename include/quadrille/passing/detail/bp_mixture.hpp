@@ -16,7 +16,7 @@
 #include "quadrille/passing/detail/bp_envelope.hpp"
 #include "quadrille/potentials/mixture.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The components of a mixture, the cap among them, if no weight of a position is more than 10 above another: eight
 /// terms t_qi then multiply without underflow.
@@ -165,4 +165,4 @@ class MixtureRule {
   T depth_;  // In powers of two.
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

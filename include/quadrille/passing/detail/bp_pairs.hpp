@@ -9,7 +9,7 @@
 #include "quadrille/passing/detail/pair_messages.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The costs of a binary pair, less that of (0, 0). V is a number or a pack.
 template <class V>
@@ -260,4 +260,4 @@ class PairKernel final : public BpKernel<T> {
   std::vector<T> messages_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

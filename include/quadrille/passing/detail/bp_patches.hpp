@@ -8,7 +8,7 @@
 
 #include "quadrille/passing/detail/bp_kernel.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// One factor's cavities or messages: `rows` rows, each with a number for every position, padded to `stride`. There is
 /// a row for each label, or in a binary graph one row of differences.
@@ -261,4 +261,4 @@ class PatchKernel final : public BpKernel<T> {
   Buffer<T> messages_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -9,7 +9,7 @@
 
 #include "quadrille/graph/grid.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The blocks of variables that some factors read or write.
 class Footprint {
@@ -84,4 +84,4 @@ template <std::invocable<Chunk, Footprint&> Trace>
   return phases;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 
 #include "quadrille/passing/detail/bp_general.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 template <Cost T>
 [[nodiscard]] bool is_forest(const FactorGraph<T>& graph) {
@@ -226,4 +226,4 @@ class Forest {
   std::size_t parent_start_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

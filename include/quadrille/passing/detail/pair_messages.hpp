@@ -14,7 +14,7 @@
 #include "quadrille/core/detail/simd.hpp"
 #include "quadrille/potentials/detail/distance_transform.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The kernels on packs of `Width` costs, for at least that many labels. The last pack of a row overlaps the one before
 /// it, which a minimum does not mind.
@@ -193,4 +193,4 @@ void table_message_to_rows(const T* in, T* out, const Stored* table, Label rows,
   with_pair_kernels<T>(columns, [&](auto kernels) { kernels.to_rows(in, out, table, rows, columns, weight); });
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/potentials/pn_potts.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A potential as the cliques read it.
 template <Cost T>
@@ -137,4 +137,4 @@ struct CliqueLayout {
   std::size_t cost_count = 0, sum_count = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -19,7 +19,7 @@
 #include "quadrille/passing/detail/pair_messages.hpp"
 #include "quadrille/passing/detail/trws_clique_layout.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// NaN becomes +inf.
 template <Cost Real, class V>
@@ -272,4 +272,4 @@ class CliqueState {
   Buffer<Real> costs_, sums_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 #include "quadrille/passing/detail/trws_schedule.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// A pairwise potential. Tables of one shape share one.
 struct EdgeForm {
@@ -305,4 +305,4 @@ class TrwsLayout {
   std::size_t table_bytes_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

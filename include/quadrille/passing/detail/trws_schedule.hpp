@@ -19,7 +19,7 @@
 #include "quadrille/core/detail/parallel.hpp"
 #include "quadrille/core/detail/simd.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 class LevelSchedule {
  public:
@@ -161,4 +161,4 @@ class LevelSchedule {
   std::vector<std::size_t> first_group_ = {0};  // Of each band.
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

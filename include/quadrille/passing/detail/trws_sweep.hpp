@@ -14,7 +14,7 @@
 #include "quadrille/passing/detail/trws_cliques.hpp"
 #include "quadrille/passing/detail/trws_layout.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Leaves new numbers unset, so that all threads can share the first touch of their pages.
 template <class T>
@@ -382,4 +382,4 @@ class TrwsSweep {
   std::vector<Scratch> scratch_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

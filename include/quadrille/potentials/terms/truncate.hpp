@@ -70,7 +70,7 @@ inline std::size_t count_terms(std::span<const Terms> lists) {
 }
 
 /// Threads repay their start only on this many terms.
-inline int threads_for_terms(std::size_t terms, int threads) { return terms < 32768 ? 1 : threads; }
+inline Threads threads_for_terms(std::size_t terms, Threads threads) { return terms < 32768 ? Threads() : threads; }
 
 /// Finds the rank of the last term that stays, by the method of Floyd and Rivest: a sample brackets it, and only the
 /// terms inside the bracket are ordered.
@@ -78,7 +78,7 @@ class Cutoff {
  public:
   /// Requires 0 < budget <= the number of terms.
   template <KeyLength Words>
-  Cutoff(std::span<const Terms> lists, Words words, std::size_t budget, const Ranking& ranking, int threads)
+  Cutoff(std::span<const Terms> lists, Words words, std::size_t budget, const Ranking& ranking, Threads threads)
       : shares_(lists.size()) {
     bracket(lists, words, budget, ranking);
     while (!settle(lists, words, budget, ranking, threads)) {
@@ -121,7 +121,7 @@ class Cutoff {
 
   /// False if the bracket missed.
   template <KeyLength Words>
-  bool settle(std::span<const Terms> lists, Words words, std::size_t budget, const Ranking& ranking, int threads) {
+  bool settle(std::span<const Terms> lists, Words words, std::size_t budget, const Ranking& ranking, Threads threads) {
     parallel_for(lists.size(), threads, [&](std::size_t i, int) { scan(lists[i], words, ranking, shares_[i]); });
     std::size_t above = 0;
     std::vector<Word> inside;
@@ -210,7 +210,7 @@ Weights copy_kept(const Terms& list, Words words, const Ranking ranking, Word cu
 
 /// Sets `out` to the `budget` best terms of `lists`, in their order; of equal ranks the earlier stays. Requires at
 /// least one list and a positive budget.
-inline Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, const Ranking& ranking, int threads,
+inline Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, const Ranking& ranking, Threads threads,
                               Terms& out) {
   const std::size_t total = count_terms(lists);
   const std::size_t count = std::min(total, budget);

@@ -11,7 +11,7 @@
 
 #include "quadrille/graph/factor_graph.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 class ChainModel {
  public:
@@ -138,4 +138,4 @@ class ChainModel {
   std::vector<std::size_t> link_starts_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

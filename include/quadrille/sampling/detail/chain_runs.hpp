@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "quadrille/core/run.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/sampling/detail/chains.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 inline std::size_t chain_blocks(int chains, int sweeps) {
   require(chains >= 1, "chains must be at least 1, not ", chains);
@@ -99,4 +99,4 @@ inline std::vector<std::vector<double>> marginals_of(const ChainModel& model, st
   return marginals;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -10,10 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/pack_math.hpp"
+#include "quadrille/core/detail/simd_math.hpp"
 #include "quadrille/sampling/detail/chain_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The distribution that a sweep leaves unchanged: exp(-unaries - beta x the factors' costs).
 struct Target {
@@ -197,4 +197,4 @@ class Chains {
   std::vector<Label> scratch_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -14,7 +14,7 @@
 #include "quadrille/elimination/fourier.hpp"
 #include "quadrille/passing/sum_product.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 inline void note_method(Report& report, std::string_view method) {
   if (std::ranges::find(report.methods, method) == report.methods.end()) report.methods.emplace_back(method);
@@ -126,8 +126,8 @@ class ComponentSum {
     }
     note_method(result_, "search");
     const double effort = std::min(order().operations / 8, affordable(1.0 / 2));
-    Pacer pacer(run_, "search", effort);
-    if (const auto cost = Counter(model_, order().variables, budget_.bytes, pacer).cost(effort))
+    WorkMeter meter(run_, "search", effort);
+    if (const auto cost = Counter(model_, order().variables, budget_.bytes, meter).cost(effort))
       set_exact(result_, -*cost);
     return proved();
   }
@@ -208,4 +208,4 @@ class ComponentSum {
   Partition bounds_;  // Mini-buckets can prove the sum, and still leave the marginals open.
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -12,8 +12,8 @@
 #include <variant>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/semiring.hpp"
-#include "quadrille/core/run.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 

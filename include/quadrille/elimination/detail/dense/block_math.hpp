@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/core/detail/pack_math.hpp"
+#include "quadrille/core/detail/simd_math.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Sets the pack at each offset `i` of a run to `value(i)`.
 template <class Value>
@@ -80,4 +80,4 @@ struct Extremes {
   }
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

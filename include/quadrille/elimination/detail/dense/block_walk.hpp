@@ -12,7 +12,7 @@
 
 #include "quadrille/elimination/detail/dense/dense_table.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// How tables combine, and how a variable is removed from the result.
 struct Algebra {
@@ -232,4 +232,4 @@ class BlockWalk {
   std::size_t stale_ = 0;  // The first operand whose block has moved since it was fetched.
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

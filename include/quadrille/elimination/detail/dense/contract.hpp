@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/parallel.hpp"
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/dense/block_walk.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The operations that would take as long as setting up one walk.
 inline constexpr double walk_overhead = 2000;
@@ -47,8 +47,8 @@ inline std::vector<int> joint_scope(const TableList& tables) {
 /// Plans and runs one walk. The result's scale is that of the product of the inputs: it is not centred.
 class Contraction {
  public:
-  Contraction(std::span<const int> labels, std::span<const int> joint, Algebra algebra, Pacer& pacer)
-      : labels_(labels), entries_(entries_over(labels, joint)), algebra_(algebra), pacer_(pacer), joint_(joint) {
+  Contraction(std::span<const int> labels, std::span<const int> joint, Algebra algebra, WorkMeter& meter)
+      : labels_(labels), entries_(entries_over(labels, joint)), algebra_(algebra), meter_(meter), joint_(joint) {
     std::size_t split = joint.size();
     for (double block = 1; split > 0 && block < ample_block; --split) {
       const double larger = block * labels[joint[split - 1]];
@@ -63,7 +63,7 @@ class Contraction {
   [[nodiscard]] DenseTable operator()(const TableList& inputs, std::vector<int> kept) const {
     if (const std::vector<int> wider = widened_for_threads(kept); wider.size() > kept.size()) {
       const DenseTable partial = (*this)(inputs, wider);
-      return Contraction(labels_, wider, algebra_, pacer_)({&partial}, std::move(kept));
+      return Contraction(labels_, wider, algebra_, meter_)({&partial}, std::move(kept));
     }
     std::vector<DenseTable> merged;
     const TableList tables = merge_small(inputs, merged);
@@ -127,7 +127,7 @@ class Contraction {
     merged.reserve(groups.size());
     for (const Group& group : groups) {
       tables.push_back(
-          &merged.emplace_back(Contraction(labels_, group.scope, algebra_, pacer_)(group.members, group.scope)));
+          &merged.emplace_back(Contraction(labels_, group.scope, algebra_, meter_)(group.members, group.scope)));
     }
     return tables;
   }
@@ -170,7 +170,7 @@ class Contraction {
     const std::size_t block_work = plan.block * plan.removed_steps;
     const std::size_t per_task = std::max<std::size_t>(1, task_entries / block_work);
     const std::size_t tasks = (blocks + per_task - 1) / per_task;
-    const int threads = tasks > 1 ? pacer_.threads() : 1;
+    const int threads = tasks > 1 ? meter_.run().threads() : 1;
     std::vector<std::optional<BlockWalk>> walks(threads);
     std::vector<Extremes> extremes(threads);
     // Tasks that run together lie far apart, so that two threads do not fault on one huge page.
@@ -178,7 +178,7 @@ class Contraction {
     parallel_for(stretch * threads, threads, [&](std::size_t turn, int worker) {
       const std::size_t task = turn % threads * stretch + turn / threads;
       if (task >= tasks) return;
-      pacer_.advance(entries_ / static_cast<double>(tasks) * threads, worker);
+      meter_.advance(entries_ / static_cast<double>(tasks) * threads, worker);
       BlockWalk& state = walks[worker] ? *walks[worker] : walks[worker].emplace(plan);
       extremes[worker].include(
           state.run(task * per_task, std::min(blocks, (task + 1) * per_task), output.entries.data()));
@@ -189,7 +189,7 @@ class Contraction {
   std::span<const int> labels_;
   double entries_;
   Algebra algebra_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   std::span<const int> joint_, outer_, inner_;
 };
 
@@ -197,16 +197,16 @@ class Contraction {
 /// -t ln sum exp(-cost / t): a `temperature` of 1 sums weights and one of 0 minimises. A kept variable need not be in
 /// any input. It takes time linear in the entries over all the variables, and no memory beyond the result.
 inline DenseTable contract(std::span<const int> labels, const TableList& inputs, std::vector<int> kept,
-                           double temperature, Pacer& pacer) {
-  pacer.advance(walk_overhead);
+                           double temperature, WorkMeter& meter) {
+  meter.advance(walk_overhead);
   const std::vector<int> joint = united(joint_scope(inputs), kept);
   // Weights are used only where no product or sum of them can leave the normal doubles.
   double reach = std::log(entries_over(labels, joint) / entries_over(labels, kept));
   for (const DenseTable* table : inputs) reach += temperature == 1 ? table->reach() : 0;
   const Algebra algebra{.on_weights = temperature == 1 && reach < 700, .temperature = temperature};
-  DenseTable output = Contraction(labels, joint, algebra, pacer)(inputs, std::move(kept));
+  DenseTable output = Contraction(labels, joint, algebra, meter)(inputs, std::move(kept));
   if (output.holds_weights) centre_weights(output);
   return output;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

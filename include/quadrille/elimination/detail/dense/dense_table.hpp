@@ -17,7 +17,7 @@
 #include "quadrille/elimination/detail/dense/block_math.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Doubles that start unset, with room after them for one more pack.
 class Entries {
@@ -141,4 +141,4 @@ inline DenseTable slice(std::span<const int> labels, const DenseTable& table, in
   return part;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

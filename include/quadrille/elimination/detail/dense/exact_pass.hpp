@@ -13,7 +13,7 @@
 #include "quadrille/elimination/detail/dense/contract.hpp"
 #include "quadrille/elimination/detail/loop.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The model must be in the tree's numbering, with ascending scopes, none empty. Its label counts may be below those
 /// that the tree was planned for. Members throw `Stopped` when the run ends.
@@ -23,11 +23,11 @@ class ExactPass {
   using Message = const DenseTable*;
 
   /// Runs the forward pass.
-  ExactPass(const TableModel& model, const ClusterTree& tree, Query query, Pacer& pacer)
+  ExactPass(const TableModel& model, const ClusterTree& tree, Query query, WorkMeter& meter)
       : labels_(model.labels),
         tree_(tree),
         query_(query),
-        pacer_(pacer),
+        meter_(meter),
         cost_(model.constant),
         tables_(dense_tables(model)),
         inputs_(tree.clusters.size()),
@@ -112,14 +112,14 @@ class ExactPass {
 
   // Offsets are dropped on the way down: marginals do not depend on them, and a large one would swallow digits.
   DenseTable sum(const TableList& inputs, std::vector<int> kept) {
-    DenseTable table = contract(labels_, inputs, std::move(kept), 1, pacer_);
+    DenseTable table = contract(labels_, inputs, std::move(kept), 1, meter_);
     table.offset = 0;
     return table;
   }
 
   const DenseTable& compute(int index) {
     const double temperature = query_ == Query::minimum ? 0 : 1;
-    return messages_[index] = contract(labels_, inputs_[index], tree_.clusters[index].separator, temperature, pacer_);
+    return messages_[index] = contract(labels_, inputs_[index], tree_.clusters[index].separator, temperature, meter_);
   }
 
   // Visits each cluster after those above it, with its inputs at hand.
@@ -151,7 +151,7 @@ class ExactPass {
         input = &slices.emplace_back(slice(labels_, *input, group.back() + 1, labelling));
       }
     }
-    return contract(labels_, inputs, group, 0, pacer_).costs();
+    return contract(labels_, inputs, group, 0, meter_).costs();
   }
 
   // A child's message from above is `context` times its siblings' messages. Halving the children shares most of
@@ -181,7 +181,7 @@ class ExactPass {
   std::span<const int> labels_;
   const ClusterTree& tree_;
   Query query_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   double cost_;
   int current_ = 0;
   std::vector<DenseTable> tables_;
@@ -189,4 +189,4 @@ class ExactPass {
   std::vector<DenseTable> messages_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -16,7 +16,7 @@
 #include "quadrille/elimination/detail/dense/contract.hpp"
 #include "quadrille/elimination/detail/loop.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Some of a bucket's tables. All scopes ascend, so `scope` starts with the bucket's variable.
 struct MiniBucket {
@@ -116,8 +116,8 @@ class MiniBucketPass {
   using Message = std::shared_ptr<const DenseTable>;
 
   /// Runs the pass, with at most `terms` entries in a message. Throws `Stopped` when the run ends.
-  MiniBucketPass(const TableModel& model, double terms, Relaxation relaxation, Pacer& pacer)
-      : labels_(model.labels), terms_(terms), relaxation_(relaxation), pacer_(pacer), bound_(model.constant) {
+  MiniBucketPass(const TableModel& model, double terms, Relaxation relaxation, WorkMeter& meter)
+      : labels_(model.labels), terms_(terms), relaxation_(relaxation), meter_(meter), bound_(model.constant) {
     std::vector<Message> tables;
     for (DenseTable& table : dense_tables(model)) tables.push_back(std::make_shared<DenseTable>(std::move(table)));
     detail::eliminate(variable_range(0, model.size()), std::move(tables), *this);
@@ -197,9 +197,9 @@ class MiniBucketPass {
   }
 
   Message relax(const MiniBucket& part, const TableList& inputs, double temperature) {
-    DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, pacer_);
+    DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, meter_);
     if (const auto scope = message_scope(labels_, part, terms_); scope.size() < message.scope.size()) {
-      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, pacer_);
+      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, meter_);
       exact_ = false;
     }
     return std::make_shared<DenseTable>(std::move(message));
@@ -213,9 +213,9 @@ class MiniBucketPass {
     }
     std::vector<DenseTable> shifts;
     for (std::size_t p = 0; p < parts.size(); ++p) {
-      shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), pacer_));
+      shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), meter_));
     }
-    const DenseTable total = contract(labels_, list_of(shifts), shared, 0, pacer_);
+    const DenseTable total = contract(labels_, list_of(shifts), shared, 0, meter_);
     for (DenseTable& shift : shifts) {
       double* beliefs = shift.entries.data();
       fill_packs(beliefs, shift.entries.size(), [&](std::size_t i) {
@@ -232,10 +232,10 @@ class MiniBucketPass {
   std::span<const int> labels_;
   double terms_;
   Relaxation relaxation_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   double bound_;
   bool exact_ = true;
   std::vector<std::vector<Message>> received_, sent_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

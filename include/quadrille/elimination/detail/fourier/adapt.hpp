@@ -15,11 +15,11 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/elimination/detail/fourier/residual.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 struct AdaptOptions {
   double floor = 1e-12;     // Of a message, relative to its largest entry.
@@ -37,7 +37,7 @@ class FlooredBp {
       : model_(model),
         options_(options),
         run_(run),
-        pacer_(run, "bp", 64.0 * options.sweeps * static_cast<double>(model.tables.size())) {
+        meter_(run, "bp", 64.0 * options.sweeps * static_cast<double>(model.tables.size())) {
     for (const CostTable& table : model.tables) {
       const double least = std::ranges::min(table.costs);
       std::vector<double>& weights = weights_.emplace_back();
@@ -119,7 +119,7 @@ class FlooredBp {
       rest = rest.subspan(in.size());
     }
     const double* weights = weights_[a].data();
-    pacer_.advance(8 * static_cast<double>(weights_[a].size() + 4 * in_.size()));
+    meter_.advance(8 * static_cast<double>(weights_[a].size() + 4 * in_.size()));
     return log_scale + std::log(walk(model_.tables[a].scope, weights, 1, in_.data(), out_.data()));
   }
 
@@ -161,11 +161,11 @@ class FlooredBp {
   const TableModel& model_;
   AdaptOptions options_;
   Run& run_;
-  Pacer pacer_;
+  WorkMeter meter_;
   std::vector<std::vector<double>> weights_;
   std::vector<std::vector<double>> beliefs_;
   TableMessages messages_;
   std::vector<double> in_, out_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

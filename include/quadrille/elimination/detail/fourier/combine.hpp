@@ -15,7 +15,7 @@
 #include "quadrille/elimination/detail/fourier/product.hpp"
 #include "quadrille/elimination/detail/fourier/residual.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// Dense messages are always exact on the way forward.
 using Message = std::variant<DenseTable, Spectrum>;
@@ -35,12 +35,12 @@ class Combiner {
  public:
   static constexpr double work_per_term = 32;  // In entries of dense tables.
 
-  Combiner(const Residual& residual, const Truncation& truncation, Pacer& pacer)
+  Combiner(const Residual& residual, const Truncation& truncation, WorkMeter& meter)
       : residual_(residual),
         space_(residual.space()),
         budget_(truncation.terms),
-        pacer_(pacer),
-        multiplier_(space_, residual.implications(), truncation, pacer.threads()) {}
+        meter_(meter),
+        multiplier_(space_, residual.implications(), truncation, meter.run().threads()) {}
 
   [[nodiscard]] const Losses& losses() const { return multiplier_.losses(); }
 
@@ -58,7 +58,7 @@ class Combiner {
     if (!spectra.empty() || !fits_dense(tables, summed, scope)) return combine_sparse(tables, spectra, summed);
 
     for (const int variable : summed) tables.push_back(&residual_.prior(variable));
-    DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, pacer_);
+    DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, meter_);
     if (table.entries.size() <= budget_ || table.all_forbidden()) return table;
     return truncated(table, budget_);
   }
@@ -113,7 +113,7 @@ class Combiner {
     for (const auto& [scope, members] : groups) {
       expanded.push_back(members.size() == 1
                              ? truncated(*members[0], most)
-                             : truncated(contract(residual_.model().labels, members, scope, 1, pacer_), most));
+                             : truncated(contract(residual_.model().labels, members, scope, 1, meter_), most));
     }
     return expanded;
   }
@@ -139,7 +139,7 @@ class Combiner {
     Spectrum product;
     for (std::size_t k = 1; k < factors.size(); ++k) {
       const Spectrum& left = k == 1 ? *factors[0] : product;
-      pacer_.advance(work_per_term * static_cast<double>(left.terms.size() + factors[k]->terms.size()));
+      meter_.advance(work_per_term * static_cast<double>(left.terms.size() + factors[k]->terms.size()));
       product = multiplier_.multiply(left, *factors[k], due[k], k + 1 == factors.size() ? budget_ : working_terms());
     }
     return product;
@@ -150,8 +150,8 @@ class Combiner {
   const Residual& residual_;
   const Space& space_;
   std::size_t budget_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   Multiplier multiplier_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -12,7 +12,7 @@
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 class Footprint {
  public:
@@ -96,4 +96,4 @@ class Footprint {
   bool only_small_factors_ = true;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -13,7 +13,7 @@
 #include "quadrille/elimination/detail/fourier/partitions.hpp"
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// The variables that both operands of a product have.
 struct Overlap {
@@ -162,4 +162,4 @@ class GroupedProduct {
   Scratch small_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -15,7 +15,7 @@
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// For each literal, 2 x variable + label, the literals that every finite labelling with it has too, ascending.
 using Implications = std::vector<std::vector<int>>;
@@ -149,4 +149,4 @@ class KeyFilter {
   std::vector<Test> tests_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -10,7 +10,7 @@
 
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// Multiplies basis functions. Where both terms of a pair hold a variable, their product splits into several terms,
 /// except under two equally likely labels, where x^2 = 1 and the key is a plain XOR.
@@ -111,4 +111,4 @@ class PairExpander {
   bool splits_ = false;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -19,7 +19,7 @@
 #include "quadrille/core/types.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 class PairList {
  public:
@@ -174,4 +174,4 @@ class PairList {
   double threshold_ = -infinity;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -13,7 +13,7 @@
 #include "quadrille/elimination/detail/fourier/pair_list.hpp"
 #include "quadrille/elimination/detail/fourier/partitions.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 class PairedProduct {
  public:
@@ -156,4 +156,4 @@ class PairedProduct {
   double least_ = 0;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

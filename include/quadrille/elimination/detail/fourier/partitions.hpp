@@ -17,7 +17,7 @@
 #include "quadrille/potentials/detail/terms/terms.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// What a product may keep.
 struct Quota {
@@ -156,4 +156,4 @@ class Partitions {
   std::vector<Scratch> scratch_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -12,7 +12,7 @@
 #include "quadrille/elimination/detail/fourier/combine.hpp"
 #include "quadrille/elimination/detail/loop.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 struct PassResult {
   double log_z = 0;         // Of the magnitude.
@@ -35,12 +35,12 @@ class Pass {
     std::size_t bucket = no_bucket;
   };
 
-  Pass(const Residual& residual, const Truncation& truncation, bool marginals, Pacer& pacer)
+  Pass(const Residual& residual, const Truncation& truncation, bool marginals, WorkMeter& meter)
       : residual_(residual),
         truncation_(truncation),
         marginals_(marginals),
-        pacer_(pacer),
-        combiner_(std::in_place, residual, truncation, pacer),
+        meter_(meter),
+        combiner_(std::in_place, residual, truncation, meter),
         holders_(residual.model().labels.size()) {}
 
   /// Throws `Stopped` when the run ends.
@@ -115,7 +115,7 @@ class Pass {
   /// nothing they get more room, so that an exact sum usually comes with exact marginals.
   void find_marginals() {
     if (result_.losses.none) truncation_.terms = std::max<std::size_t>(4 * truncation_.terms, 4096);
-    combiner_.emplace(residual_, truncation_, pacer_);
+    combiner_.emplace(residual_, truncation_, meter_);
     result_.marginals = residual_.restore(backward());
     result_.whole_marginals = combiner_->losses().none;
   }
@@ -191,11 +191,11 @@ class Pass {
   const Residual& residual_;
   Truncation truncation_;
   bool marginals_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   std::optional<Combiner> combiner_;
   std::vector<int> holders_;  // For each variable, the waiting messages that hold it.
   std::vector<Bucket> buckets_;
   PassResult result_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -12,7 +12,7 @@
 #include "quadrille/elimination/detail/fourier/grouped_product.hpp"
 #include "quadrille/elimination/detail/fourier/paired_product.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 struct Truncation {
   std::size_t terms = 1;
@@ -191,4 +191,4 @@ class Multiplier {
   Losses losses_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

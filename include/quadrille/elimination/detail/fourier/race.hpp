@@ -17,7 +17,7 @@
 #include "quadrille/elimination/detail/fourier/track.hpp"
 #include "quadrille/elimination/order.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 struct RaceOptions {
   std::size_t max_terms = 1;
@@ -210,8 +210,8 @@ class Race {
 
   void climb(std::size_t terms) {
     for (Track& track : tracks_) {
-      Pacer pacer(run_, "fourier", Combiner::work_per_term * orders_[0].total_terms(static_cast<double>(terms)));
-      track.climb(terms, options_.keep, options_.marginals, pacer);
+      WorkMeter meter(run_, "fourier", Combiner::work_per_term * orders_[0].total_terms(static_cast<double>(terms)));
+      track.climb(terms, options_.keep, options_.marginals, meter);
       ++best_.passes;
       const Track::Rung& rung = track.last();
       if (track.bounds_below() && rung.pass.positive) best_.lower = std::max(best_.lower, rung.pass.log_z);
@@ -297,4 +297,4 @@ class Race {
   Estimate best_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -19,7 +19,7 @@
 #include "quadrille/elimination/detail/dense/dense_table.hpp"
 #include "quadrille/elimination/detail/fourier/implications.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// For each table of a model, a finite cost for each label of each of its variables, one variable after another.
 /// With no rows at all the messages are uniform.
@@ -145,4 +145,4 @@ class Residual {
   Implications implications_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

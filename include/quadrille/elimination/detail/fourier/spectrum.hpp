@@ -14,7 +14,7 @@
 #include "quadrille/potentials/detail/terms/terms.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// The bits of a key that belong to one variable. A field never straddles two words.
 struct Field {
@@ -191,4 +191,4 @@ class Space {
   std::vector<Word> tops_ = {0};
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

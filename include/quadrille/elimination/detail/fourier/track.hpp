@@ -12,7 +12,7 @@
 
 #include "quadrille/elimination/detail/fourier/pass.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// A basis, by the messages that it is built on.
 enum class Expansion : std::uint8_t { uniform, bethe, softened, indicators };
@@ -44,15 +44,15 @@ class Track {
   void restart() { rungs_.clear(); }
 
   /// Throws `Stopped` when the run ends, and is then as it was.
-  void climb(std::size_t terms, Keep keep, bool marginals, Pacer& pacer) {
-    Rung rung{terms, Pass(residual_, {terms, keep}, marginals, pacer).run()};
+  void climb(std::size_t terms, Keep keep, bool marginals, WorkMeter& meter) {
+    Rung rung{terms, Pass(residual_, {terms, keep}, marginals, meter).run()};
     const PassResult& pass = rung.pass;
     rung.exact =
         pass.infeasible || (pass.positive && pass.losses.none && (pass.dense || residual_.space().indicators()));
     // Coefficients cancel, so dropping nothing does not yet make a sum exact. Under the uniform measure, noise on them
     // reaches every labelling alike and shows what rounding can do; a skewed measure hides its rare labellings.
     if (!rung.exact && pass.positive && pass.losses.none && expansion_ == Expansion::uniform) {
-      const PassResult shaken = Pass(residual_, {terms, Keep::largest, true}, false, pacer).run();
+      const PassResult shaken = Pass(residual_, {terms, Keep::largest, true}, false, meter).run();
       const double move = shaken.positive ? std::abs(shaken.log_z - pass.log_z) : infinity;
       rung.exact = move <= 1e-9;
       rung.rounding = rung.exact ? 0 : move;
@@ -90,4 +90,4 @@ class Track {
   std::vector<Rung> rungs_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

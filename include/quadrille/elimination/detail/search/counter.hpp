@@ -13,11 +13,11 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 #include "quadrille/elimination/detail/search/partial_labelling.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The costs of components, by fingerprint. Two of a billion share one with a probability below 1e-20.
 class ComponentCache {
@@ -72,12 +72,12 @@ class Counter {
   static constexpr int most_variables = 1 << 13;
 
   /// The model must be simplified, and have at most `most_variables`.
-  Counter(const TableModel& model, std::span<const int> order, double bytes, Pacer& pacer)
+  Counter(const TableModel& model, std::span<const int> order, double bytes, WorkMeter& meter)
       : model_(model),
         labelling_(model),
         cache_(bytes * 3 / 4),
         most_residual_bytes_(bytes / 4),
-        pacer_(pacer),
+        meter_(meter),
         positions_(positions_in(order)),
         fingerprints_(order.size()),
         seen_variables_(order.size()),
@@ -142,7 +142,7 @@ class Counter {
   double cost_of_part(Part part) {
     const double work = step_per_variable * static_cast<double>(part.end - part.begin) * model_.labels[part.pivot];
     spent_ += work;
-    pacer_.advance(work);
+    meter_.advance(work);
     if (spent_ > turn_ends_ || out_of_memory()) throw TurnOver();
     double total = infinity;
     for (int label = 0; label < model_.labels[part.pivot]; ++label) {
@@ -187,7 +187,7 @@ class Counter {
   PartialLabelling labelling_;
   ComponentCache cache_;
   double most_residual_bytes_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   std::vector<int> positions_;
   std::vector<Fingerprint> fingerprints_;
   double pull_of_order_ = 0;  // What one place later in the order counts for, against one table more.
@@ -198,4 +198,4 @@ class Counter {
   std::vector<std::uint64_t> seen_variables_, seen_tables_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -6,15 +6,15 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/detail/pacer.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/elimination/detail/search/partial_labelling.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// -ln of the weight of some labellings, and so an upper bound on -ln Z; +inf if it proves that there are none. It
 /// labels the variables from last to first, the cheapest label first, and gives nothing after too many dead ends or
 /// `bytes`. Throws `Stopped` when the run ends.
-inline std::optional<double> dive(const TableModel& model, double bytes, Pacer& pacer) {
+inline std::optional<double> dive(const TableModel& model, double bytes, WorkMeter& meter) {
   const auto too_wide = [](const CostTable& table) { return table.scope.size() > PartialLabelling::most_arity; };
   if (std::ranges::any_of(model.tables, too_wide)) return std::nullopt;
 
@@ -33,7 +33,7 @@ inline std::optional<double> dive(const TableModel& model, double bytes, Pacer& 
     if (variable < 0) return cost;
     Choice& choice = path.emplace_back(Choice{variable, cost, labelling.mark(), {}});
     for (int label = 0; label < model.labels[variable]; ++label) {
-      pacer.advance(1 << 12);
+      meter.advance(1 << 12);
       if (const double step = labelling.choose(variable, label); step < infinity)
         choice.untried.emplace_back(step, label);
       labelling.undo(choice.mark);
@@ -51,4 +51,4 @@ inline std::optional<double> dive(const TableModel& model, double bytes, Pacer& 
   return std::nullopt;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

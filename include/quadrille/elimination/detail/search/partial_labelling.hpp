@@ -10,7 +10,7 @@
 
 #include "quadrille/elimination/detail/search/residuals.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Settling a variable forces the labels that some table leaves no choice about, and sums out every variable that is
 /// left in at most one table. In a Bayesian network that removes whatever the evidence no longer depends on.
@@ -147,4 +147,4 @@ class PartialLabelling {
   std::vector<int> loose_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -16,7 +16,7 @@
 #include "quadrille/graph/evidence.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// 128 random bits. A set is known by the sum of its members' fingerprints.
 struct Fingerprint {
@@ -141,4 +141,4 @@ class Residuals {
   double bytes_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

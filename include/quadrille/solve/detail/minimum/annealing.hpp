@@ -6,10 +6,10 @@
 #include <random>
 #include <vector>
 
-#include "quadrille/elimination/detail/pacer.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// It starts from a finite labelling, and visits only such. The model must outlive it.
 class Annealing {
@@ -32,11 +32,11 @@ class Annealing {
     constexpr double coldest = 0.01;
     const double price = typical_price();
     const auto sweeps = static_cast<std::int64_t>(price > 0 ? effort / sweep_work_ : 0);
-    Pacer pacer(run, "annealing", effort);
+    WorkMeter meter(run, "annealing", effort);
     std::vector<int> best = labels_;
     double above_best = 0;
     for (std::int64_t sweep = 1; sweep <= sweeps; ++sweep) {
-      pacer.advance(sweep_work_);
+      meter.advance(sweep_work_);
       const double temperature = price * std::lerp(heat, coldest, 1.0 * sweep / sweeps);
       for (int v = 0; v < model_.size(); ++v) above_best += redraw(v, temperature, random);
       if (above_best >= 0) continue;
@@ -106,4 +106,4 @@ class Annealing {
   double sweep_work_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

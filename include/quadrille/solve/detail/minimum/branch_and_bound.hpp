@@ -14,7 +14,7 @@
 #include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
 #include "quadrille/elimination/detail/search/residuals.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 class BranchAndBound {
  public:
@@ -56,8 +56,8 @@ class BranchAndBound {
   [[nodiscard]] Outcome search(double cutoff, double effort, Run& run) {
     Outcome outcome{pass_.bound()};
     if (nodes_.back().height > max_depth) return outcome;
-    Pacer pacer(run, "search", effort);
-    pacer_ = &pacer;
+    WorkMeter meter(run, "search", effort);
+    meter_ = &meter;
     effort_ = effort;
     try {
       // A poor cutoff would cost far more than a few searches under lower ones, each of which also raises the bound.
@@ -133,7 +133,7 @@ class BranchAndBound {
     for (auto& choice : node.choices) choice.first = choice.first < infinity ? std::max(0.0, choice.first) : infinity;
     std::ranges::sort(node.choices);
     const auto work = static_cast<double>(60 + 2 * k + node.terms.size() * (8 + node.choices.size()));
-    pacer_->advance(work);
+    meter_->advance(work);
     effort_ -= work;
     if (effort_ < 0) throw OutOfEffort();
   }
@@ -215,8 +215,8 @@ class BranchAndBound {
   std::vector<int> labelling_;
   std::vector<Entry> cache_;
   std::size_t stores_ = 0, most_entries_ = 0;
-  Pacer* pacer_ = nullptr;
+  WorkMeter* meter_ = nullptr;
   double effort_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -8,11 +8,11 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/sort.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Calls `visit(labels)` for boxes that cover the forbidden entries of a table. -1 stands for any label.
 template <class Visit>
@@ -81,10 +81,10 @@ class ClauseSearch {
 
   /// Goes on for about `effort` nanoseconds of counted work. Throws `Stopped` when the run ends.
   Outcome search(double effort, Run& run) {
-    Pacer pacer(run, "clauses", effort);
+    WorkMeter meter(run, "clauses", effort);
     for (double spent = 0; !impossible_ && spent < effort; spent += std::exchange(work_, 0)) {
       const int conflict = propagate();
-      pacer.advance(work_);
+      meter.advance(work_);
       if (conflict >= 0) {
         learn(conflict);
       } else if (conflicts_ >= 100 * luby_) {
@@ -260,4 +260,4 @@ class ClauseSearch {
   bool impossible_ = false;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -12,7 +12,7 @@
 #include "quadrille/solve/detail/minimum/quest.hpp"
 #include "quadrille/transform/binary.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Runs `step`, unless its method cannot take the graph: another will.
 template <class Step>
@@ -149,4 +149,4 @@ class Descent {
   bool has_taken_ = false;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

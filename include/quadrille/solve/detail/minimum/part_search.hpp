@@ -15,7 +15,7 @@
 #include "quadrille/solve/detail/minimum/clause_search.hpp"
 #include "quadrille/solve/detail/minimum/quest.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The model on the `region` alone, with all other variables held at their labels. `touching` lists its tables.
 inline TableModel model_of_region(const TableModel& model, std::span<const int> region, std::span<const int> touching,
@@ -114,8 +114,8 @@ class PartSearch {
       operations = cost.operations();
     }
     quest_->note("minibucket");
-    Pacer pacer(quest_->run, "minibucket", 2 * operations);
-    const MiniBucketPass pass(model, std::max(terms, 1.0), Relaxation::minimum, pacer);
+    WorkMeter meter(quest_->run, "minibucket", 2 * operations);
+    const MiniBucketPass pass(model, std::max(terms, 1.0), Relaxation::minimum, meter);
     bound_ = std::max(bound_, pass.bound());
     if (bound_ == infinity) return;
     offer(by_variable(pass.greedy_labels(), order_->variables));
@@ -201,4 +201,4 @@ class PartSearch {
   std::unique_ptr<ClauseSearch> clauses_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

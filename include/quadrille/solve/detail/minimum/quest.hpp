@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "quadrille/core/run.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/passing/trws.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 struct Quest {
   Run& run;
@@ -52,4 +52,4 @@ struct Quest {
   }
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -8,7 +8,7 @@
 #include "quadrille/solve/detail/minimum/descent.hpp"
 #include "quadrille/solve/detail/minimum/part_search.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Improves `best`, an answer for a graph whose variables come first in the model. Members that do work throw `Stopped`
 /// when the run ends; `best` has then had all that they found.
@@ -138,4 +138,4 @@ class TableSearch {
   double parts_bound_ = 0;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -2,13 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <array>
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/simd.hpp"
-#include "quadrille/potentials/label_cost.hpp"
-#include "quadrille/potentials/pn_potts.hpp"
 #include "quadrille/potentials/view.hpp"
 
 namespace quadrille::detail {
@@ -17,16 +14,42 @@ namespace quadrille::detail {
 /// many of those each function has met. So a label can be taken out again.
 class FunctionBank {
  public:
-  /// None for a potential with no envelope, or with one too large to write out.
-  template <Cost T>
-  [[nodiscard]] static std::optional<FunctionBank> of(const PotentialView<T>& potential) {
-    if (!potential.has_envelope()) return std::nullopt;
-    if (const auto* agreement = potential.template as<PnPotts>()) return FunctionBank(*agreement);
-    if (const auto* price = potential.template as<LabelCost>()) return FunctionBank(*price);
-    const Envelope envelope = potential.envelope();
-    std::vector<std::size_t> starts = label_starts(potential.shape());
-    if (envelope.functions.empty() || envelope.functions.size() > max_weights / starts.back()) return std::nullopt;
-    return FunctionBank(envelope, std::move(starts));
+  /// The doubles that the values of a potential take, and that its bank does; both 0 if it has none. A potential with
+  /// no envelope has none, and nor has one that is too large to write out.
+  [[nodiscard]] static std::pair<double, double> sizes(const Description& known, double columns) {
+    const bool compact = known.kind == Description::Kind::agreement || known.kind == Description::Kind::label_cost;
+    const double weights = compact ? columns : known.functions * columns;
+    if (!known.has_envelope || known.functions == 0 || (!compact && weights > 0x1p26)) return {0, 0};
+    return {2 * known.functions, 2 * weights + (compact ? 0 : 3 * known.terms)};
+  }
+
+  /// Requires `sizes` above 0.
+  explicit FunctionBank(const ErasedPotential& potential) {
+    const Description& known = potential.description();
+    if (known.kind == Description::Kind::agreement) {
+      // The weights of label l are a window on one row, whose only 0 falls on function l.
+      offsets_.assign(known.agreed.begin(), known.agreed.end());
+      origin_ = offsets_.size() - 1;
+      stride_ = -1;
+      soft_.assign(2 * offsets_.size() - 1, known.slope);
+      soft_[origin_] = 0;
+    } else if (known.kind == Description::Kind::label_cost) {
+      offsets_ = {0};
+      soft_.resize(potential.label_count(0));
+      for (const Label label : known.priced) soft_[label] = infinity;
+    } else {
+      stride_ = static_cast<std::ptrdiff_t>(potential.function_count());
+      starts_ = label_starts(potential.shape());
+      soft_.resize(stride_ * starts_.back());
+      potential.for_each_function([&](std::size_t q, double offset, std::span<double> row) {
+        offsets_.push_back(offset);
+        for (std::size_t k = 0; k < row.size(); ++k) soft_[k * stride_ + q] = row[k];
+      });
+    }
+    count_ = offsets_.size();
+    cap_ = starts_.empty() ? known.cap : potential.cap();
+    if (known.listed != nullptr) listed_ = offsets_;
+    split_off_infinities();
   }
 
   [[nodiscard]] std::size_t width() const { return offsets_.size(); }
@@ -42,7 +65,7 @@ class FunctionBank {
   }
 
   void evaluate(Scope scope, const Label* labels, double* values) const {
-    std::ranges::copy(offsets_, values);
+    std::copy(offsets_.begin(), offsets_.end(), values);
     for (std::size_t i = 0; i < scope.size(); ++i) add(values, 1, i, labels[scope[i]], values);
   }
 
@@ -58,16 +81,17 @@ class FunctionBank {
   }
 
   [[nodiscard]] double cost(const double* values) const {
-    const Pack<double> cap = broadcast(cap_);
-    Pack<double> pack = cap;
-    std::size_t q = 0;
-    for (; q + lanes<double> <= count_; q += lanes<double>) {
-      const Pack<double> soft = load(values + q);
-      pack = vmin(pack, hard_.empty() ? soft : load(values + count_ + q) > 0 ? cap : soft);
+    for (std::size_t q = 0; q < listed_.size(); ++q) {
+      if (values[count_ + q] == offsets_[count_ + q]) return listed_[q];
     }
-    double least = reduce_min(pack);
-    for (; q < count_; ++q) least = rank(values, q).first > 0 ? least : std::min(least, values[q]);
-    return least;
+    std::array<double, 4> least = {cap_, cap_, cap_, cap_};  // Side by side, they become vector code.
+    const auto value = [&](std::size_t q) { return rank(values, q).first > 0 ? cap_ : values[q]; };
+    std::size_t q = 0;
+    for (; q + least.size() <= count_; q += least.size()) {
+      for (std::size_t k = 0; k < least.size(); ++k) least[k] = std::min(least[k], value(q + k));
+    }
+    for (; q < count_; ++q) least[0] = std::min(least[0], value(q));
+    return std::min({least[0], least[1], least[2], least[3]});
   }
 
   /// How near a function is to winning: its count of infinite weights, then its finite part.
@@ -82,42 +106,9 @@ class FunctionBank {
   }
 
  private:
-  static constexpr std::size_t max_weights = std::size_t{1} << 26;
-
-  /// The weights of label l are a window on one row, whose only 0 falls on function l.
-  explicit FunctionBank(const PnPotts& potential)
-      : count_(potential.costs().size()),
-        cap_(potential.cap()),
-        origin_(potential.label_count() - 1),
-        stride_(-1),
-        offsets_(potential.costs().begin(), potential.costs().end()),
-        soft_(2 * count_ - 1, potential.slope()) {
-    soft_[count_ - 1] = 0;
-    split_off_infinities();
-  }
-
-  explicit FunctionBank(const LabelCost& potential) : count_(1), cap_(1), offsets_(1), soft_(potential.label_count()) {
-    for (const Label label : potential.priced()) soft_[label] = infinity;
-    split_off_infinities();
-  }
-
-  FunctionBank(const Envelope& envelope, std::vector<std::size_t> starts)
-      : count_(envelope.functions.size()),
-        cap_(envelope.cap),
-        stride_(static_cast<std::ptrdiff_t>(count_)),
-        starts_(std::move(starts)),
-        soft_(count_ * starts_.back()) {
-    std::vector<double> row(starts_.back());
-    for (std::size_t q = 0; q < count_; ++q) {
-      offsets_.push_back(envelope.functions[q].offset);
-      dense_weights(envelope.functions[q], starts_, row);
-      for (std::size_t k = 0; k < row.size(); ++k) soft_[k * count_ + q] = row[k];
-    }
-    split_off_infinities();
-  }
-
   void split_off_infinities() {
-    if (std::ranges::count(soft_, infinity) + std::ranges::count(offsets_, infinity) == 0) return;
+    if (std::count(soft_.begin(), soft_.end(), infinity) + std::count(offsets_.begin(), offsets_.end(), infinity) == 0)
+      return;
     const auto take = [](double& value) {
       if (value < infinity) return 0.0;
       value = 0;
@@ -138,6 +129,7 @@ class FunctionBank {
   std::ptrdiff_t stride_ = 1;
   std::vector<std::size_t> starts_;  // empty where all positions are alike
   std::vector<double> offsets_, soft_, hard_;
+  std::vector<double> listed_;  // The cost of each pattern, where one that matches overrules the cap.
 };
 
 }  // namespace quadrille::detail

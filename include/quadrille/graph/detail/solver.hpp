@@ -1,0 +1,99 @@
+// What every solver does around its own work, and the small steps that they share.
+#pragma once
+
+#include <type_traits>
+
+#include "quadrille/core/detail/budget.hpp"
+#include "quadrille/graph/convert.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+/// Counts over the batches that are switched on, from which methods work out their needs.
+struct GraphSize {
+  template <Cost T>
+  explicit GraphSize(const FactorGraph<T>& graph)
+      : variables(graph.variable_count()), labels(static_cast<double>(graph.unaries().size())) {
+    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+      const Batch<T> batch = graph.batch(b);
+      if (batch.switched_off()) continue;
+      const auto size = static_cast<double>(batch.size);
+      ++batches;
+      factors += size;
+      uses += size * batch.potential.arity();
+      for (const Label count : batch.potential.shape()) entries += size * count;
+    }
+  }
+
+  double variables, labels;
+  double batches = 0, factors = 0;
+  double uses = 0;     ///< Places in scopes.
+  double entries = 0;  ///< The labels of all those places.
+};
+
+/// `graph.energy(labels)` on the threads of a run, for labels that are known to be in range. With `stoppable` it throws
+/// `Stopped` when the run ends.
+template <Cost T>
+[[nodiscard]] double energy_of(const FactorGraph<T>& graph, const Labels& labels, Run& run, bool stoppable = false) {
+  return total_energy(graph, labels.data(), [&](std::size_t pieces, FunctionRef<void(std::size_t)> sum) {
+    parallel_for(pieces, run.threads(), [&](std::size_t piece, int worker) {
+      if (stoppable) run.check(worker);
+      sum(piece);
+    });
+  });
+}
+
+/// Makes `labels` the answer if they are better, and returns their energy.
+template <Cost T>
+double offer(const FactorGraph<T>& graph, const Labels& labels, Run& run, Solution& best) {
+  const double energy = energy_of(graph, labels, run);
+  if (energy < best.energy) {
+    best.energy = energy;
+    best.labels = labels;
+  }
+  return energy;
+}
+
+/// `start` if there is one, and otherwise the cheapest label of each variable.
+template <Cost T>
+[[nodiscard]] Labels starting_labels(const FactorGraph<T>& graph, const Labels& start = {}) {
+  if (start.size() > 0) {
+    graph.check_labels(start);
+    return start;
+  }
+  Labels labels(graph.variable_count());
+  for (Variable v = 0; v < graph.variable_count(); ++v) {
+    const std::span<const T> costs = graph.unaries(v);
+    labels[v] = static_cast<Label>(std::min_element(costs.begin(), costs.end()) - costs.begin());
+  }
+  return labels;
+}
+
+inline void check_iterations(int max_iterations) {
+  require(max_iterations >= 0, "max_iterations must be at least 0, not ", max_iterations);
+}
+
+/// Returns `engine(graph, options, run)`, unless a sum of finite costs has overflowed. Huge positive costs, which some
+/// use in place of +inf, are refused only where no answer avoids them.
+template <class G, class Options, class Engine>
+[[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine) {
+  constexpr double huge = 1e300;
+  constexpr const char* overflow =
+      "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
+  const CostRange range = Inside::energy_range(graph);
+  const bool may_overflow = range.high == infinity;
+  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow);
+  auto result = engine(graph, options, run);
+  if (may_overflow && result.stop != Stop::time && result.stop != Stop::interrupted) {
+    require<LimitExceeded>(is_usable(result), overflow);
+  }
+  return result;
+}
+
+/// The body of each public solver. The budget starts before a graph of another type is converted.
+template <Graph G, class Options, class Engine>
+[[nodiscard]] auto solve(const G& graph, const Options& options, const Engine& engine) {
+  Run run(options);
+  return solve_in(run, as_factor_graph(graph), options, engine);
+}
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
