@@ -50,15 +50,14 @@ double walk_table(std::span<const Label> shape, const T*& costs, double weight, 
   return total;
 }
 
-/// `walk_table` for sums, on weights in place of costs: one exponential for each entry, and no logarithm.
-template <Cost T>
-double walk_weights(std::span<const Label> shape, const T*& costs, double weight, double least, double before,
-                    const double* in, double* out) {
+/// `walk_table` for sums, on weights in place of costs, with no logarithm. `next()` gives each entry's weight in turn.
+template <std::invocable Next>
+double walk_weights(std::span<const Label> shape, const Next& next, double before, const double* in, double* out) {
   double total = 0;
   for (Label label = 0; label < shape[0]; ++label) {
-    const double after = shape.size() == 1 ? std::exp(weight * (least - *costs++))
-                                           : walk_weights(shape.subspan(1), costs, weight, least, before * in[label],
-                                                          in + shape[0], out + shape[0]);
+    const double after = shape.size() == 1
+                             ? next()
+                             : walk_weights(shape.subspan(1), next, before * in[label], in + shape[0], out + shape[0]);
     out[label] += before * after;
     total += in[label] * after;
   }
@@ -93,9 +92,10 @@ bool table_sums_by_weights(std::span<const Label> shape, const T* costs, double 
   }
   if (!(spread < 700 && std::abs(shift) < 1e4)) return false;
   std::fill(out.begin(), out.end(), 0.0);
-  walk_weights(shape, costs, weight, least, 1, weights.data(), out.data());
+  walk_weights(
+      shape, [&, lowest = least] { return std::exp(weight * (lowest - *costs++)); }, 1, weights.data(), out.data());
   for (std::size_t k = 0; const Label count : shape) {
-    const double others = shift - std::ranges::min(in.subspan(k, count));
+    const double others = shift - *std::min_element(&in[k], &in[k] + count);
     for (Label l = 0; l < count; ++l, ++k) out[k] = others - std::log(out[k]);
   }
   return true;

@@ -105,14 +105,21 @@ class Run {
   }
 
   /// Names the work that begins, for the reports of `poll`.
-  void begin(std::string_view stage) { latest_ = {.stage = stage}; }
+  void begin(std::string_view stage) {
+    latest_ = {.stage = stage};
+    if (!progress_ && whole_ != nullptr) whole_->begin(stage);
+  }
 
   /// Says whether to go on, and repeats the latest report if the callback has not heard for a while. Worker 0 is the
   /// caller's thread.
   [[nodiscard]] bool poll(int worker = 0) {
     constexpr double seconds_between_reports = 0.05;
-    const bool due = worker == 0 && clock_() - reported_at_ >= seconds_between_reports;
-    return due ? proceed(latest_) : !expired();
+    if (!progress_ && whole_ != nullptr) {
+      (void)whole_->poll(worker);
+    } else if (worker == 0 && progress_ && clock_() - reported_at_ >= seconds_between_reports) {
+      proceed(latest_);
+    }
+    return !expired();
   }
 
   /// Throws `Stopped` where `poll` would say no.

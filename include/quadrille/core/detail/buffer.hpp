@@ -31,6 +31,13 @@ struct CacheLineAllocator {
   friend bool operator==(CacheLineAllocator, CacheLineAllocator) { return true; }
 };
 
+/// Leaves new numbers unset, so that all threads can share the first touch of their pages.
+template <class T>
+struct UnsetAllocator : CacheLineAllocator<T> {
+  using CacheLineAllocator<T>::CacheLineAllocator;
+  static void construct(T* /*place*/) {}
+};
+
 /// A vector that starts on a cache line, so that no pack of a padded row straddles two.
 template <class T>
 using Buffer = std::vector<T, CacheLineAllocator<T>>;

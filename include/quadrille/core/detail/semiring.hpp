@@ -34,7 +34,7 @@ template <Semiring S>
 
 /// The distribution whose weights are exp(-costs). Some cost is finite.
 [[nodiscard]] inline std::vector<double> distribution_of(std::span<const double> costs) {
-  const double least = std::ranges::min(costs);
+  const double least = *std::min_element(costs.begin(), costs.end());
   std::vector<double> weights;
   double total = 0;
   for (const double cost : costs) total += weights.emplace_back(std::exp(least - cost));

@@ -53,9 +53,11 @@ void add_monomial(FactorGraph<T>& graph, const Batch<T>& batch, const Monomial& 
 }
 
 /// The graph with each wide Fourier potential split into its monomials, or nothing if it has none to split. Time and
-/// memory are linear in the degrees of all terms of all factors.
+/// memory are linear in the degrees of all terms of all factors. Throws `LimitExceeded` if it would take more than
+/// `bytes`.
 template <Cost T>
-[[nodiscard]] std::optional<FactorGraph<T>> split_polynomials(const FactorGraph<T>& graph, Parities parities) {
+[[nodiscard]] std::optional<FactorGraph<T>> split_polynomials(const FactorGraph<T>& graph, Parities parities,
+                                                              double bytes = infinity) {
   double links = 0;
   bool any = false;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
@@ -68,6 +70,7 @@ template <Cost T>
   }
   if (!any) return std::nullopt;
   require_within(links, limits::variables, "variables in all monomials of the fourier factors");
+  require<LimitExceeded>(64 * links <= bytes, "the monomials of the fourier factors do not fit the memory budget");
 
   FactorGraph<T> split = without_factors<T>(graph);
   const FactorCopier<T> copy{&split};

@@ -1,47 +1,47 @@
-// The loop that min-sum and sum-product belief propagation share, and the choice of a kernel for each factor.
+// The loop that min-sum and sum-product belief propagation share.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
-#include "quadrille/passing/detail/bp_envelope.hpp"
-#include "quadrille/passing/detail/bp_general.hpp"
-#include "quadrille/passing/detail/bp_mixture.hpp"
-#include "quadrille/passing/detail/bp_pairs.hpp"
-#include "quadrille/potentials/pn_potts.hpp"
+#include "quadrille/core/detail/dispatch.hpp"
+#include "quadrille/graph/detail/solver.hpp"
+#include "quadrille/passing/detail/bp_routes.hpp"
+
+#ifndef QUADRILLE_COMPILED
+#include "quadrille/passing/detail/bp_vector_kernels.hpp"
+#endif
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 inline void check_bp_options(int max_iterations, double damping, double tolerance) {
-  require(max_iterations >= 0, "max_iterations must be at least 0, not ", max_iterations);
+  check_iterations(max_iterations);
   require(damping >= 0 && damping < 1, "damping must be at least 0 and below 1, not ", damping);
   require(tolerance >= 0, "tolerance must be at least 0, not ", tolerance);
 }
 
+/// The beliefs of a graph, and the kernels that hold its messages.
 template <Semiring S, Cost T>
 class BpEngine {
  public:
-  explicit BpEngine(const FactorGraph<T>& graph) : beliefs_(graph) {
-    check_memory();
-    auto general = std::make_unique<GeneralKernel<S, T>>();
-    const std::vector<bool> taken = add_tuned_kernels();
-    std::vector<Variable> scope;
-    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-      const Batch<T> batch = graph.batch(b);
-      for (std::size_t k = 0; k < batch.size && !taken[b]; ++k) {
-        if (batch.weight(k) > 0) general->add(batch.factor(k, scope), beliefs_);
-      }
-    }
-    add_kernel(std::move(general), false);
+  /// See `GeneralKernel` for `floor`. Throws `Stopped` when the run ends.
+  BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0) : beliefs_(graph) {
+    std::vector<Route> routes(graph.batch_count());
+    for (std::size_t b = 0; b < routes.size(); ++b) routes[b] = route_of<S>(graph.batch(b), beliefs_.binary());
+    if constexpr (std::same_as<S, MinSum>) add_pair_kernels(routes, run);
+    add_patch_kernels(routes, run);
+    add_general_kernel(routes, floor, run);
     beliefs_.reset_to_unaries();
   }
 
+  [[nodiscard]] const GeneralKernel<S, T>& general() const {
+    return static_cast<const GeneralKernel<S, T>&>(*stages_.back().kernel);
+  }
   [[nodiscard]] Beliefs<T>& beliefs() { return beliefs_; }
   [[nodiscard]] const Beliefs<T>& beliefs() const { return beliefs_; }
   [[nodiscard]] bool fresh() const { return sweeps_ == 0; }
-  [[nodiscard]] bool has_patches() const { return std::ranges::any_of(stages_, &Stage::patches); }
+  [[nodiscard]] bool has_patches() const { return has_patches_; }
 
   /// Adds up the beliefs afresh, from the unaries as they are now.
   void refresh_beliefs() {
@@ -51,7 +51,7 @@ class BpEngine {
 
   /// Updates every message once, unless the run expires first. Returns the largest change of a message.
   double sweep(double damping, Run& run, double heat = 0) {
-    workers_.resize(run.threads());
+    workers_.resize(run.threads().count);
     for (Worker& worker : workers_) {
       worker.sweep.beliefs = &beliefs_;
       worker.sweep.damping = static_cast<T>(damping);
@@ -62,14 +62,16 @@ class BpEngine {
     ++sweeps_;
     for (const Stage& stage : stages_) {
       for (const std::vector<Chunk>& phase : stage.phases) {
-        if (run.expired()) return infinity;
         parallel_for(phase.size(), run.threads(), [&](std::size_t c, int thread) {
           Worker& worker = workers_[thread];
-          worker.change = std::max(worker.change, stage.kernel->update(phase[c], worker.sweep));
+          if (run.poll(thread)) worker.change = std::max(worker.change, stage.kernel->update(phase[c], worker.sweep));
         });
+        if (run.expired()) return infinity;
       }
     }
-    return std::ranges::max_element(workers_, {}, &Worker::change)->change;
+    T change = 0;
+    for (const Worker& worker : workers_) change = std::max(change, worker.change);
+    return change;
   }
 
   /// Visits each factor whose weight is not 0, in no fixed order; without `patches`, not those of the patch kernels.
@@ -77,11 +79,6 @@ class BpEngine {
     for (const Stage& stage : stages_) {
       if (patches || !stage.patches) stage.kernel->visit_messages(visit);
     }
-  }
-
-  void add_kernel(std::unique_ptr<BpKernel<T>> kernel, bool patches) {
-    Phases phases = kernel->plan(beliefs_.graph().variable_count());
-    stages_.push_back({std::move(kernel), std::move(phases), patches});
   }
 
  private:
@@ -96,89 +93,89 @@ class BpEngine {
     T change = 0;
   };
 
-  void check_memory() const {
-    const FactorGraph<T>& graph = beliefs_.graph();
-    double bytes = 0;
-    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-      const Batch<T> batch = graph.batch(b);
-      const std::size_t width =
-          beliefs_.binary() ? batch.potential.shape().size() : check_shape(batch.potential.shape());
-      bytes += static_cast<double>(batch.size) * static_cast<double>(width * sizeof(T));
-    }
-    require_within(bytes, limits::working_bytes, "bytes of messages for belief propagation");
+  void add_kernel(std::unique_ptr<BpKernel<T>> kernel, bool patches, Run& run) {
+    Phases phases = kernel->plan(beliefs_.graph().variable_count());
+    run.tick(1e4 * static_cast<double>(phases[0].size() - 1));
+    stages_.push_back({std::move(kernel), std::move(phases), patches});
+    has_patches_ = has_patches_ || patches;
   }
 
-  /// Returns which batches found a kernel.
-  std::vector<bool> add_tuned_kernels() {
+  void add_pair_kernels(std::span<const Route> routes, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
-    std::vector<bool> taken(graph.batch_count(), false);
-    // Explicit batches of one potential share a kernel. Each stencil has its own.
-    std::map<std::pair<PotentialId, std::size_t>, std::vector<std::size_t>> groups;
-    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-      const Batch<T> batch = graph.batch(b);
-      if (batch.potential.arity() > 2 && !batch.potential.is_table()) {
-        groups[{batch.potential_id, batch.stencil != nullptr ? b + 1 : 0}].push_back(b);
+    std::vector<std::size_t> pairs;
+    with_kernels([&](auto bytes) {
+      using Kernels = BpKernels<bytes(), T>;
+      for (std::size_t b = 0; b < routes.size(); ++b) {
+        if (routes[b] == Route::binary_stencil) add_kernel(Kernels::binary_stencil(graph.batch(b)), false, run);
+        if (routes[b] == Route::pairs) pairs.push_back(b);
       }
+      add_kernel(Kernels::pairs(graph, pairs, run), false, run);
+    });
+  }
+
+  /// Explicit batches of one potential share a kernel, and each stencil has its own. What they leave is rerouted.
+  void add_patch_kernels(std::span<Route> routes, Run& run) {
+    const FactorGraph<T>& graph = beliefs_.graph();
+    std::vector<std::vector<std::size_t>> groups;
+    std::vector<std::size_t> group_of(graph.potential_count(), 0);  // From 1.
+    for (std::size_t b = 0; b < routes.size(); ++b) {
+      if (routes[b] != Route::patches) continue;
+      const Batch<T> batch = graph.batch(b);
+      std::size_t alone = 0;
+      std::size_t& group = batch.stencil != nullptr ? alone : group_of[static_cast<std::size_t>(batch.potential_id)];
+      if (group == 0) groups.resize(group = groups.size() + 1);
+      groups[group - 1].push_back(b);
     }
-    if constexpr (std::same_as<S, MinSum>) add_pair_kernels(taken);
-    for (const auto& [key, members] : groups) {
+    for (const std::vector<std::size_t>& group : groups) {
       std::vector<Batch<T>> batches;
-      for (const std::size_t b : members) batches.push_back(graph.batch(b));
+      for (const std::size_t b : group) batches.push_back(graph.batch(b));
       // Laying a potential out for vectors costs about as much as a few plain updates.
-      if (batches.size() + batches[0].size <= 4) continue;
-      if (std::unique_ptr<BpKernel<T>> kernel = patch_kernel(std::move(batches))) {
-        add_kernel(std::move(kernel), true);
-        for (const std::size_t b : members) taken[b] = true;
+      const auto functions =
+          batches.size() + batches[0].size > 4 ? patch_functions<S>(batches[0].potential) : std::nullopt;
+      if (!functions) {
+        for (const std::size_t b : group) routes[b] = Route::general;
+        continue;
       }
+      with_kernels([&](auto bytes) {
+        using Kernels = BpKernels<bytes(), T>;
+        if constexpr (std::same_as<S, MinSum>) {
+          add_kernel(Kernels::envelope(*functions, std::move(batches), beliefs_.binary()), true, run);
+        } else {
+          add_kernel(Kernels::mixture(*functions, std::move(batches), beliefs_.binary()), true, run);
+        }
+      });
     }
-    return taken;
   }
 
-  void add_pair_kernels(std::vector<bool>& taken) {
+  void add_general_kernel(std::span<const Route> routes, double floor, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
-    auto pairs = std::make_unique<PairKernel<T>>(graph);
-    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    std::size_t factors = 0;
+    std::size_t uses = 0;
+    std::size_t entries = 0;
+    for (std::size_t b = 0; b < routes.size(); ++b) {
+      if (routes[b] != Route::general) continue;
       const Batch<T> batch = graph.batch(b);
-      taken[b] = PairKernel<T>::accepts(batch, beliefs_.binary());
-      if (!taken[b]) continue;
-      if (beliefs_.binary() && batch.stencil != nullptr) {
-        add_kernel(std::make_unique<BinaryStencilKernel<T>>(batch), false);
-      } else {
-        pairs->add(b, batch);
+      factors += batch.size;
+      uses += batch.size * batch.potential.arity();
+      entries += batch.size * check_shape(batch.potential.shape());
+    }
+    auto general = std::make_unique<GeneralKernel<S, T>>(graph, floor);
+    general->reserve(factors, uses, beliefs_.binary() ? uses : entries);
+    std::vector<Variable> scope;
+    for (std::size_t b = 0; b < routes.size(); ++b) {
+      const Batch<T> batch = graph.batch(b);
+      for (std::size_t k = 0; k < batch.size && routes[b] == Route::general; ++k) {
+        if (batch.weight(k) > 0) run.tick(general->add(batch.factor(k, scope), beliefs_));
       }
     }
-    add_kernel(std::move(pairs), false);
-  }
-
-  [[nodiscard]] std::unique_ptr<BpKernel<T>> patch_kernel(std::vector<Batch<T>> batches) const {
-    const PotentialView<T> potential = batches[0].potential;
-    const auto make = [&]<class Rule>(Rule rule) -> std::unique_ptr<BpKernel<T>> {
-      return std::make_unique<PatchKernel<T, Rule>>(std::move(rule), std::move(batches), beliefs_.binary());
-    };
-    if constexpr (std::same_as<S, MinSum>) {
-      // The dense form of P^n grows with the square of the labels, and its own messages do not.
-      if (potential.template as<PnPotts>() != nullptr && potential.label_count(0) > 16) return nullptr;
-      const std::optional<DenseFunctions> dense = dense_functions(potential);
-      const auto moderate = [](const Batch<T>& batch) {
-        return std::ranges::max(batch.weights) < std::sqrt(largest_message<T>);
-      };
-      if (!dense || !std::ranges::all_of(batches, moderate)) return nullptr;
-      return beliefs_.binary() ? make(EnvelopeRule<T, true>(*dense)) : make(EnvelopeRule<T, false>(*dense));
-    } else {
-      const auto* mixture = potential.template as<Mixture>();
-      if (mixture == nullptr || !std::ranges::all_of(batches, has_unit_weights<T>)) return nullptr;
-      const std::optional<DenseFunctions> dense = dense_components(*mixture);
-      if (!dense) return nullptr;
-      constexpr double negligible = 1e-18;
-      return beliefs_.binary() ? make(MixtureRule<T, true>(*dense, negligible))
-                               : make(MixtureRule<T, false>(*dense, negligible));
-    }
+    add_kernel(std::move(general), false, run);
   }
 
   Beliefs<T> beliefs_;
   std::vector<Stage> stages_;
   std::vector<Worker> workers_;
   std::size_t sweeps_ = 0;
+  bool has_patches_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -8,61 +8,13 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <vector>
 
 #include "quadrille/passing/detail/bp_patches.hpp"
+#include "quadrille/passing/detail/patch_functions.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
-
-/// Functions on positions with equal label counts, whose offsets and weights are finite and at least 0.
-struct DenseFunctions {
-  std::size_t arity = 0, labels = 0;
-  std::vector<double> offsets;
-  std::vector<double> weights;  // By function, position and label.
-
-  [[nodiscard]] std::span<const double> row(std::size_t q) const {
-    return std::span(weights).subspan(q * arity * labels, arity * labels);
-  }
-};
-
-/// Moves each position's least weight into the offset, and returns that.
-[[nodiscard]] inline double level_weights(double offset, std::span<double> row, std::size_t labels) {
-  for (std::size_t k = 0; k < row.size() && offset < infinity; k += labels) {
-    const double least = std::ranges::min(row.subspan(k, labels));
-    for (double& weight : row.subspan(k, labels)) weight -= least;
-    offset += least;
-  }
-  return offset;
-}
-
-/// The potential up to a constant, if it has this form and a moderate size. A weight that takes its function past the
-/// cap is cut off there, as in (8), which makes hard patterns finite.
-template <Cost T>
-[[nodiscard]] std::optional<DenseFunctions> dense_functions(const PotentialView<T>& potential) {
-  const std::span<const Label> shape = potential.shape();
-  if (!potential.has_envelope() || std::ranges::count(shape, shape[0]) != std::ssize(shape)) return {};
-  Envelope envelope = potential.envelope();
-  if (envelope.cap < infinity) envelope.functions.push_back({envelope.cap, {}});
-  const std::vector<std::size_t> starts = label_starts(shape);
-  if (static_cast<double>(envelope.functions.size()) * static_cast<double>(starts.back()) > limits::enumeration * 16)
-    return {};
-
-  DenseFunctions dense{shape.size(), static_cast<std::size_t>(shape[0]), {}, {}};
-  std::vector<double> row(starts.back());
-  for (const Envelope::Function& function : envelope.functions) {
-    dense_weights(function, starts, row);
-    const double offset = level_weights(function.offset, row, dense.labels);
-    if (offset == infinity || offset > envelope.cap) continue;
-    dense.offsets.push_back(offset);
-    for (const double weight : row) dense.weights.push_back(std::min(weight, envelope.cap - offset));
-  }
-  if (dense.offsets.empty()) return {};
-  const auto [least, most] = std::ranges::minmax(dense.offsets);
-  for (double& offset : dense.offsets) offset -= least;
-  if (std::max(most - least, std::ranges::max(dense.weights)) > std::sqrt(largest_message<T>)) return {};
-  return dense;
-}
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// Makes the least cavity of each position 0, scales the others, and cuts them off at `ceiling`. NaN becomes `ceiling`.
 template <Cost T>
@@ -82,7 +34,7 @@ void level_cavities(T* cavities, const PatchLayout& layout, T scale, T ceiling) 
 template <Cost T, bool Binary>
 class EnvelopeRule {
  public:
-  explicit EnvelopeRule(const DenseFunctions& dense)
+  explicit EnvelopeRule(const PatchFunctions& dense)
       : layout_{dense.arity, Binary ? 1 : dense.labels, padded<T>(dense.arity)},
         offsets_(padded<T>(dense.offsets.size()), std::numeric_limits<T>::infinity()),
         reaches_(offsets_.size(), 0),
@@ -100,9 +52,9 @@ class EnvelopeRule {
         }
       }
       offsets_[q] = static_cast<T>(offset);
-      reaches_[q] = static_cast<T>(std::ranges::max(row));
+      reaches_[q] = static_cast<T>(*std::max_element(row.begin(), row.end()));
     }
-    ceiling_ = std::ranges::max(reaches_);
+    ceiling_ = *std::max_element(reaches_.begin(), reaches_.end());
   }
 
   [[nodiscard]] PatchLayout layout() const { return layout_; }
@@ -203,4 +155,5 @@ class EnvelopeRule {
   T ceiling_ = 0;
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

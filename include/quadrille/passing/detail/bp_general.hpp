@@ -5,7 +5,6 @@
 
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/passing/detail/bp_kernel.hpp"
-#include "quadrille/potentials/mixture.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -15,29 +14,6 @@ void factor_messages(const Factor<T>& factor, std::span<const double> in, std::s
     factor.potential.min_messages(factor.weight, in, out);
   } else {
     factor.potential.sum_messages(factor.weight, in, out);
-  }
-}
-
-template <Cost T>
-[[nodiscard]] bool has_unit_weights(const Batch<T>& batch) {
-  return std::ranges::all_of(batch.weights, [](T weight) { return weight == 0 || weight == 1; });
-}
-
-/// Refuses a graph with a factor whose messages would take an enumeration past the limit.
-template <Semiring S, Cost T>
-void require_messages(const FactorGraph<T>& graph) {
-  constexpr bool sums = std::same_as<S, SumProduct>;
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    const PotentialView<T>& potential = batch.potential;
-    if (potential.is_table() || labelling_count(potential.shape()) <= limits::enumeration || batch.switched_off())
-      continue;
-    const bool tempered = potential.template as<Mixture>() != nullptr && !has_unit_weights(batch);
-    if (sums ? potential.has_sum_messages() && !tempered : potential.has_min_messages()) continue;
-    fail<LimitExceeded>(
-        describe(batch.first_factor, potential), " has more than ", limits::enumeration,
-        " labellings to enumerate, and its ", sums ? "sums" : "minima", " do not factorise: use ",
-        sums ? "a pattern list, or a mixture of weight 1" : "a potential with an envelope or min_messages");
   }
 }
 
@@ -54,30 +30,76 @@ void read_cavities(const Beliefs<T>& beliefs, Scope scope, const T* messages, st
   }
 }
 
+/// Whether the sums of a potential go over all its labellings.
+template <Cost T>
+[[nodiscard]] bool sums_by_enumeration(const PotentialView<T>& potential) {
+  return potential.arity() > 0 && !description(potential).own_sums;
+}
+
 template <Semiring S, Cost T>
 class GeneralKernel final : public BpKernel<T> {
+  struct Entry {
+    std::size_t index, scope, messages;
+    PotentialId potential;
+    T weight;
+  };
+
  public:
-  /// `messages` may be null, for all zeros.
-  void add(const Factor<T>& factor, const Beliefs<T>& beliefs, const T* messages = nullptr) {
-    entries_.push_back({factor, scopes_.size(), messages_.size()});
-    scopes_.insert(scopes_.end(), factor.scope.begin(), factor.scope.end());
+  static constexpr double bytes_per_factor = sizeof(Entry);
+
+  /// In sums, each message of a table is at least `floor` times its largest entry.
+  explicit GeneralKernel(const FactorGraph<T>& graph, double floor = 0) : graph_(&graph), floor_(floor) {}
+
+  void reserve(std::size_t factors, std::size_t uses, std::size_t widths) {
+    entries_.reserve(factors);
+    scopes_.reserve(uses);
+    messages_.reserve(widths);
+  }
+
+  /// `messages` may be null, for all zeros. Returns about the nanoseconds that an update of the factor takes.
+  double add(const Factor<T>& factor, const Beliefs<T>& beliefs, const T* messages = nullptr) {
+    entries_.push_back({factor.index, scopes_.size(), messages_.size(), factor.potential_id, factor.weight});
     std::size_t width = 0;
-    for (const Variable v : factor.scope) width += beliefs.width(v);
+    for (const Variable v : factor.scope) {
+      scopes_.push_back(v);
+      width += beliefs.width(v);
+    }
     messages_.resize(messages_.size() + width);
     if (messages != nullptr) std::copy_n(messages, width, messages_.end() - width);
+    const Description& known = description(factor.potential);
+    const bool sparse = std::same_as<S, SumProduct> ? known.own_sums : known.own_minima || known.has_envelope;
+    const double work = sparse ? (known.functions + 8) * width : 2 * labelling_count(factor.potential.shape());
+    if constexpr (std::same_as<S, SumProduct>) keep_weights(factor);
+    work_ += 64 + work;
+    return 64 + work;
   }
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] double bytes() const {
+    return static_cast<double>(size() * sizeof(Entry) + scopes_.size() * sizeof(Variable) +
+                               messages_.size() * sizeof(T));
+  }
   [[nodiscard]] Scope scope(std::size_t k) const {
-    return {scopes_.data() + entries_[k].scope, entries_[k].factor.scope.size()};
+    const std::size_t end = k + 1 < size() ? entries_[k + 1].scope : scopes_.size();
+    return {scopes_.data() + entries_[k].scope, scopes_.data() + end};
   }
 
   [[nodiscard]] Phases plan(Variable variables) const override {
     // Fewer factors to a chunk where they are large.
-    const std::size_t chunk_size = std::clamp<std::size_t>(2048 * size() / (scopes_.size() + 1), 1, 512);
-    return make_phases(size(), chunk_size, variables, [&](Chunk chunk, Footprint& footprint) {
-      for (std::size_t k = chunk.begin; k < chunk.end; ++k) footprint.add(scope(k));
-    });
+    const auto chunk_size =
+        std::min(2048 * size() / (scopes_.size() + 1), static_cast<std::size_t>(1e6 * size() / (work_ + 1)));
+    return make_phases(size(), std::clamp<std::size_t>(chunk_size, 1, 512), variables,
+                       [&](Chunk chunk, TouchedBlocks& touched) {
+                         for (std::size_t k = chunk.begin; k < chunk.end; ++k) touched.add(scope(k));
+                       });
+  }
+
+  /// The factor's messages for the costs `in`, of which the least of each position is 0. `scratch` is as long.
+  void compute(const Factor<T>& factor, std::span<const double> in, std::span<double> out, double* scratch) const {
+    if constexpr (std::same_as<S, SumProduct>) {
+      if (sum_by_weights(factor, in, out, scratch)) return;
+    }
+    factor_messages<S>(factor, in, out);
   }
 
   T update(Chunk chunk, Sweep<T>& sweep) override {
@@ -87,8 +109,8 @@ class GeneralKernel final : public BpKernel<T> {
       T* messages = messages_.data() + entries_[k].messages;
       read_cavities(beliefs, scope(k), messages, costs);
       const std::size_t width = costs.size();
-      costs.resize(2 * width);
-      factor_messages<S>(entries_[k].factor, std::span(costs).first(width), std::span(costs).last(width));
+      costs.resize(3 * width);
+      compute(factor(k), {costs.data(), width}, {costs.data() + width, width}, costs.data() + 2 * width);
       T change = 0;
       for (const double* out = costs.data() + width; const Variable v : scope(k)) {
         change = std::max(change, beliefs.write(v, messages, out, sweep.damping));
@@ -100,22 +122,61 @@ class GeneralKernel final : public BpKernel<T> {
   }
 
   void visit_messages(const MessageVisitor<T>& visit) const override {
-    for (std::size_t k = 0; k < size(); ++k) {
-      Factor<T> factor = entries_[k].factor;
-      factor.scope = scope(k);
-      visit(factor, messages_.data() + entries_[k].messages);
-    }
+    for (std::size_t k = 0; k < size(); ++k) visit(factor(k), messages_.data() + entries_[k].messages);
   }
 
  private:
-  struct Entry {
-    Factor<T> factor;  // Of its scope, only the size is still valid.
-    std::size_t scope, messages;
+  /// `exp(least - weight * cost)` for each labelling of a potential, at the first factor weight that it came with.
+  struct Weights {
+    std::size_t start = 0;
+    double least = 0;
+    T weight = 0;
   };
 
+  [[nodiscard]] Factor<T> factor(std::size_t k) const {
+    const Entry& entry = entries_[k];
+    return {entry.index, entry.potential, graph_->potential(entry.potential), scope(k), entry.weight};
+  }
+
+  void keep_weights(const Factor<T>& factor) {
+    kept_.resize(graph_->potential_count());
+    Weights& kept = kept_[static_cast<std::size_t>(factor.potential_id)];
+    if (kept.weight > 0 || !sums_by_enumeration(factor.potential)) return;
+    const std::vector<double> costs = factor.potential.tabulate();
+    kept = {weights_.size(), factor.weight * *std::min_element(costs.begin(), costs.end()), factor.weight};
+    for (const double cost : costs)
+      weights_.push_back(cost < infinity ? std::exp(kept.least - factor.weight * cost) : 0);
+  }
+
+  /// Two multiplications for each entry, and no exponential. It declines where a sum is so small that it may have
+  /// underflowed, and would pass for a true zero.
+  bool sum_by_weights(const Factor<T>& factor, std::span<const double> in, std::span<double> out,
+                      double* scratch) const {
+    if (kept_.empty()) return false;
+    const Weights& kept = kept_[static_cast<std::size_t>(factor.potential_id)];
+    if (kept.weight != factor.weight) return false;
+    for (std::size_t k = 0; k < in.size(); ++k) scratch[k] = in[k] == 0 ? 1 : std::exp(-in[k]);
+    std::fill(out.begin(), out.end(), 0.0);
+    const double* weight = weights_.data() + kept.start;
+    walk_weights(factor.potential.shape(), [&] { return *weight++; }, 1, scratch, out.data());
+    for (double* sums = out.data(); const Label labels : factor.potential.shape()) {
+      const double lift = floor_ > 0 ? floor_ * *std::max_element(sums, sums + labels) + 1e-280 : 0;
+      for (const double* end = sums + labels; sums != end; ++sums) {
+        if (!(*sums + lift >= 1e-280)) return false;
+        *sums = (kept.least < infinity ? kept.least : 0) - std::log(*sums + lift);
+      }
+    }
+    return true;
+  }
+
+  const FactorGraph<T>* graph_;
+  double floor_;
+  double work_ = 0;
   std::vector<Entry> entries_;
   std::vector<Variable> scopes_;
   std::vector<T> messages_;
+  std::vector<Weights> kept_;  // For each potential.
+  std::vector<double> weights_;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/simd.hpp"
+#include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/buffer.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/passing/detail/bp_schedule.hpp"
 
@@ -29,7 +30,7 @@ class Beliefs {
   explicit Beliefs(const FactorGraph<T>& graph)
       : graph_(&graph),
         binary_(graph.common_label_count() == 2),
-        values_((binary_ ? graph.variable_count() : graph.unaries().size()) + 2 * Footprint::block) {}
+        values_((binary_ ? graph.variable_count() : graph.unaries().size()) + 2 * TouchedBlocks::block) {}
 
   [[nodiscard]] const FactorGraph<T>& graph() const { return *graph_; }
   [[nodiscard]] bool binary() const { return binary_; }
@@ -40,7 +41,7 @@ class Beliefs {
 
   void reset_to_unaries() {
     if (!binary_) {
-      std::ranges::copy(graph_->unaries(), values_.begin());
+      std::copy(graph_->unaries().begin(), graph_->unaries().end(), values_.begin());
       return;
     }
     const T* unaries = graph_->unaries().data();
@@ -136,8 +137,9 @@ struct Sweep {
 
 /// Takes a factor and its messages, one position after another, each as wide as its variable's belief.
 template <Cost T>
-using MessageVisitor = std::function<void(const Factor<T>&, const T*)>;
+using MessageVisitor = FunctionRef<void(const Factor<T>&, const T*)>;
 
+/// The messages of some factors, and the code that updates them.
 template <Cost T>
 class BpKernel {
  public:
@@ -161,6 +163,19 @@ class BpKernel {
   }
 };
 
+struct PatchFunctions;
+
+/// Makes the kernels for vectors of `Bytes`. They are defined in bp_vector_kernels.hpp.
+template <std::size_t Bytes, Cost T>
+struct BpKernels {
+  using Kernel = std::unique_ptr<BpKernel<T>>;
+
+  static Kernel binary_stencil(const Batch<T>& batch);
+  static Kernel pairs(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run);
+  static Kernel envelope(const PatchFunctions& functions, std::vector<Batch<T>> batches, bool binary);
+  static Kernel mixture(const PatchFunctions& functions, std::vector<Batch<T>> batches, bool binary);
+};
+
 /// Factor `k` of a batch of the graph.
 struct FactorRef {
   std::uint32_t batch;
@@ -172,7 +187,8 @@ template <Cost T, std::invocable<std::size_t> Update>
 [[gnu::always_inline]] inline T update_each(Chunk chunk, const Sweep<T>& sweep, Update update) {
   T change = 0;
   for (std::size_t k = chunk.begin; k < chunk.end; ++k) {
-    change = vmax(change, update(sweep.backward ? chunk.begin + chunk.end - 1 - k : k));
+    const T moved = update(sweep.backward ? chunk.begin + chunk.end - 1 - k : k);
+    change = change > moved ? change : moved;
   }
   return change;
 }

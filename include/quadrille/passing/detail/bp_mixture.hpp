@@ -10,34 +10,12 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <optional>
 
 #include "quadrille/core/detail/simd_math.hpp"
 #include "quadrille/passing/detail/bp_envelope.hpp"
-#include "quadrille/potentials/mixture.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
-
-/// The components of a mixture, the cap among them, if no weight of a position is more than 10 above another: eight
-/// terms t_qi then multiply without underflow.
-[[nodiscard]] inline std::optional<DenseFunctions> dense_components(const Mixture& mixture) {
-  const Shape& shape = mixture.shape();
-  if (std::ranges::count(shape, shape[0]) != std::ssize(shape) || shape[0] > 64) return {};
-  DenseFunctions dense{shape.size(), static_cast<std::size_t>(shape[0]), {}, {}};
-  std::vector<double> row(mixture.total_labels());
-  for (std::size_t q = 0; q <= mixture.function_count(); ++q) {
-    const bool cap = q == mixture.function_count();
-    for (std::size_t k = 0; k < row.size(); ++k) row[k] = cap ? 0 : mixture.weight(q, k);
-    const double offset = level_weights(cap ? mixture.cap() : mixture.offset(q), row, dense.labels);
-    if (offset == infinity) continue;
-    dense.offsets.push_back(offset);
-    dense.weights.insert(dense.weights.end(), row.begin(), row.end());
-  }
-  if (dense.offsets.empty() || std::ranges::max(dense.weights) > 10) return {};
-  const auto [least, most] = std::ranges::minmax(dense.offsets);
-  for (double& offset : dense.offsets) offset -= least;
-  return most - least < 1e6 ? std::optional(std::move(dense)) : std::nullopt;
-}
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// With `Binary`, distributions are differences in [-1, 1]: s = p_1 - p_0 and c = c_1 - c_0, and t is 1 + s c, doubled.
 /// A weight scales the messages. They are those of BP only at weight 1.
@@ -45,7 +23,7 @@ template <Cost T, bool Binary>
 class MixtureRule {
  public:
   /// Components with less than `negligible` times the mass of the heaviest are left out of the messages.
-  MixtureRule(const DenseFunctions& dense, double negligible)
+  MixtureRule(const PatchFunctions& dense, double negligible)
       : layout_{dense.arity, Binary ? 1 : dense.labels, padded<T>(dense.arity)},
         mantissas_(padded<T>(dense.offsets.size()), 1),
         exponents_(mantissas_.size(), -std::numeric_limits<T>::infinity()),
@@ -165,4 +143,5 @@ class MixtureRule {
   T depth_;  // In powers of two.
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <vector>
 
 #include "quadrille/passing/detail/bp_kernel.hpp"
+#include "quadrille/passing/detail/pair_form.hpp"
 #include "quadrille/passing/detail/pair_messages.hpp"
-#include "quadrille/potentials/pairwise.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// The costs of a binary pair, less that of (0, 0). V is a number or a pack.
 template <class V>
@@ -37,17 +37,20 @@ template <Cost T>
   return {static_cast<T>(cost(0, 1) - base), static_cast<T>(cost(1, 0) - base), static_cast<T>(cost(1, 1) - base)};
 }
 
+/// A pack, or one number.
+template <class V, Cost T>
+[[nodiscard]] inline V load_as(const T* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
 /// Updates one pair, or a pack of pairs on distinct variables, and returns the size of the change.
 template <class V, Cost T>
 [[gnu::always_inline]] inline V update_binary_pair(const BinaryPair<V>& pair, std::array<T*, 2> beliefs,
                                                    std::array<T*, 2> messages, T damping) {
-  const auto get = [](const T* from) {
-    V value;
-    std::memcpy(&value, from, sizeof value);
-    return value;
-  };
-  const std::array<V, 2> old = {get(messages[0]), get(messages[1])};
-  const std::array<V, 2> cavity = {get(beliefs[0]) - old[0], get(beliefs[1]) - old[1]};
+  const std::array<V, 2> old = {load_as<V>(messages[0]), load_as<V>(messages[1])};
+  const std::array<V, 2> cavity = {load_as<V>(beliefs[0]) - old[0], load_as<V>(beliefs[1]) - old[1]};
   const std::array<V, 2> target = pair.messages(cavity[0], cavity[1]);
   V change{};
   for (std::size_t end = 0; end < 2; ++end) {
@@ -68,8 +71,8 @@ class BinaryStencilKernel final : public BpKernel<T> {
       : batch_(batch), pair_(binary_pair(batch.potential)), messages_(2 * batch.size) {}
 
   [[nodiscard]] Phases plan(Variable variables) const override {
-    return make_phases(batch_.size, 16384, variables, [&](Chunk chunk, Footprint& footprint) {
-      footprint.add(*batch_.stencil, chunk.begin, chunk.end);
+    return make_phases(batch_.size, 16384, variables, [&](Chunk chunk, TouchedBlocks& touched) {
+      touched.add(*batch_.stencil, chunk.begin, chunk.end);
     });
   }
 
@@ -99,7 +102,7 @@ class BinaryStencilKernel final : public BpKernel<T> {
                                 std::array{&messages_[k], &messages_[batch_.size + k]}, sweep.damping);
     };
     Pack<T> change{};
-    if (stencil.step() == 1 && std::abs(deltas[1] - deltas[0]) >= Footprint::block) {
+    if (stencil.step() == 1 && std::abs(deltas[1] - deltas[0]) >= TouchedBlocks::block) {
       const BinaryPair<Pack<T>> pairs{broadcast(pair_.c01), broadcast(pair_.c10), broadcast(pair_.c11)};
       for (; sites.begin + lanes<T> <= sites.end; sites.begin += lanes<T>) {
         const Pack<T> weight =
@@ -120,38 +123,37 @@ class BinaryStencilKernel final : public BpKernel<T> {
 template <Cost T>
 class PairKernel final : public BpKernel<T> {
  public:
-  explicit PairKernel(const FactorGraph<T>& graph) : graph_(&graph), binary_(graph.common_label_count() == 2) {}
-
-  /// Whether this kernel, or for a binary stencil the one above, can take the batch.
-  [[nodiscard]] static bool accepts(const Batch<T>& batch, bool binary) {
-    if (batch.potential.arity() != 2) return false;
-    const auto moderate = [&, weight = std::max<double>(1, std::ranges::max(batch.weights))](double cost) {
-      return weight * std::abs(cost) < largest_message<T>;
-    };
-    if (batch.potential.is_table()) return std::ranges::all_of(batch.potential.table(), moderate);
-    if (binary) return std::ranges::all_of(batch.potential.tabulate(), moderate);
-    return form_of(batch.potential).kind != Kind::table &&
-           moderate(batch.potential(std::array{0, batch.potential.label_count(1) - 1}));
-  }
-
-  void add(std::size_t batch_index, const Batch<T>& batch) {
-    forms_.push_back(binary_ ? Form{.pair = binary_pair(batch.potential)} : form_of(batch.potential));
-    forms_.back().batch = batch_index;
-    const std::size_t width = binary_ ? 2 : batch.potential.label_count(0) + batch.potential.label_count(1);
-    for (std::size_t k = 0; k < batch.size; ++k) {
-      if (batch.weight(k) == 0) continue;
-      edges_.push_back({{batch.variable(k, 0), batch.variable(k, 1)},
-                        static_cast<std::uint32_t>(forms_.size() - 1),
-                        static_cast<std::uint32_t>(k),
-                        batch.weight(k),
-                        messages_.size()});
-      messages_.resize(messages_.size() + width);
+  /// Each batch is binary, a table or a distance. Throws `Stopped` when the run ends.
+  PairKernel(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run)
+      : graph_(&graph), binary_(graph.common_label_count() == 2) {
+    std::size_t edges = 0;
+    for (const std::size_t b : batches) edges += graph.batch(b).size;
+    edges_.reserve(edges);
+    forms_.reserve(batches.size());
+    std::size_t size = 0;
+    for (const std::size_t b : batches) {
+      const Batch<T> batch = graph.batch(b);
+      const PairForm form(batch.potential);
+      forms_.push_back({form.kind, static_cast<T>(std::min(form.limit, largest_message<T>)),
+                        batch.potential.table().data(), binary_ ? binary_pair(batch.potential) : BinaryPair<T>{}, b});
+      for (std::uint32_t k = 0; k < batch.size; ++k) {
+        if (batch.weight(k) == 0) continue;
+        run.tick(16);
+        const auto weight = static_cast<T>(batch.weight(k) * form.slope);
+        edges_.push_back({{batch.variable(k, 0), batch.variable(k, 1)},
+                          static_cast<std::uint32_t>(forms_.size() - 1),
+                          k,
+                          weight,
+                          size});
+        size += binary_ ? 2 : form.rows + form.columns;
+      }
     }
+    messages_.resize(size);
   }
 
   [[nodiscard]] Phases plan(Variable variables) const override {
-    return make_phases(edges_.size(), 2048, variables, [&](Chunk chunk, Footprint& footprint) {
-      for (std::size_t k = chunk.begin; k < chunk.end; ++k) footprint.add(edges_[k].ends);
+    return make_phases(edges_.size(), 2048, variables, [&](Chunk chunk, TouchedBlocks& touched) {
+      for (std::size_t k = chunk.begin; k < chunk.end; ++k) touched.add(edges_[k].ends);
     });
   }
 
@@ -173,7 +175,7 @@ class PairKernel final : public BpKernel<T> {
   }
 
  private:
-  enum class Kind : std::uint8_t { table, potts, linear, quadratic };
+  using Kind = PairForm::Kind;
 
   struct Form {
     Kind kind = Kind::table;
@@ -190,18 +192,6 @@ class PairKernel final : public BpKernel<T> {
     std::size_t messages;
   };
 
-  [[nodiscard]] static Form form_of(const PotentialView<T>& potential) {
-    const auto limit = [](const auto* distance) {
-      return static_cast<T>(std::min(distance->limit(), largest_message<T>));
-    };
-    if (potential.is_table()) return {.table = potential.table().data()};
-    if (potential.template as<Potts>() != nullptr) return {.kind = Kind::potts};
-    if (const auto* p = potential.template as<TruncatedLinear>()) return {.kind = Kind::linear, .limit = limit(p)};
-    if (const auto* p = potential.template as<TruncatedQuadratic>())
-      return {.kind = Kind::quadratic, .limit = limit(p)};
-    return {};
-  }
-
   void send(const Edge& edge, std::size_t to, const T* in, T* out, std::array<Label, 2> labels) const {
     const Form& form = forms_[edge.form];
     switch (form.kind) {
@@ -211,7 +201,7 @@ class PairKernel final : public BpKernel<T> {
         return truncated_message<1>(in, out, labels[0], edge.weight, form.limit);
       case Kind::quadratic:
         return truncated_message<2>(in, out, labels[0], edge.weight, form.limit);
-      case Kind::table:
+      default:
         return to == 0 ? table_message_to_rows(in, out, form.table, labels[0], labels[1], edge.weight)
                        : table_message_to_columns(in, out, form.table, labels[0], labels[1], edge.weight);
     }
@@ -260,4 +250,5 @@ class PairKernel final : public BpKernel<T> {
   std::vector<T> messages_;
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

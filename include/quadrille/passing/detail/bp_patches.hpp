@@ -6,9 +6,11 @@
 #include <numeric>
 #include <vector>
 
+#include "quadrille/core/detail/simd.hpp"
 #include "quadrille/passing/detail/bp_kernel.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// One factor's cavities or messages: `rows` rows, each with a number for every position, padded to `stride`. There is
 /// a row for each label, or in a binary graph one row of differences.
@@ -51,33 +53,35 @@ class PatchKernel final : public BpKernel<T> {
     require_within(static_cast<double>(size_) * layout_.size() * sizeof(T), limits::working_bytes,
                    describe(batches_[0].first_factor, batches_[0].potential), " and its batch: bytes of messages");
     messages_.resize(size_ * layout_.size());
-    find_runs(binary);
+    find_segments(binary);
     overlap_ = std::max<T>(1, static_cast<T>(size_ * layout_.arity) / static_cast<T>(variable_span()));
   }
 
   [[nodiscard]] Phases plan(Variable variables) const override {
-    return make_phases(size_, chunk_size, variables, [&](Chunk chunk, Footprint& footprint) {
-      if (stencil_ != nullptr) return footprint.add(*stencil_, chunk.begin, chunk.end);
+    return make_phases(size_, chunk_size, variables, [&](Chunk chunk, TouchedBlocks& touched) {
+      if (stencil_ != nullptr) return touched.add(*stencil_, chunk.begin, chunk.end);
       for (std::size_t k = chunk.begin; k < chunk.end; ++k) {
         const Site at = site(k);
-        if (runs_.empty()) footprint.add({at.offsets, layout_.arity});
-        for (const Run& run : runs_) footprint.add(at.origin + run.delta, at.origin + run.delta + Footprint::block - 1);
+        if (segments_.empty()) touched.add({at.offsets, layout_.arity});
+        for (const Segment& segment : segments_)
+          touched.add(at.origin + segment.delta, at.origin + segment.delta + TouchedBlocks::block - 1);
       }
     });
   }
 
   T update(Chunk chunk, Sweep<T>& sweep) override {
     const std::size_t size = layout_.size();
-    sweep.scratch.resize(2 * (size + Footprint::block) + rule_.scratch_size() + tile_runs_.size() * tile_width);
+    sweep.scratch.resize(2 * (size + TouchedBlocks::block) + rule_.scratch_size() + tile_segments_.size() * tile_width);
     T* const cavities = sweep.scratch.data();
-    T* const targets = cavities + size + Footprint::block;
-    T* const tile = sweep.scratch.data() + sweep.scratch.size() - tile_runs_.size() * tile_width;
+    T* const targets = cavities + size + TouchedBlocks::block;
+    T* const tile = sweep.scratch.data() + sweep.scratch.size() - tile_segments_.size() * tile_width;
     const bool tiled =
-        !tile_runs_.empty() && chunk.begin / stencil_->row_size() == (chunk.end - 1) / stencil_->row_size();
+        !tile_segments_.empty() && chunk.begin / stencil_->row_size() == (chunk.end - 1) / stencil_->row_size();
     const Variable corner = tiled ? stencil_->origin(chunk.begin) : 0;
     const auto for_each_tile_row = [&](auto copy) {
-      for (std::size_t r = 0; r < runs_.size() && tiled; ++r) {
-        copy(sweep.beliefs->at(corner + runs_[r].delta), tile + r * tile_width, chunk.end - chunk.begin + lanes<T> - 1);
+      for (std::size_t r = 0; r < segments_.size() && tiled; ++r) {
+        copy(sweep.beliefs->at(corner + segments_[r].delta), tile + r * tile_width,
+             chunk.end - chunk.begin + lanes<T> - 1);
       }
     };
     for_each_tile_row([](const T* beliefs, T* row, std::size_t count) { std::copy_n(beliefs, count, row); });
@@ -91,10 +95,11 @@ class PatchKernel final : public BpKernel<T> {
       if (slot + 2 < size_) {
         for (std::size_t k = 0; k < size; k += padded<T>(1)) __builtin_prefetch(messages + 2 * size + k, 1);
       }
-      tiled ? gather_runs(tile + (at.origin - corner), tile_runs_, cavities) : gather(*sweep.beliefs, at, cavities);
+      tiled ? gather_segments(tile + (at.origin - corner), tile_segments_, cavities)
+            : gather(*sweep.beliefs, at, cavities);
       for (std::size_t k = 0; k < size; k += lanes<T>)
         store(cavities + k, load(cavities + k) - share * load(messages + k));
-      rule_.messages(cavities, at.weight, targets, targets + size + Footprint::block);
+      rule_.messages(cavities, at.weight, targets, targets + size + TouchedBlocks::block);
       for (std::size_t k = 0; k < size; k += lanes<T>) {
         const Pack<T> old = load(messages + k);
         const Pack<T> step = rate * (load(targets + k) - old);
@@ -102,7 +107,8 @@ class PatchKernel final : public BpKernel<T> {
         store(targets + k, step);
         change = vmax(change, vmax(step, -step));
       }
-      tiled ? scatter_runs(tile + (at.origin - corner), tile_runs_, targets) : scatter(*sweep.beliefs, at, targets);
+      tiled ? scatter_segments(tile + (at.origin - corner), tile_segments_, targets)
+            : scatter(*sweep.beliefs, at, targets);
     }
     for_each_tile_row([](T* beliefs, const T* row, std::size_t count) { std::copy_n(row, count, beliefs); });
     return reduce_max(change);
@@ -121,7 +127,7 @@ class PatchKernel final : public BpKernel<T> {
   }
 
   void add_messages(Beliefs<T>& beliefs) const override {
-    Buffer<T> copy(layout_.size() + Footprint::block);
+    Buffer<T> copy(layout_.size() + TouchedBlocks::block);
     for (std::size_t slot = 0; slot < size_; ++slot) {
       std::copy_n(&messages_[slot * layout_.size()], layout_.size(), copy.begin());
       scatter(beliefs, site(factor_in(slot)), copy.data());
@@ -130,9 +136,10 @@ class PatchKernel final : public BpKernel<T> {
 
  private:
   static constexpr std::size_t chunk_size = 64;
-  static constexpr Variable tile_width = chunk_size + Footprint::block;
+  static constexpr Variable tile_width = chunk_size + TouchedBlocks::block;
 
-  /// A run starts at the variable `origin + delta`. With no runs, position `i` is the variable `origin + offsets[i]`.
+  /// A segment starts at the variable `origin + delta`. With no segments, position `i` is the variable `origin +
+  /// offsets[i]`.
   struct Site {
     Variable origin;
     const Variable* offsets;
@@ -140,7 +147,7 @@ class PatchKernel final : public BpKernel<T> {
   };
 
   /// Up to a pack of positions whose variables are consecutive.
-  struct Run {
+  struct Segment {
     std::uint32_t position, length;
     Variable delta;
   };
@@ -161,7 +168,7 @@ class PatchKernel final : public BpKernel<T> {
     const Batch<T>& batch = batches_[ref.batch];
     if (stencil_ != nullptr) return {stencil_->origin(k), stencil_->deltas().data(), batch.weight(k)};
     const Variable* const scope = &batch.scopes[ref.k * layout_.arity];
-    return {runs_.empty() ? 0 : scope[0], scope, batch.weight(ref.k)};
+    return {segments_.empty() ? 0 : scope[0], scope, batch.weight(ref.k)};
   }
 
   [[nodiscard]] Variable variable_span() const {
@@ -190,31 +197,34 @@ class PatchKernel final : public BpKernel<T> {
     return differences == 0 ? deltas : std::vector<Variable>();
   }
 
-  void find_runs(bool binary) {
+  void find_segments(bool binary) {
     const std::vector<Variable> deltas = common_deltas();
     for (std::uint32_t i = 0; i < deltas.size(); ++i) {
-      if (i == 0 || deltas[i] != deltas[i - 1] + 1 || runs_.back().length == lanes<T>)
-        runs_.push_back({i, 0, deltas[i]});
-      ++runs_.back().length;
+      if (i == 0 || deltas[i] != deltas[i - 1] + 1 || segments_.back().length == lanes<T>)
+        segments_.push_back({i, 0, deltas[i]});
+      ++segments_.back().length;
     }
-    if (!binary || 2 * runs_.size() > deltas.size()) runs_.clear();
-    const auto close = [](const Run& a, const Run& b) { return b.delta - a.delta < tile_width; };
-    if (stencil_ == nullptr || stencil_->step() > 1 || std::ranges::adjacent_find(runs_, close) != runs_.end()) return;
-    for (const Run& run : runs_)
-      tile_runs_.push_back({run.position, run.length, static_cast<Variable>(tile_runs_.size()) * tile_width});
+    if (!binary || 2 * segments_.size() > deltas.size()) segments_.clear();
+    const auto close = [](const Segment& a, const Segment& b) { return b.delta - a.delta < tile_width; };
+    if (stencil_ == nullptr || stencil_->step() > 1 ||
+        std::adjacent_find(segments_.begin(), segments_.end(), close) != segments_.end())
+      return;
+    for (const Segment& segment : segments_)
+      tile_segments_.push_back(
+          {segment.position, segment.length, static_cast<Variable>(tile_segments_.size()) * tile_width});
   }
 
-  /// Each run spills into the next, which then overwrites it.
-  static void gather_runs(const T* origin, std::span<const Run> runs, T* to) {
-    for (const Run& run : runs) store(to + run.position, load(origin + run.delta));
+  /// Each segment spills into the next, which then overwrites it.
+  static void gather_segments(const T* origin, std::span<const Segment> segments, T* to) {
+    for (const Segment& segment : segments) store(to + segment.position, load(origin + segment.delta));
   }
 
-  static void scatter_runs(T* origin, std::span<const Run> runs, const T* steps) {
+  static void scatter_segments(T* origin, std::span<const Segment> segments, const T* steps) {
     Pack<T> lane{};
     for (std::size_t k = 0; k < lanes<T>; ++k) lane[k] = static_cast<T>(k);
-    for (const Run& run : runs) {
-      const Pack<T> step = lane < static_cast<T>(run.length) ? load(steps + run.position) : Pack<T>{};
-      store(origin + run.delta, load(origin + run.delta) + step);
+    for (const Segment& segment : segments) {
+      const Pack<T> step = lane < static_cast<T>(segment.length) ? load(steps + segment.position) : Pack<T>{};
+      store(origin + segment.delta, load(origin + segment.delta) + step);
     }
   }
 
@@ -228,7 +238,7 @@ class PatchKernel final : public BpKernel<T> {
       return;
     }
     const T* const origin = beliefs.at(at.origin);
-    if (!runs_.empty()) return gather_runs(origin, runs_, to);
+    if (!segments_.empty()) return gather_segments(origin, segments_, to);
     for (std::size_t i = 0; i < arity; ++i) to[i] = origin[at.offsets[i]];
   }
 
@@ -243,7 +253,7 @@ class PatchKernel final : public BpKernel<T> {
       return;
     }
     T* const origin = beliefs.at(at.origin);
-    if (!runs_.empty()) return scatter_runs(origin, runs_, steps);
+    if (!segments_.empty()) return scatter_segments(origin, segments_, steps);
     for (std::size_t i = 0; i < arity; ++i) origin[at.offsets[i]] += steps[i];
   }
 
@@ -253,12 +263,13 @@ class PatchKernel final : public BpKernel<T> {
   const Stencil* stencil_;
   T overlap_ = 1;                   // Factors for each variable, on average.
   std::vector<FactorRef> factors_;  // Empty for a stencil.
-  std::vector<Run> runs_;           // Empty unless whole runs can be moved at once.
-  // The runs in a compact copy of a chunk's beliefs, where they cannot overlap. The rows of an image whose width is a
-  // power of two would otherwise evict each other from the cache.
-  std::vector<Run> tile_runs_;
+  std::vector<Segment> segments_;   // Empty unless whole segments can be moved at once.
+  // The segments in a compact copy of a chunk's beliefs, where they cannot overlap. The rows of an image whose width is
+  // a power of two would otherwise evict each other from the cache.
+  std::vector<Segment> tile_segments_;
   std::size_t size_ = 0;
   Buffer<T> messages_;
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

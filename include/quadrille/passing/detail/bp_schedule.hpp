@@ -3,16 +3,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <concepts>
 #include <cstdint>
 #include <vector>
 
+#include "quadrille/core/detail/function_ref.hpp"
 #include "quadrille/graph/grid.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The blocks of variables that some factors read or write.
-class Footprint {
+class TouchedBlocks {
  public:
   /// No vector is wider than this, so one that starts in a block ends in the next at the latest.
   static constexpr Variable block = 16;
@@ -56,28 +56,28 @@ struct Chunk {
 /// Phases run one after another. The chunks of one phase share no variable, so they may run at once.
 using Phases = std::vector<std::vector<Chunk>>;
 
-/// Cuts `count` factors into chunks, and colours those greedily. `trace(chunk, footprint)` says what a chunk touches.
-template <std::invocable<Chunk, Footprint&> Trace>
-[[nodiscard]] Phases make_phases(std::size_t count, std::size_t chunk_size, Variable variables, Trace trace) {
-  if (count <= chunk_size) return {{Chunk{0, count}}};
+/// Cuts `count` factors into chunks, and colours those greedily. `trace(chunk, touched)` says what a chunk touches.
+[[nodiscard]] inline Phases make_phases(std::size_t count, std::size_t chunk_size, Variable variables,
+                                        FunctionRef<void(Chunk, TouchedBlocks&)> trace) {
+  if (count <= chunk_size) return Phases(1, std::vector<Chunk>(1, {0, count}));
   // A bit for each of the last 64 phases that touches the block. When all 64 are taken, a fresh set begins.
-  std::vector<std::uint64_t> taken(variables / Footprint::block + 2, 0);
+  std::vector<std::uint64_t> taken(variables / TouchedBlocks::block + 2, 0);
   std::size_t first_phase = 0;
   Phases phases;
-  Footprint footprint;
+  TouchedBlocks touched;
   for (std::size_t begin = 0; begin < count; begin += chunk_size) {
     const Chunk chunk{begin, std::min(count, begin + chunk_size)};
-    footprint.clear();
-    trace(chunk, footprint);
+    touched.clear();
+    trace(chunk, touched);
     std::uint64_t clashes = 0;
-    for (const Variable block : footprint.blocks()) clashes |= taken[block];
+    for (const Variable block : touched.blocks()) clashes |= taken[block];
     if (~clashes == 0) {
-      std::ranges::fill(taken, 0);
+      std::fill(taken.begin(), taken.end(), 0);
       first_phase = phases.size();
       clashes = 0;
     }
     const int colour = std::countr_one(clashes);
-    for (const Variable block : footprint.blocks()) taken[block] |= std::uint64_t{1} << colour;
+    for (const Variable block : touched.blocks()) taken[block] |= std::uint64_t{1} << colour;
     if (first_phase + colour == phases.size()) phases.emplace_back();
     phases[first_phase + colour].push_back(chunk);
   }

@@ -5,15 +5,17 @@
 
 #include <algorithm>
 #include <numeric>
-#include <optional>
 #include <vector>
 
+#include "quadrille/graph/detail/solver.hpp"
+#include "quadrille/graph/detail/variable_index.hpp"
 #include "quadrille/passing/detail/bp_general.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Throws `Stopped` when the run ends.
 template <Cost T>
-[[nodiscard]] bool is_forest(const FactorGraph<T>& graph) {
+[[nodiscard]] bool is_forest(const FactorGraph<T>& graph, Run& run) {
   std::vector<Variable> parents(graph.variable_count());
   std::iota(parents.begin(), parents.end(), 0);
   const auto root = [&](Variable v) {
@@ -24,6 +26,7 @@ template <Cost T>
     const Batch<T> batch = graph.batch(b);
     for (std::size_t k = 0; k < batch.size; ++k) {
       for (int i = 1; i < batch.potential.arity() && batch.weight(k) > 0; ++i) {
+        run.tick(10);
         const Variable first = root(batch.variable(k, 0));
         const Variable other = root(batch.variable(k, i));
         if (first == other) return false;
@@ -34,69 +37,60 @@ template <Cost T>
   return true;
 }
 
-/// The factors of each variable, as indices into some list of scopes.
-class Incidence {
- public:
-  template <std::invocable<std::size_t> ScopeOf>
-  Incidence(Variable variables, std::size_t factors, ScopeOf scope_of) : starts_(variables + 2, 0) {
-    for (std::size_t f = 0; f < factors; ++f) {
-      for (const Variable v : scope_of(f)) ++starts_[v + 2];
-    }
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    factors_.resize(starts_.back());
-    for (std::size_t f = 0; f < factors; ++f) {
-      for (const Variable v : scope_of(f)) factors_[starts_[v + 1]++] = f;
-    }
-  }
-
-  [[nodiscard]] std::span<const std::size_t> of(Variable v) const {
-    return std::span(factors_).subspan(starts_[v], starts_[v + 1] - starts_[v]);
-  }
-
- private:
-  std::vector<std::size_t> starts_, factors_;
-};
+/// The bytes of a `Forest` and of its answer.
+[[nodiscard]] inline double forest_bytes(const GraphSize& size) {
+  return 16 * size.variables + 8 * size.labels + 32 * size.factors + 8 * size.uses + 8 * size.entries;
+}
 
 /// A labelling of least `weight * cost + in` for one factor. It overwrites `in`.
+///
+/// A label that is best for its position is in some optimum, but several of them need not be in the same one. So it
+/// fixes a stretch of positions, and halves the stretch if the least cost has risen. Ties are few, and so are the
+/// steps.
 template <Cost T>
-[[nodiscard]] std::vector<Label> best_labels(const Factor<T>& factor, std::span<double> in) {
+[[nodiscard]] std::vector<Label> best_labels(const Factor<T>& factor, std::vector<double>& in, Run& run) {
   const std::vector<std::size_t> starts = label_starts(factor.potential.shape());
   std::vector<Label> labels(factor.scope.size());
-  std::vector<double> out(in.size());
-  const auto choose = [&](std::size_t i, double scale) {
-    for (std::size_t k = starts[i]; k < starts[i + 1]; ++k) out[k] = scale * out[k] + in[k];
-    labels[i] = static_cast<Label>(std::min_element(&out[starts[i]], out.data() + starts[i + 1]) - &out[starts[i]]);
-    return out[starts[i] + labels[i]];
+  const auto min_marginals = [&](const std::vector<double>& costs) {
+    run.tick(16.0 * static_cast<double>(costs.size()));
+    std::vector<double> out(costs.size());
+    factor_messages<MinSum>(factor, costs, out);
+    for (std::size_t k = 0; k < out.size(); ++k) out[k] += costs[k];
+    return out;
   };
-  if (labels.size() > 8 && factor.potential.has_envelope()) {
-    // Under one function the positions are independent, so this takes linear time.
-    Envelope envelope = factor.potential.envelope();
-    envelope.functions.push_back({envelope.cap, {}});
-    std::vector<Label> best = labels;
-    for (double least = infinity; const Envelope::Function& function : envelope.functions) {
-      dense_weights(function, starts, out);
-      double total = factor.weight * function.offset;
-      for (std::size_t i = 0; i < labels.size(); ++i) total += choose(i, factor.weight);
-      if (total < least) best = labels;
-      least = std::min(least, total);
+  const auto least = [&](const std::vector<double>& costs, std::size_t i) {
+    return std::min_element(costs.data() + starts[i], costs.data() + starts[i + 1]);
+  };
+  std::vector<double> marginals = min_marginals(in);
+  for (std::size_t first = 0, stretch = labels.size() > 4 ? labels.size() : 1; first < labels.size();) {
+    const std::size_t end = std::min(labels.size(), first + stretch);
+    std::vector<double> fixed = in;
+    for (std::size_t i = first; i < end; ++i) {
+      labels[i] = static_cast<Label>(least(marginals, i) - &marginals[starts[i]]);
+      std::fill(&fixed[starts[i]], fixed.data() + starts[i + 1], infinity);
+      fixed[starts[i] + labels[i]] = in[starts[i] + labels[i]];
     }
-    return best;
-  }
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    factor_messages<MinSum>(factor, in, out);
-    choose(i, 1);
-    std::fill(&in[starts[i]], in.data() + starts[i + 1], infinity);
-    in[starts[i] + labels[i]] = 0;
+    if (first + 1 == labels.size()) break;
+    std::vector<double> next = min_marginals(fixed);
+    if (end > first + 1 && *least(next, 0) > *least(marginals, 0)) {
+      stretch = (end - first) / 2;
+      continue;
+    }
+    in = std::move(fixed);
+    marginals = std::move(next);
+    first = end;
+    stretch *= labels.size() > 4 ? 2 : 1;
   }
   return labels;
 }
 
-/// The constructor makes the pass towards the roots. The graph must be a forest.
+/// The constructor makes the pass towards the roots. The graph must be a forest. Members throw `Stopped` when the run
+/// ends.
 template <Semiring S, Cost T>
 class Forest {
  public:
-  explicit Forest(const FactorGraph<T>& graph)
-      : graph_(&graph), costs_(graph.unaries().begin(), graph.unaries().end()), total_(graph.constant()) {
+  Forest(const FactorGraph<T>& graph, Run& run)
+      : graph_(&graph), run_(run), costs_(graph.unaries().begin(), graph.unaries().end()), total_(graph.constant()) {
     grow();
     for (std::size_t b = branches_.size(); b-- > 0;) {
       Branch& branch = branches_[b];
@@ -121,12 +115,13 @@ class Forest {
   {
     Labels labels(graph_->variable_count());
     for (const Variable root : roots_)
-      labels[root] = static_cast<Label>(std::ranges::min_element(costs_of(root)) - costs_of(root).begin());
+      labels[root] =
+          static_cast<Label>(std::min_element(costs_of(root).begin(), costs_of(root).end()) - costs_of(root).begin());
     for (const Branch& branch : branches_) {
       const Factor<T> factor = gather(branch);
       std::fill_n(&in_[parent_start_], graph_->label_count(branch.parent), infinity);
       in_[parent_start_ + labels[branch.parent]] = 0;
-      const std::vector<Label> best = best_labels(factor, in_);
+      const std::vector<Label> best = best_labels(factor, in_, run_);
       for (std::size_t i = 0; i < best.size(); ++i) labels[factor.scope[i]] = best[i];
     }
     return labels;
@@ -162,7 +157,7 @@ class Forest {
 
   /// Takes the least cost out of all, and returns it.
   static double level(std::span<double> costs) {
-    const double least = std::ranges::min(costs);
+    const double least = *std::min_element(costs.begin(), costs.end());
     for (double& cost : costs) cost -= least < infinity ? least : 0;
     return least;
   }
@@ -174,6 +169,8 @@ class Forest {
   /// Lists the factors breadth first.
   void grow() {
     std::vector<FactorRef> factors;
+    factors.reserve(graph_->factor_count());
+    branches_.reserve(graph_->factor_count());
     for (std::uint32_t b = 0; b < graph_->batch_count(); ++b) {
       const Batch<T> batch = graph_->batch(b);
       for (std::uint32_t k = 0; k < batch.size; ++k) {
@@ -182,22 +179,28 @@ class Forest {
         factors.push_back({b, k});
       }
     }
-    const auto scope_of = [&](std::size_t f) { return graph_->batch(factors[f].batch).scope(factors[f].k, scope_); };
-    const Incidence incidence(graph_->variable_count(), factors.size(), scope_of);
+    const auto scope_of = [&](std::size_t f) {
+      run_.tick(30);
+      return graph_->batch(factors[f].batch).scope(factors[f].k, scope_);
+    };
+    const VariableIndex<> uses(graph_->variable_count(), factors.size(), scope_of);
+    std::vector<Variable> queue;
     std::vector<bool> reached(graph_->variable_count(), false);
     std::vector<bool> listed(factors.size(), false);
     for (Variable root = 0; root < graph_->variable_count(); ++root) {
       if (reached[root]) continue;
       roots_.push_back(root);
-      std::vector<Variable> queue = {root};
+      queue.assign(1, root);
       for (std::size_t next = 0; next < queue.size(); ++next) {
         const Variable parent = queue[next];
         reached[parent] = true;
-        for (const std::size_t f : incidence.of(parent)) {
+        for (const auto [f, position] : uses[parent]) {
           if (listed[f]) continue;
           listed[f] = true;
           branches_.push_back({factors[f], parent});
-          std::ranges::remove_copy(scope_of(f), std::back_inserter(queue), parent);
+          for (const Variable v : scope_of(f)) {
+            if (v != parent) queue.push_back(v);
+          }
         }
       }
     }
@@ -212,10 +215,14 @@ class Forest {
       for (const double cost : costs_of(v)) in_.push_back(v == branch.parent ? 0 : cost);
     }
     out_.resize(in_.size());
+    const bool enumerated =
+        std::same_as<S, SumProduct> ? sums_by_enumeration(factor.potential) : factor.potential.is_table();
+    run_.tick(100 + 8 * (enumerated ? labelling_count(factor.potential.shape()) : static_cast<double>(in_.size())));
     return factor;
   }
 
   const FactorGraph<T>* graph_;
+  Run& run_;
   std::vector<double> costs_;  // Of each label, with all that lies beyond its variable.
   double total_;
   std::vector<Variable> roots_;

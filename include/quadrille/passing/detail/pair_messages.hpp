@@ -14,7 +14,8 @@
 #include "quadrille/core/detail/simd.hpp"
 #include "quadrille/potentials/detail/distance_transform.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// The kernels on packs of `Width` costs, for at least that many labels. The last pack of a row overlaps the one before
 /// it, which a minimum does not mind.
@@ -193,4 +194,5 @@ void table_message_to_rows(const T* in, T* out, const Stored* table, Label rows,
   with_pair_kernels<T>(columns, [&](auto kernels) { kernels.to_rows(in, out, table, rows, columns, weight); });
 }
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

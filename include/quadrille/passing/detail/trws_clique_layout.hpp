@@ -2,13 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/simd.hpp"
+#include "quadrille/core/detail/buffer.hpp"
+#include "quadrille/graph/detail/variable_index.hpp"
 #include "quadrille/graph/factor_graph.hpp"
-#include "quadrille/potentials/pn_potts.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -19,20 +18,19 @@ struct CliqueForm {
 
   explicit CliqueForm(const PotentialView<T>& view) : potential(view) {
     for (const Label labels : view.shape()) columns += labels;
-    if (const auto* agreement = view.template as<PnPotts>()) {
+    const Description& known = description(view);
+    if (known.kind == Description::Kind::agreement) {
       kind = Kind::agreement;
-      slope = agreement->slope();
-      exact.assign(agreement->costs().begin(), agreement->costs().end());
-      exact.push_back(agreement->cap());
+      slope = known.slope;
+      exact.assign(known.agreed.begin(), known.agreed.end());
+      exact.push_back(known.cap);
       functions = padded<T>(exact.size());
       exact.resize(functions, infinity);
-    } else if (view.has_envelope()) {
+    } else if (known.has_envelope) {
       kind = Kind::envelope;
-      spell_out(view.envelope());
+      spell_out(*erased_of(view));
     }
-    if constexpr (std::same_as<T, float>) {
-      for (const double cost : exact) rounded.push_back(checked_cost<float>(cost, "a cost of a ", view.name()));
-    }
+    if constexpr (std::same_as<T, float>) rounded.assign(exact.begin(), exact.end());
   }
 
   /// A row of offsets, then for an envelope a row of weights for each column.
@@ -54,21 +52,19 @@ struct CliqueForm {
   Buffer<float> rounded;
 
  private:
-  void spell_out(const Envelope& envelope) {
-    const std::size_t count = envelope.functions.size();
+  /// Where the functions are only a lower bound on the potential, the bound of TRW-S still holds.
+  void spell_out(const ErasedPotential& envelope) {
+    const std::size_t count = envelope.function_count();
     functions = padded<T>(count + 1);
     require_within(static_cast<double>(functions) * (columns + 1) * (sizeof(double) + sizeof(float)),
                    limits::working_bytes, "bytes of the functions of a ", potential.name(), " potential");
     exact.assign(functions * (columns + 1), 0);
     std::fill_n(exact.begin(), functions, infinity);
-    exact[count] = envelope.cap;
-    const std::vector<std::size_t> starts = label_starts(potential.shape());
-    std::vector<double> row(columns);
-    for (std::size_t q = 0; q < count; ++q) {
-      exact[q] = envelope.functions[q].offset;
-      dense_weights(envelope.functions[q], starts, row);
+    exact[count] = envelope.cap();
+    envelope.for_each_function([&](std::size_t q, double offset, std::span<double> row) {
+      exact[q] = offset;
       for (std::size_t k = 0; k < columns; ++k) exact[(k + 1) * functions + q] = row[k];
-    }
+    });
   }
 };
 
@@ -88,7 +84,7 @@ struct CliqueLayout {
   };
 
   [[nodiscard]] std::span<const Slot> slots_of(Variable v) const {
-    return {slots.data() + first_slot[v], slots.data() + first_slot[v + 1]};
+    return cliques.empty() ? std::span<const Slot>() : slots[v];
   }
 
   void add(std::uint32_t form, T weight) {
@@ -102,36 +98,33 @@ struct CliqueLayout {
   /// Lists the slots of each variable. `for_each(visit)` calls `visit(clique, scope, shape)` for each clique.
   template <class ForEach>
   void connect(const FactorGraph<T>& graph, ForEach for_each) {
-    first_slot.assign(graph.variable_count() + 2, 0);
     if (cliques.empty()) return;
-    for_each([&](std::uint32_t /*clique*/, Scope scope, std::span<const Label> /*shape*/) {
-      for (const Variable v : scope) ++first_slot[v + 2];
+    slots = VariableIndex<Slot>(graph.variable_count(), [&](const auto& add_slot) {
+      for_each([&](std::uint32_t index, Scope scope, std::span<const Label> shape) {
+        for (std::uint32_t i = 0, column = 0; i < scope.size(); column += shape[i++])
+          add_slot(scope[i], Slot{index, column});
+      });
     });
     first_cost.assign(graph.variable_count() + 1, 0);
-    for (Variable v = 0; v < graph.variable_count(); ++v) {
-      first_cost[v + 1] = first_cost[v] + first_slot[v + 2] * graph.label_count(v);
-    }
-    std::partial_sum(first_slot.begin(), first_slot.end(), first_slot.begin());
-    const std::vector<std::size_t> starts = first_slot;
-    slots.resize(first_slot.back());
+    for (Variable v = 0; v < graph.variable_count(); ++v)
+      first_cost[v + 1] = first_cost[v] + slots[v].size() * graph.label_count(v);
+    std::vector<std::size_t> next_cost = first_cost;
     for_each([&](std::uint32_t index, Scope scope, std::span<const Label> shape) {
       Clique& clique = cliques[index];
       const bool general = forms[clique.form].kind == CliqueForm<T>::Kind::general;
-      std::uint32_t column = 0;
-      for (std::size_t i = 0; i < scope.size(); column += shape[i++]) {
-        const std::size_t slot = first_slot[scope[i] + 1]++;
-        slots[slot] = {index, column};
-        if (general) places[clique.state + i] = first_cost[scope[i]] + (slot - starts[scope[i] + 1]) * shape[i];
+      clique.lowest = clique.highest = scope[0];
+      for (std::size_t i = 0; i < scope.size(); ++i) {
+        if (general) places[clique.state + i] = next_cost[scope[i]];
+        next_cost[scope[i]] += shape[i];
+        clique.lowest = std::min(clique.lowest, scope[i]);
+        clique.highest = std::max(clique.highest, scope[i]);
       }
-      clique.lowest = std::ranges::min(scope);
-      clique.highest = std::ranges::max(scope);
     });
   }
 
   std::vector<CliqueForm<T>> forms;
   std::vector<Clique> cliques;
-  std::vector<Slot> slots;
-  std::vector<std::size_t> first_slot;
+  VariableIndex<Slot> slots;
   std::vector<std::size_t> first_cost;  // Of each variable. Costs lie slot by slot, so that a pass streams them.
   std::vector<std::size_t> places;      // Of the costs of each position of each general clique.
   std::size_t cost_count = 0, sum_count = 0;

@@ -19,7 +19,8 @@
 #include "quadrille/passing/detail/pair_messages.hpp"
 #include "quadrille/passing/detail/trws_clique_layout.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// NaN becomes +inf.
 template <Cost Real, class V>
@@ -34,20 +35,19 @@ class CliqueState {
   /// One for each thread.
   using Scratch = std::vector<double>;
 
-  explicit CliqueState(const CliqueLayout<T>& layout)
-      : layout_(&layout), costs_(layout.cost_count, 0), sums_(layout.sum_count, 0) {}
-
-  /// Takes the costs alone: `recount` every variable next.
+  /// Takes the costs alone, which are all 0 if none are given: `recount` every variable next.
   template <Cost Other>
-  explicit CliqueState(const CliqueLayout<T>& layout, std::span<const Other> costs)
-      : layout_(&layout), costs_(costs.begin(), costs.end()), sums_(layout.sum_count, 0) {}
+  CliqueState(const CliqueLayout<T>& layout, std::span<const Other> costs)
+      : layout_(&layout), costs_(costs.begin(), costs.end()), sums_(layout.sum_count, 0) {
+    costs_.resize(layout.cost_count);
+  }
 
   [[nodiscard]] std::span<const Real> costs() const { return costs_; }
 
   /// Forgets which labels are impossible, and the sums: `recount` every variable next.
   void revive() {
-    std::ranges::replace(costs_, static_cast<Real>(infinity), Real{0});
-    std::ranges::fill(sums_, Real{0});
+    std::replace(costs_.begin(), costs_.end(), static_cast<Real>(infinity), Real{0});
+    std::fill(sums_.begin(), sums_.end(), Real{0});
   }
 
   /// Adds the min-marginal of each clique of `v` to `belief`. `give` or `fix` must follow.
@@ -272,4 +272,5 @@ class CliqueState {
   Buffer<Real> costs_, sums_;
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS

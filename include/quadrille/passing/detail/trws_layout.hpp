@@ -2,27 +2,14 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/passing/detail/pair_form.hpp"
 #include "quadrille/passing/detail/trws_clique_layout.hpp"
 #include "quadrille/passing/detail/trws_schedule.hpp"
-#include "quadrille/potentials/pairwise.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
-
-/// A pairwise potential. Tables of one shape share one.
-struct EdgeForm {
-  enum class Kind : std::uint8_t { potts, linear, quadratic, table, tabulated };
-
-  [[nodiscard]] bool is_distance() const { return kind < Kind::table; }
-
-  Kind kind = Kind::table;
-  Label rows = 0, columns = 0;
-  double limit = 0;
-  std::vector<double> costs = {};  // Of a `tabulated` potential.
-};
 
 /// It points into the graph's tables, and does not copy them.
 template <Cost T>
@@ -56,14 +43,18 @@ class TrwsLayout {
     std::array<std::uint32_t, 2> run;  // The nodes around it that `continues` joins: the first, and one past the last.
   };
 
-  explicit TrwsLayout(const FactorGraph<T>& graph) : graph_(&graph) {
-    unit_ = graph.max_label_count() <= small_row ? small_row : row_unit;
-    check_size();
+  /// Throws `Stopped` when the run ends.
+  TrwsLayout(const FactorGraph<T>& graph, Run& run) : graph_(&graph), unit_(unit_of(graph)) {
     std::vector<Edge> edges;
-    for (std::size_t b = 0; b < graph.batch_count(); ++b) add_batch(b, edges);
-    cliques.connect(graph, [&](auto visit) { for_each_clique(visit); });
-    add_nodes(edges);
+    edges.reserve(graph.factor_count());
+    for (std::size_t b = 0; b < graph.batch_count(); ++b) add_batch(b, edges, run);
+    cliques.connect(graph, [&](auto visit) { for_each_clique(visit, run); });
+    add_nodes(edges, run);
     find_runs();
+  }
+
+  [[nodiscard]] static Label unit_of(const FactorGraph<T>& graph) {
+    return graph.max_label_count() <= small_row ? small_row : row_unit;
   }
 
   [[nodiscard]] const FactorGraph<T>& graph() const { return *graph_; }
@@ -75,15 +66,13 @@ class TrwsLayout {
   std::vector<Node> nodes;  // In the schedule's order, and one more that ends the last.
   std::array<Side, 2> sides;
   std::vector<Variable> earlier;  // The other end of each link of a backward pass.
-  std::vector<EdgeForm> forms;
+  std::vector<PairForm> forms;    // Tables of one shape share one.
   CliqueLayout<T> cliques;
   std::vector<std::size_t> small_batches;  // Those on one variable or none.
   std::size_t message_size = 0;
   bool streams_tables = false;  // Whether there are more tables than a cache holds.
 
  private:
-  static constexpr double max_tabulated = 1 << 16;
-
   struct Edge {
     const T* table;
     std::uint32_t form;
@@ -91,63 +80,26 @@ class TrwsLayout {
     T weight;
   };
 
-  [[nodiscard]] static bool is_edge(const PotentialView<T>& potential) {
-    return potential.arity() == 2 &&
-           (potential.is_table() || labelling_count(potential.shape()) <= max_tabulated ||
-            potential.template as<Potts>() != nullptr || potential.template as<TruncatedLinear>() != nullptr ||
-            potential.template as<TruncatedQuadratic>() != nullptr);
-  }
-
-  void check_size() const {
-    double bytes = 0;
-    for (Variable v = 0; v < graph_->variable_count(); ++v) bytes += row_length(graph_->label_count(v)) * sizeof(T);
-    for (std::size_t b = 0; b < graph_->batch_count(); ++b) {
-      const Batch<T> batch = graph_->batch(b);
-      if (batch.potential.arity() < 2 || batch.switched_off()) continue;
-      if (!batch.potential.has_min_messages()) {
-        fail<LimitExceeded>(describe(batch.first_factor, batch.potential), " has more than ", limits::enumeration,
-                            " labellings to enumerate: give its potential min_messages() or envelope()");
-      }
-      double each = 0;
-      if (is_edge(batch.potential)) {
-        each = row_length(std::ranges::max(batch.potential.shape())) * sizeof(T) + 2 * (sizeof(Link) + sizeof(T*));
-      } else {
-        for (const Label labels : batch.potential.shape()) each += labels * sizeof(T) + 8;
-      }
-      bytes += each * static_cast<double>(batch.size);
-    }
-    require_within(bytes, limits::working_bytes, "bytes of the messages of TRW-S");
-  }
-
-  [[nodiscard]] static EdgeForm edge_form(const PotentialView<T>& potential) {
-    using enum EdgeForm::Kind;
-    const Label rows = potential.label_count(0);
-    const Label columns = potential.label_count(1);
-    if (potential.is_table()) return {table, rows, columns};
-    if (potential.template as<Potts>() != nullptr) return {potts, rows, columns, 1};
-    if (const auto* p = potential.template as<TruncatedLinear>()) return {linear, rows, columns, p->limit()};
-    if (const auto* p = potential.template as<TruncatedQuadratic>()) return {quadratic, rows, columns, p->limit()};
-    return {tabulated, rows, columns, 0, potential.tabulate()};
-  }
-
-  void add_batch(std::size_t index, std::vector<Edge>& edges) {
+  void add_batch(std::size_t index, std::vector<Edge>& edges, Run& run) {
     const Batch<T> batch = graph_->batch(index);
     if (batch.switched_off()) return;
     if (batch.potential.arity() < 2) return small_batches.push_back(index);
     form_of_.resize(graph_->potential_count(), no_form);
     std::uint32_t& form = form_of_[static_cast<std::size_t>(batch.potential_id)];
-    if (!is_edge(batch.potential)) return add_cliques(index, form);
+    run.tick(50);
+    if (batch.potential.arity() > 2) return add_cliques(index, form);
     if (form == no_form) {
-      EdgeForm next = edge_form(batch.potential);
-      const bool shares = !forms.empty() && next.kind == EdgeForm::Kind::table && forms.back().kind == next.kind &&
+      const PairForm next(batch.potential);
+      const bool shares = !forms.empty() && next.kind == PairForm::Kind::table && forms.back().kind == next.kind &&
                           forms.back().rows == next.rows && forms.back().columns == next.columns;
-      if (!shares) forms.push_back(std::move(next));
+      if (!shares) forms.push_back(next);
       form = forms.size() - 1;
       table_bytes_ += batch.potential.table().size_bytes();
       streams_tables = table_bytes_ > 1 << 20;
     }
     for (std::size_t k = 0; k < batch.size; ++k) {
       if (batch.weight(k) == 0) continue;
+      run.tick(16);
       edges.push_back(
           {batch.potential.table().data(), form, batch.variable(k, 0), batch.variable(k, 1), batch.weight(k)});
     }
@@ -169,47 +121,41 @@ class TrwsLayout {
   }
 
   template <class Visit>
-  void for_each_clique(Visit visit) const {
+  void for_each_clique(Visit visit, Run& run) const {
     std::vector<Variable> buffer;
     std::uint32_t clique = 0;
     for (const std::size_t index : clique_batches_) {
       const Batch<T> batch = graph_->batch(index);
       for (std::size_t k = 0; k < batch.size; ++k) {
+        run.tick(8.0 * batch.potential.arity());
         if (batch.weight(k) != 0) visit(clique++, batch.scope(k, buffer), batch.potential.shape());
       }
     }
   }
 
-  /// The edges of each variable v to later ones: `edges[index[k]]` for k from `first[v]` to `first[v + 1]`.
-  struct LaterEdges {
-    std::vector<std::uint32_t> first, index;
-  };
+  /// The numbers of each variable's edges to later ones.
+  using LaterEdges = VariableIndex<std::uint32_t>;
 
-  [[nodiscard]] LaterEdges later_edges(std::span<const Edge> edges) const {
-    LaterEdges later{std::vector<std::uint32_t>(graph_->variable_count() + 2, 0),
-                     std::vector<std::uint32_t>(edges.size())};
-    for (const Edge& edge : edges) ++later.first[std::min(edge.first, edge.second) + 2];
-    std::partial_sum(later.first.begin(), later.first.end(), later.first.begin());
-    for (std::uint32_t e = 0; e < edges.size(); ++e) {
-      later.index[later.first[std::min(edges[e].first, edges[e].second) + 1]++] = e;
-    }
-    return later;
-  }
-
-  void make_schedule(std::span<const Edge> edges, const LaterEdges& later) {
+  void make_schedule(std::span<const Edge> edges, const LaterEdges& later, Run& run) {
     std::vector<std::uint32_t> levels(graph_->variable_count(), 0);
     std::vector<std::uint32_t> clique_levels(cliques.cliques.size(), 0);
     std::vector<float> work(levels.size(), 4);
     for (Variable v = 0; v < graph_->variable_count(); ++v) {
       for (const auto slot : cliques.slots_of(v)) levels[v] = std::max(levels[v], clique_levels[slot.clique]);
       for (const auto slot : cliques.slots_of(v)) clique_levels[slot.clique] = levels[v] + 1;
-      work[v] += 4.0F * static_cast<float>(cliques.slots_of(v).size() * graph_->label_count(v));
-      for (std::uint32_t k = later.first[v]; k < later.first[v + 1]; ++k) {
-        const Edge& edge = edges[later.index[k]];
+      for (const auto slot : cliques.slots_of(v)) {
+        const CliqueForm<T>& form = cliques.forms[cliques.cliques[slot.clique].form];
+        const bool general = form.kind == CliqueForm<T>::Kind::general;
+        work[v] +=
+            4.0F * static_cast<float>(general ? form.columns : graph_->label_count(v) * (1 + form.functions / 32));
+      }
+      run.tick(30);
+      for (const std::uint32_t e : later[v]) {
+        const Edge& edge = edges[e];
         const Variable other = std::max(edge.first, edge.second);
         levels[other] = std::max(levels[other], levels[v] + 1);
-        const EdgeForm& form = forms[edge.form];
-        const float entries = static_cast<float>(form.rows) * (edge.table != nullptr ? form.columns : 1);
+        const PairForm& form = forms[edge.form];
+        const float entries = static_cast<float>(form.rows) * (form.is_distance() ? 1 : form.columns);
         work[v] += 1 + entries / 16;
         work[other] += 1 + entries / 16;
       }
@@ -217,31 +163,36 @@ class TrwsLayout {
     schedule = LevelSchedule(levels, work);
   }
 
-  void add_nodes(std::span<const Edge> edges) {
-    const LaterEdges later = later_edges(edges);
-    make_schedule(edges, later);
+  void add_nodes(std::span<const Edge> edges, Run& run) {
+    const LaterEdges later(graph_->variable_count(), [&](const auto& add) {
+      for (std::uint32_t e = 0; e < edges.size(); ++e) add(std::min(edges[e].first, edges[e].second), e);
+    });
+    make_schedule(edges, later, run);
     std::vector<std::uint32_t> next_earlier(graph_->variable_count(), 0);  // First a count, then a place in `links`.
     for (const Edge& edge : edges) ++next_earlier[std::max(edge.first, edge.second)];
     nodes.reserve(next_earlier.size() + 1);
     Node next{};
     for (const Variable v : schedule.order()) {
       const std::uint32_t before = std::exchange(next_earlier[v], next.links[0]);
-      const std::uint32_t after = later.first[v + 1] - later.first[v];
+      const auto after = static_cast<std::uint32_t>(later[v].size());
+      run.tick(40);
       nodes.push_back({next.row, v, next.links, shares(v, before, after), {}});
       next.row += row_length(graph_->label_count(v)) / small_row;
       next.links = {next.links[0] + before, next.links[1] + after};
     }
     for (Side& side : sides) {
+      run.tick(8.0 * static_cast<double>(edges.size()));
       side.links.resize(edges.size());
       side.tables.resize(table_bytes_ > 0 ? edges.size() : 0);
     }
     earlier.resize(edges.size());
     for (const Node& node : nodes) {
       const Variable v = node.variable;
-      for (std::uint32_t k = later.first[v]; k < later.first[v + 1]; ++k) {
-        const Edge& edge = edges[later.index[k]];
+      run.tick(60);
+      for (std::uint32_t k = 0; k < later[v].size(); ++k) {
+        const Edge& edge = edges[later[v][k]];
         const auto message = static_cast<std::uint32_t>(message_size / small_row);
-        const std::uint32_t here = node.links[1] + k - later.first[v];
+        const std::uint32_t here = node.links[1] + k;
         const std::uint32_t there = next_earlier[std::max(edge.first, edge.second)]++;
         sides[1].links[here] = {message, edge.form, edge.first == v, edge.weight};
         sides[0].links[there] = {message, edge.form, edge.first != v, edge.weight};
@@ -274,7 +225,7 @@ class TrwsLayout {
   [[nodiscard]] bool continues(std::size_t p) const {
     const std::uint32_t degree = nodes[p + 1].links[0] - nodes[p].links[0];
     if (fixed_row() == 0 || !cliques.cliques.empty() || degree == 0 || degree > max_run_degree) return false;
-    const EdgeForm& form = forms[sides[0].links[nodes[p].links[0]].form];
+    const PairForm& form = forms[sides[0].links[nodes[p].links[0]].form];
     for (const int side : {0, 1}) {
       const std::uint32_t first = nodes[p].links[side];
       if (first - nodes[p - 1].links[side] != degree || nodes[p + 1].links[side] - first != degree) return false;
@@ -282,7 +233,8 @@ class TrwsLayout {
         const Link& link = sides[side].links[e];
         const Link& before = sides[side].links[e - degree];
         if (link.message - before.message != degree * unit_ / small_row || link.form != before.form) return false;
-        if (forms[link.form].kind != form.kind || forms[link.form].limit != form.limit) return false;
+        const PairForm& own = forms[link.form];
+        if (own.kind != form.kind || own.limit != form.limit || own.slope != form.slope) return false;
       }
     }
     return form.is_distance();
@@ -299,7 +251,7 @@ class TrwsLayout {
   static constexpr std::uint32_t no_form = ~std::uint32_t{0};
 
   const FactorGraph<T>* graph_;
-  Label unit_ = row_unit;
+  Label unit_;
   std::vector<std::uint32_t> form_of_;  // For each potential: its place in `forms`, or in `cliques.forms`.
   std::vector<std::size_t> clique_batches_;
   std::size_t table_bytes_ = 0;

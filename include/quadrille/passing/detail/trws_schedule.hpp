@@ -9,22 +9,21 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <functional>
 #include <numeric>
 #include <span>
 #include <thread>
 #include <vector>
 
-#include "quadrille/core/detail/parallel.hpp"
-#include "quadrille/core/detail/simd.hpp"
+#include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/buffer.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// The variables in bands and levels, and the passes over them.
 class LevelSchedule {
  public:
   /// Visits the places from `begin` to `end` of `order()`, which are of one level.
-  using Visit = std::function<void(std::size_t begin, std::size_t end, int worker)>;
+  using Visit = FunctionRef<void(std::size_t begin, std::size_t end, int worker)>;
 
   LevelSchedule() = default;
 
@@ -42,19 +41,39 @@ class LevelSchedule {
       bands = std::move(finer);
     }
     for (const Band& band : bands) add_groups(levels, band);
+    between_checks_ = 1 + static_cast<std::size_t>(Run::work_between_checks / work_before.back() * levels.size());
   }
 
   [[nodiscard]] std::span<const Variable> order() const { return order_; }
 
-  /// One pass. `worker` is below `threads`. The first exception reaches the caller.
-  void run(bool forward, [[maybe_unused]] int threads, const Visit& visit) const {
-#ifdef _OPENMP
-    if (threads > 1 && first_group_.size() > 2) return run_shared(forward, threads, visit);
-#endif
-    for (std::size_t step = 0; step < groups_.size(); ++step) {
-      const Group& group = groups_[forward ? step : groups_.size() - 1 - step];
-      visit(group.begin, group.end, 0);
-    }
+  /// One pass on the threads of a run. Unlike in `parallel_for`, a band has the same thread in every pass, whose cache
+  /// still holds it. Throws `Stopped` when the run ends.
+  void pass(bool forward, Run& run, const Visit& visit) const {
+    std::vector<Front> fronts(first_group_.size() - 1);
+    std::atomic_flag failed;
+    run_team(fronts.size() > 1 ? run.threads() : Threads(), [&](int worker, int workers) {
+      std::size_t unchecked = 0;
+      const auto checked_visit = [&](std::size_t begin, std::size_t end, int /*worker*/) {
+        if ((unchecked += end - begin) >= between_checks_) {
+          unchecked = 0;
+          if (failed.test()) throw Abandoned();
+          run.check(worker);
+        }
+        visit(begin, end, worker);
+      };
+      try {
+        for (std::size_t turn = 0; turn < fronts.size(); ++turn) {
+          const std::size_t band = forward ? turn : fronts.size() - 1 - turn;
+          if (static_cast<int>(band) % workers != worker) continue;
+          run_band(band, forward, std::span(fronts).first(turn + 1), failed, worker, checked_visit);
+          fronts[turn].rank = finished;
+        }
+      } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the thread that failed has the exception
+      } catch (...) {
+        failed.test_and_set();
+        throw;
+      }
+    });
   }
 
  private:
@@ -62,6 +81,9 @@ class LevelSchedule {
   static constexpr double least_group_work = 400;  // What hearing from another thread costs,
   static constexpr double least_pass_work = 4e4;   // and what waking it does.
   static constexpr std::uint32_t finished = ~std::uint32_t{0};
+
+  /// Ends a thread whose pass has failed on another.
+  struct Abandoned : std::exception {};
 
   struct Band {
     std::size_t begin, end;
@@ -85,10 +107,11 @@ class LevelSchedule {
     for (std::size_t k = 1, begin = 0; k <= count; ++k) {
       const double until = work_before.back() * static_cast<double>(k) / static_cast<double>(count);
       const std::size_t end =
-          k == count ? levels.size() : std::ranges::lower_bound(work_before, until) - work_before.begin();
+          k == count ? levels.size()
+                     : std::lower_bound(work_before.begin(), work_before.end(), until) - work_before.begin();
       if (end == begin) continue;
-      const auto [lowest, highest] = std::ranges::minmax(levels.subspan(begin, end - begin));
-      bands.push_back({std::exchange(begin, end), end, lowest, highest});
+      const auto [lowest, highest] = std::minmax_element(levels.begin() + begin, levels.begin() + end);
+      bands.push_back({std::exchange(begin, end), end, *lowest, *highest});
     }
     return bands;
   }
@@ -108,11 +131,14 @@ class LevelSchedule {
   }
 
   /// Waits until all of `fronts` have reached `rank`, and returns how far they all are.
-  static std::uint32_t await(std::span<const Front> fronts, std::uint32_t rank) {
+  static std::uint32_t await(std::span<const Front> fronts, std::uint32_t rank, const std::atomic_flag& failed) {
     std::uint32_t least = finished;
     for (const Front& front : fronts) {
       for (int spins = 0; front.rank.load(std::memory_order_acquire) < rank; ++spins) {
-        if (spins > 1 << 16) std::this_thread::yield();
+        if (spins < 1 << 14) continue;
+        if (failed.test()) throw Abandoned();
+        std::this_thread::yield();
+        spins = 0;
       }
       least = std::min(least, front.rank.load(std::memory_order_acquire));
     }
@@ -120,7 +146,9 @@ class LevelSchedule {
   }
 
   /// `fronts` are those of the bands that the pass meets first, and then this band's.
-  void run_band(std::size_t band, bool forward, std::span<Front> fronts, int worker, const Visit& visit) const {
+  template <class Step>
+  void run_band(std::size_t band, bool forward, std::span<Front> fronts, const std::atomic_flag& failed, int worker,
+                const Step& visit) const {
     const std::span groups(groups_.data() + first_group_[band], groups_.data() + first_group_[band + 1]);
     std::uint32_t clear = 0;
     for (std::size_t step = 0; step < groups.size(); ++step) {
@@ -129,36 +157,15 @@ class LevelSchedule {
       fronts.back().rank.store(rank, std::memory_order_release);
       // Keeping well behind spares a look at the other thread's front for each group.
       const auto ahead = [&](std::uint32_t levels) { return rank + std::min(levels, finished - rank); };
-      if (clear < ahead(2)) clear = await(fronts.first(fronts.size() - 1), ahead(6));
+      if (clear < ahead(2)) clear = await(fronts.first(fronts.size() - 1), ahead(6), failed);
       visit(group.begin, group.end, worker);
     }
   }
 
-#ifdef _OPENMP
-  /// Unlike in `parallel_for`, a band has the same thread in every pass, whose cache still holds it.
-  void run_shared(bool forward, int threads, const Visit& visit) const {
-    std::vector<Front> fronts(first_group_.size() - 1);
-    std::atomic_flag failed;
-    std::exception_ptr error;
-#pragma omp parallel num_threads(threads)
-    for (std::size_t turn = 0; turn < fronts.size(); ++turn) {
-      const std::size_t band = forward ? turn : fronts.size() - 1 - turn;
-      const int worker = omp_get_thread_num();
-      if (static_cast<int>(band) % omp_get_num_threads() != worker) continue;
-      try {
-        if (!failed.test()) run_band(band, forward, std::span(fronts).first(turn + 1), worker, visit);
-      } catch (...) {
-        if (!failed.test_and_set()) error = std::current_exception();
-      }
-      fronts[turn].rank = finished;
-    }
-    if (error) std::rethrow_exception(error);
-  }
-#endif
-
   std::vector<Variable> order_;
   std::vector<Group> groups_;
   std::vector<std::size_t> first_group_ = {0};  // Of each band.
+  std::size_t between_checks_ = 1;              // Variables that take about a millisecond.
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -8,60 +8,53 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <vector>
 
 #include "quadrille/passing/detail/pair_messages.hpp"
 #include "quadrille/passing/detail/trws_cliques.hpp"
-#include "quadrille/passing/detail/trws_layout.hpp"
+#include "quadrille/passing/detail/trws_passes.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
-
-/// Leaves new numbers unset, so that all threads can share the first touch of their pages.
-template <class T>
-struct UnsetAllocator : CacheLineAllocator<T> {
-  using CacheLineAllocator<T>::CacheLineAllocator;
-  static void construct(T* /*place*/) {}
-};
-
-/// Calls `visit(begin, end)` on pieces of the indices below `count`.
-template <class Visit>
-void parallel_pieces(std::size_t count, std::size_t piece, int threads, const Visit& visit) {
-  parallel_for((count + piece - 1) / piece, threads,
-               [&](std::size_t k, int /*worker*/) { visit(k * piece, std::min(count, (k + 1) * piece)); });
-}
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
 /// Messages in precision Real for a graph in precision T.
 template <Cost Real, Cost T>
-class TrwsSweep {
+class TrwsSweep final : public TrwsPasses {
  public:
-  /// All messages are 0. `read_unaries` and `recount` next.
-  explicit TrwsSweep(const TrwsLayout<T>& layout)
-      : layout_(&layout), messages_(layout.message_size, 0), cliques_(layout.cliques) {}
-
-  /// The messages of `other`, to go on from in another precision. `read_unaries` and `recount` next.
+  /// The messages of `other`, or if that is null all 0.
   template <Cost Other>
-  TrwsSweep(const TrwsLayout<T>& layout, const TrwsSweep<Other, T>& other, int threads)
-      : layout_(&layout), messages_(layout.message_size), cliques_(layout.cliques, other.cliques_.costs()) {
-    parallel_pieces(messages_.size(), 1 << 18, threads, [&](std::size_t begin, std::size_t end) {
-      std::copy_n(&other.messages_[begin], end - begin, &messages_[begin]);
+  TrwsSweep(const TrwsLayout<T>& layout, const TrwsSweep<Other, T>* other, Run& run)
+      : layout_(&layout),
+        messages_(layout.message_size),
+        cliques_(layout.cliques, other != nullptr ? other->cliques_.costs() : std::span<const Other>()) {
+    parallel_pieces(messages_.size(), 1 << 18, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
+      run.check(worker);
+      if (other == nullptr) std::fill_n(&messages_[begin], end - begin, Real{0});
+      if (other != nullptr) std::copy_n(&other->messages_[begin], end - begin, &messages_[begin]);
     });
   }
 
-  /// Reads the graph's unaries and constant, with the factors on one variable or none.
-  void read_unaries(int threads) {
+  [[nodiscard]] std::unique_ptr<TrwsPasses> copy_in_double(Run& run) const override {
+    return std::unique_ptr<TrwsPasses>(new TrwsSweep<double, T>(*layout_, this, run));
+  }
+
+  void read_unaries(double constant, bool revive, Run& run) override {
     const FactorGraph<T>& graph = layout_->graph();
     const std::vector<Node>& nodes = layout_->nodes;
     unaries_.resize(nodes.back().row * unit);
     kept_.resize(nodes.size() - 1);
     std::vector<std::uint32_t> rows(layout_->small_batches.empty() ? 0 : kept_.size());
-    parallel_pieces(kept_.size(), 1 << 13, threads, [&](std::size_t begin, std::size_t end) {
+    parallel_pieces(kept_.size(), 1 << 13, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
+      run.check(worker);
       for (std::size_t p = begin; p < end; ++p) {
-        Real* const padding = std::ranges::copy(graph.unaries(nodes[p].variable), &unaries_[nodes[p].row * unit]).out;
+        const std::span<const T> costs = graph.unaries(nodes[p].variable);
+        Real* const padding = std::copy(costs.begin(), costs.end(), &unaries_[nodes[p].row * unit]);
         std::fill(padding, unaries_.data() + nodes[p + 1].row * unit, forbidden);
         if (!rows.empty()) rows[nodes[p].variable] = nodes[p].row;
       }
     });
-    constant_ = graph.constant();
+    constant_ = constant;
     for (const std::size_t index : layout_->small_batches) {
       const Batch<T> batch = graph.batch(index);
       const std::vector<double> costs = batch.potential.tabulate();
@@ -75,17 +68,12 @@ class TrwsSweep {
         for (std::size_t l = 0; l < costs.size(); ++l) row[l] = static_cast<Real>(row[l] + batch.weight(k) * costs[l]);
       }
     }
-  }
-
-  /// Forgets which labels were impossible, since other unaries may allow them. `recount` next.
-  void revive() {
-    for (Real& cost : messages_) cost = cost == forbidden ? 0 : cost;
-    cliques_.revive();
-  }
-
-  void recount(int threads) {
+    if (revive) {
+      std::replace(messages_.begin(), messages_.end(), forbidden, Real{0});
+      cliques_.revive();
+    }
     if (layout_->cliques.sum_count == 0) return;
-    layout_->schedule.run(true, threads, [&](std::size_t begin, std::size_t end, int /*worker*/) {
+    layout_->schedule.pass(true, run, [&](std::size_t begin, std::size_t end, int /*worker*/) {
       for (std::size_t p = begin; p < end; ++p) {
         const Variable v = layout_->nodes[p].variable;
         cliques_.recount(v, layout_->graph().label_count(v));
@@ -93,20 +81,18 @@ class TrwsSweep {
     });
   }
 
-  /// Passes go forward and backward in turn.
-  void pass(bool forward, int threads) {
+  void pass(bool forward, Run& run) override {
     const Label fixed = layout_->fixed_row();
     const auto visit = fixed == 0      ? &TrwsSweep::update<0>
                        : fixed == unit ? &TrwsSweep::update<unit>
                                        : &TrwsSweep::update<TrwsLayout<T>::row_unit>;
-    make_scratch(threads);
-    layout_->schedule.run(forward, threads, [&](std::size_t begin, std::size_t end, int worker) {
+    make_scratch(run.threads().count);
+    layout_->schedule.pass(forward, run, [&](std::size_t begin, std::size_t end, int worker) {
       (this->*visit)(begin, end, forward, scratch_[worker]);
     });
   }
 
-  /// The bound that the last pass reached. It is as exact as Real.
-  [[nodiscard]] double bound() const {
+  [[nodiscard]] double bound() const override {
     std::array<double, 16> sums{};
     std::size_t p = 0;
     for (; p + sums.size() <= kept_.size(); p += sums.size()) {
@@ -116,16 +102,15 @@ class TrwsSweep {
     return std::accumulate(sums.begin(), sums.end(), rest);
   }
 
-  /// One more pass. When it reaches a variable, all terms together are still worth the last bound at least, so each
-  /// label costs that plus what its belief is above the least.
-  [[nodiscard]] std::vector<double> label_bounds(bool forward, int threads) {
+  [[nodiscard]] std::vector<double> label_bounds(Run& run) override {
+    constexpr bool forward = false;
     const FactorGraph<T>& graph = layout_->graph();
     const double base = bound();
     std::vector<double> bounds(graph.unaries().size(), infinity);
     if (base == infinity) return bounds;
-    make_scratch(threads);
+    make_scratch(run.threads().count);
     const auto visit = layout_->fixed_row() == unit ? &TrwsSweep::update_node<unit> : &TrwsSweep::update_node<0>;
-    layout_->schedule.run(forward, threads, [&](std::size_t begin, std::size_t end, int worker) {
+    layout_->schedule.pass(forward, run, [&](std::size_t begin, std::size_t end, int worker) {
       for (std::size_t p = begin; p < end; ++p) {
         (this->*visit)(p, forward, scratch_[worker]);
         const Node& node = layout_->nodes[p];
@@ -138,12 +123,11 @@ class TrwsSweep {
     return bounds;
   }
 
-  /// In place of a forward pass, gives each variable its best label given those before it. No message changes.
-  [[nodiscard]] Labels decode(int threads) {
+  [[nodiscard]] Labels decode(Run& run) override {
     Labels labels(kept_.size());
     CliqueState<Real, T> conditioned = cliques_;
-    make_scratch(threads);
-    layout_->schedule.run(true, threads, [&](std::size_t begin, std::size_t end, int worker) {
+    make_scratch(run.threads().count);
+    layout_->schedule.pass(true, run, [&](std::size_t begin, std::size_t end, int worker) {
       for (std::size_t p = begin; p < end; ++p) choose(p, labels.data(), conditioned, scratch_[worker]);
     });
     return labels;
@@ -155,7 +139,7 @@ class TrwsSweep {
 
   using Node = typename TrwsLayout<T>::Node;
   using Link = typename TrwsLayout<T>::Link;
-  using Kind = EdgeForm::Kind;
+  using Kind = PairForm::Kind;
   static constexpr std::size_t unit = TrwsLayout<T>::small_row;
   static constexpr Real forbidden = std::numeric_limits<Real>::infinity();
 
@@ -244,9 +228,10 @@ class TrwsSweep {
     for (std::size_t e = node->links[forward], end = node[1].links[forward]; e < end; ++e) {
       Real* const message = messages + links[e].message * unit;
       const Real* const in = subtract<K>(belief, message, length, scratch.outgoing.data());
-      const EdgeForm& form = layout_->forms[links[e].form];
-      form.is_distance() ? send_distance<K>(form.kind, in, message, length, links[e].weight, form.limit)
-                         : send_table(in, message, e, forward);
+      const PairForm& form = layout_->forms[links[e].form];
+      form.is_distance() ? send_distance<K>(form.kind, in, message, length,
+                                            links[e].weight * static_cast<Real>(form.slope), form.limit)
+                         : send_table(in, message, e, forward, scratch.cliques);
     }
   }
 
@@ -273,6 +258,7 @@ class TrwsSweep {
     const Link* const links = &layout_->sides[forward].links[node.links[forward]];
     const Kind kind = layout_->forms[links->form].kind;
     const auto limit = static_cast<Real>(layout_->forms[links->form].limit);
+    const auto slope = static_cast<Real>(layout_->forms[links->form].slope);
 
     const auto share_of = [&](std::ptrdiff_t n) __attribute__((always_inline)) {
       Row row;
@@ -296,21 +282,30 @@ class TrwsSweep {
         Row in;
         Real* const message = ahead[e] + n * stride;
         subtract<K>(share.data(), message, Fixed, in.data());
-        send_distance<K>(kind, in.data(), message, Fixed, links[n * step * degree + e].weight, limit);
+        send_distance<K>(kind, in.data(), message, Fixed, links[n * step * degree + e].weight * slope, limit);
       }
     }
   }
 
-  [[gnu::noinline]] void send_table(const Real* in, Real* out, std::size_t e, bool forward) const {
+  [[gnu::noinline]] void send_table(const Real* in, Real* out, std::size_t e, bool forward,
+                                    std::vector<double>& scratch) const {
     const auto& side = layout_->sides[forward];
     const Link link = side.links[e];
-    const EdgeForm& form = layout_->forms[link.form];
+    const PairForm& form = layout_->forms[link.form];
+    if (form.kind == Kind::own) {
+      const std::size_t size = form.rows + form.columns;
+      scratch.assign(2 * size, 0);
+      std::copy_n(in, link.is_row ? form.rows : form.columns, &scratch[link.is_row ? 0 : form.rows]);
+      form.potential->messages(false, link.weight, {scratch.data(), size}, {scratch.data() + size, size});
+      std::copy_n(&scratch[size + (link.is_row ? form.rows : 0)], link.is_row ? form.columns : form.rows, out);
+      return;
+    }
     const auto through = [&](const auto* table) {
       link.is_row ? table_message_to_columns<Real>(in, out, table, form.rows, form.columns, link.weight)
                   : table_message_to_rows<Real>(in, out, table, form.rows, form.columns, link.weight);
     };
     if (layout_->streams_tables) prefetch_tables(side, e, forward);
-    form.kind == Kind::table ? through(side.tables[e]) : through(form.costs.data());
+    form.kind == Kind::table ? through(side.tables[e]) : through(form.potential->table().data());
   }
 
   /// Tables lie in the graph's order, not in that of the pass, so the hardware cannot foresee them. One line of a far
@@ -322,7 +317,7 @@ class TrwsSweep {
     const std::size_t near = forward ? e + 6 : e - 6;
     if (far >= side.tables.size() || side.tables[near] == nullptr) return;
     __builtin_prefetch(side.tables[far], 0, 2);
-    const EdgeForm& form = layout_->forms[side.links[near].form];
+    const PairForm& form = layout_->forms[side.links[near].form];
     const std::size_t entries = std::min(std::size_t{1} * form.rows * form.columns, most_entries);
     for (std::size_t k = 0; k < entries; k += cache_line / sizeof(T)) __builtin_prefetch(side.tables[near] + k, 0, 2);
   }
@@ -356,7 +351,7 @@ class TrwsSweep {
   void add_edge_costs(std::size_t e, const Label* labels, Label count, Real* score) const {
     const Link link = layout_->sides[0].links[e];
     const Label other = labels[layout_->earlier[e]];
-    const EdgeForm& form = layout_->forms[link.form];
+    const PairForm& form = layout_->forms[link.form];
     const Real weight = link.weight;
     const auto add_line = [&](const auto* table) {
       const std::size_t stride = link.is_row ? form.columns : 1;
@@ -364,13 +359,20 @@ class TrwsSweep {
       for (Label l = 0; l < count; ++l) score[l] += weight * static_cast<Real>(table[l * stride]);
     };
     if (form.kind == Kind::table) return add_line(layout_->sides[0].tables[e]);
-    if (form.kind == Kind::tabulated) return add_line(form.costs.data());
+    if (form.kind == Kind::tabulated) return add_line(form.potential->table().data());
+    if (form.kind == Kind::own) {
+      for (Label l = 0; l < count; ++l) {
+        score[l] +=
+            static_cast<Real>(weight * form.potential->cost(link.is_row ? std::array{l, other} : std::array{other, l}));
+      }
+      return;
+    }
     constexpr std::array<Real, 4> ramp = {0, 1, 2, 3};
     const auto limit = Narrow::all(static_cast<Real>(form.limit));
     for (Label k = 0; k < count; k += Narrow::width) {
       const auto d = Narrow::get(ramp.data()) + static_cast<Real>(k - other);
       const auto cost = vmin(form.kind == Kind::quadratic ? d * d : vmax(d, -d), limit);
-      Narrow::put(score + k, Narrow::get(score + k) + weight * cost);
+      Narrow::put(score + k, Narrow::get(score + k) + weight * static_cast<Real>(form.slope) * cost);
     }
   }
 
@@ -382,4 +384,13 @@ class TrwsSweep {
   std::vector<Scratch> scratch_;
 };
 
-}  // namespace quadrille::detail::QUADRILLE_ISA
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS
+
+template <std::size_t Bytes, quadrille::Cost T>
+auto quadrille::detail::TrwsKernels<Bytes, T>::passes(const TrwsLayout<T>& layout, bool in_double, Run& run)
+    -> std::unique_ptr<TrwsPasses> {
+  const TrwsSweep<T, T>* const none = nullptr;
+  if (in_double) return std::unique_ptr<TrwsPasses>(new TrwsSweep<double, T>(layout, none, run));
+  return std::unique_ptr<TrwsPasses>(new TrwsSweep<T, T>(layout, none, run));
+}

@@ -1,0 +1,70 @@
+// Which kernel of belief propagation takes which batch, and the memory that this comes to.
+#pragma once
+
+#include "quadrille/passing/detail/bp_general.hpp"
+#include "quadrille/passing/detail/pair_form.hpp"
+#include "quadrille/passing/detail/patch_functions.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+enum class Route : std::uint8_t { none, binary_stencil, pairs, patches, general };
+
+/// A batch for `patches` may still end in the general kernel: if it is short, or its functions are extreme.
+template <Semiring S, Cost T>
+[[nodiscard]] Route route_of(const Batch<T>& batch, bool binary) {
+  const PotentialView<T>& potential = batch.potential;
+  const double heaviest = *std::max_element(batch.weights.begin(), batch.weights.end());
+  if (heaviest == 0) return Route::none;
+  if (suits_patches<S>(potential)) {
+    const bool moderate = std::same_as<S, MinSum> ? heaviest < std::sqrt(largest_message<T>) : has_unit_weights(batch);
+    return moderate ? Route::patches : Route::general;
+  }
+  if (std::same_as<S, SumProduct> || potential.arity() != 2) return Route::general;
+  // The pair kernels take finite costs whose sums cannot overflow.
+  double largest = 0;
+  for (const T cost : potential.table()) largest = std::max<double>(largest, std::abs(cost));
+  if (binary) {
+    for (const Label k : {0, 1, 2, 3}) largest = std::max(largest, std::abs(potential(std::array{k / 2, k % 2})));
+  } else if (!potential.is_table()) {
+    largest = PairForm(potential).is_distance() ? potential(std::array{0, potential.label_count(1) - 1}) : infinity;
+  }
+  if (std::max(1.0, heaviest) * largest >= largest_message<T>) return Route::general;
+  return binary && batch.stencil != nullptr ? Route::binary_stencil : Route::pairs;
+}
+
+/// The bytes of a `BpEngine`. Throws `LimitExceeded` if its messages alone pass `limits::working_bytes`.
+template <Semiring S, Cost T>
+[[nodiscard]] double bp_engine_bytes(const FactorGraph<T>& graph) {
+  const bool binary = graph.common_label_count() == 2;
+  double messages = 0;
+  double rest = static_cast<double>(binary ? graph.variable_count() : graph.unaries().size()) * sizeof(T);
+  std::vector<bool> seen(graph.potential_count());
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    const Route route = route_of<S>(batch, binary);
+    if (route == Route::none) continue;
+    const auto size = static_cast<double>(batch.size);
+    const std::size_t arity = batch.potential.shape().size();
+    const auto columns = static_cast<double>(check_shape(batch.potential.shape()));
+    const double width = (binary ? 0.5 : 1) * columns * sizeof(T);
+    messages += size * width;
+    if (route == Route::pairs) rest += 64 + 32 * size;
+    if (route == Route::patches)
+      rest += 128 + size * (8 + width * static_cast<double>(padded<T>(arity) - arity) / arity);
+    if (route == Route::general) rest += size * (GeneralKernel<S, T>::bytes_per_factor + 4.0 * arity);
+    if (seen[static_cast<std::size_t>(batch.potential_id)]) continue;
+    seen[static_cast<std::size_t>(batch.potential_id)] = true;
+    // What is prepared for a potential: its functions or its trie, and its table or the weights of one.
+    const Description& known = description(batch.potential);
+    if (known.weights == nullptr && (known.kind != Description::Kind::agreement || route == Route::patches))
+      rest += 48 * known.terms;
+    if (route == Route::patches) rest += (known.functions + 16) * columns * (sizeof(double) + 2 * sizeof(T));
+    const bool enumerated =
+        std::same_as<S, SumProduct> ? !known.own_sums : known.kind == Description::Kind::opaque && !known.own_minima;
+    if (enumerated) rest += 24 + 2 * sizeof(double) * labelling_count(batch.potential.shape());
+  }
+  require_within(messages, limits::working_bytes, "bytes of messages for belief propagation");
+  return messages + rest;
+}
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
