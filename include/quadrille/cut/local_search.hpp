@@ -1,16 +1,11 @@
 // Local search: small random regions are solved exactly, with all other variables held at their labels.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <numeric>
-#include <random>
-#include <vector>
 
-#include "quadrille/core/run.hpp"
-#include "quadrille/cut/detail/factor_index.hpp"
-#include "quadrille/cut/detail/region_solver.hpp"
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/solver.hpp"
+#include "quadrille/potentials/label_cost.hpp"
+#include "quadrille/potentials/pn_potts.hpp"
 
 namespace quadrille {
 
@@ -24,242 +19,28 @@ struct LocalSearchOptions {
   int threads = 0;  ///< The search is sequential, whatever this says.
   double time_limit = infinity;
   ProgressCallback progress = {};
+  double memory_limit = infinity;
 };
 
-namespace detail {
+namespace detail::QUADRILLE_ISA {
 
 template <Cost T>
-class RegionSearch {
- public:
-  RegionSearch(const FactorGraph<T>& graph, const LocalSearchOptions& options)
-      : index_(graph),
-        most_labellings_(static_cast<double>(options.region_labellings)),
-        random_(options.seed),
-        order_(graph.variable_count()),
-        value_start_(index_.size() + 1, 0),
-        slot_(index_.size(), untouched) {
-    std::iota(order_.begin(), order_.end(), 0);
-    for (std::uint32_t f = 0; f < index_.size(); ++f) {
-      value_start_[f + 1] = value_start_[f] + (index_.bank(f) != nullptr ? index_.bank(f)->width() : 0);
-    }
-    require_within(8 * static_cast<double>(value_start_.back()), limits::working_bytes, "bytes for local search");
-    values_.resize(value_start_.back());
-  }
-
-  /// Returns whether any label changed.
-  bool sweep(Labels& labels, Run& run, Progress progress) {
-    for (std::uint32_t f = index_.pair_count(); f < index_.size(); ++f) {
-      if (f % 1024 == 0 && run.expired()) return false;
-      if (index_.bank(f) != nullptr) index_.bank(f)->evaluate(index_.scope(f), labels.data(), values(f));
-    }
-    std::shuffle(order_.begin(), order_.end(), random_);
-    std::vector<bool> covered(order_.size(), false);
-    bool changed = false;
-    for (std::size_t k = 0, regions = 0; k < order_.size(); ++k) {
-      if (covered[order_[k]] || index_.graph().label_count(order_[k]) == 1) continue;
-      progress.fraction = static_cast<double>(k) / static_cast<double>(order_.size());
-      if (regions++ % 64 == 0 ? !run.proceed(progress) : run.expired()) break;
-      grow_region(order_[k]);
-      for (const Variable v : region_) covered[v] = true;
-      changed = solve_region(labels) || changed;
-    }
-    return changed;
-  }
-
- private:
-  static constexpr std::uint32_t untouched = ~std::uint32_t{0};
-
-  /// A factor as the region meets it.
-  struct Touched {
-    std::uint32_t factor = 0;
-    DepthSet depths = 0;
-    double entries = 1;
-    std::vector<std::uint32_t> positions;  // by depth
-  };
-
-  [[nodiscard]] double* values(std::uint32_t f) { return values_.data() + value_start_[f]; }
-
-  template <class Range>
-  [[nodiscard]] auto pick(const Range& range) {
-    return range[random_() % range.size()];
-  }
-
-  void grow_region(Variable seed) {
-    for (std::size_t t = 0; t < touched_count_; ++t) slot_[touched_[t].factor] = untouched;
-    touched_count_ = 0;
-    region_.clear();
-    counts_.clear();
-    double labellings = index_.graph().label_count(seed);
-    double work = work_to_add(seed);
-    add(seed);
-    for (int misses = 0; misses < 32 && 2 * labellings <= most_labellings_ && !index_.incidences(seed).empty();) {
-      // Of two factors, the smaller binds its variables more tightly.
-      const auto incidences = index_.incidences(pick(region_));
-      const Scope one = index_.scope(pick(incidences).factor);
-      const Scope other = index_.scope(pick(incidences).factor);
-      const Variable v = pick(one.size() > 1 && (one.size() < other.size() || other.size() == 1) ? one : other);
-      const Label count = index_.graph().label_count(v);
-      if (count == 1 || labellings * count > most_labellings_ || std::ranges::count(region_, v) > 0) {
-        ++misses;
-        continue;
-      }
-      work += work_to_add(v);
-      if (work > 8 * std::max(most_labellings_, 1024.0)) return;
-      labellings *= count;
-      misses = 0;
-      add(v);
-    }
-  }
-
-  /// Table entries, each weighed by the vector operations that it takes.
-  [[nodiscard]] double work_to_add(Variable v) const {
-    double work = 0;
-    for (const auto [f, position] : index_.incidences(v)) {
-      const std::size_t length = index_.bank(f) != nullptr ? index_.bank(f)->width() : index_.scope(f).size();
-      work += (slot_[f] == untouched ? 1 : touched_[slot_[f]].entries) * (1 + static_cast<double>(length) / 8);
-    }
-    return work * index_.graph().label_count(v);
-  }
-
-  void add(Variable v) {
-    for (const auto [f, position] : index_.incidences(v)) {
-      if (slot_[f] == untouched) {
-        if (touched_count_ == touched_.size()) touched_.emplace_back();
-        slot_[f] = touched_count_++;
-        Touched& fresh = touched_[slot_[f]];
-        fresh = {f, 0, 1, std::move(fresh.positions)};
-        fresh.positions.clear();
-      }
-      Touched& touched = touched_[slot_[f]];
-      touched.depths |= DepthSet{1} << region_.size();
-      touched.entries *= index_.graph().label_count(v);
-      touched.positions.push_back(position);
-    }
-    region_.push_back(v);
-    counts_.push_back(index_.graph().label_count(v));
-  }
-
-  bool solve_region(Labels& labels) {
-    chosen_.clear();
-    for (const Variable v : region_) chosen_.push_back(labels[v]);
-    tabulate(labels, infinity);
-    if (solver_.cost(chosen_) == infinity) tabulate(labels, violation_cost);
-    if (!solver_.improve(chosen_)) return false;
-    for (std::size_t depth = 0; depth < region_.size(); ++depth) {
-      const Variable v = region_[depth];
-      if (labels[v] == chosen_[depth]) continue;
-      for (const auto [f, position] : index_.incidences(v)) {
-        if (index_.bank(f) == nullptr) continue;
-        index_.bank(f)->add(values(f), -1, position, labels[v], values(f));
-        index_.bank(f)->add(values(f), 1, position, chosen_[depth], values(f));
-      }
-      labels[v] = chosen_[depth];
-    }
-    return true;
-  }
-
-  /// `hard` stands in for +inf.
-  void tabulate(const Labels& labels, double hard) {
-    hard_ = hard;
-    solver_.reset(counts_);
-    for (std::size_t depth = 0; depth < region_.size(); ++depth) {
-      entry_ = solver_.table(DepthSet{1} << depth).data();
-      for (const T cost : index_.graph().unaries(region_[depth])) emit(cost);
-    }
-    for (const Touched& touched : std::span(touched_).first(touched_count_)) {
-      entry_ = solver_.table(touched.depths).data();
-      const Scope scope = index_.scope(touched.factor);
-      const FunctionBank* bank = index_.bank(touched.factor);
-      if (bank == nullptr) {
-        index_.gather(touched.factor, labels, scope_labels_);
-        walk_labels(touched, 0);
-        continue;
-      }
-      stack_.resize((touched.positions.size() + 1) * bank->width());
-      std::copy_n(values(touched.factor), bank->width(), stack_.data());
-      for (const std::uint32_t i : touched.positions) bank->add(stack_.data(), -1, i, labels[scope[i]], stack_.data());
-      walk_functions(touched, *bank, 0);
-    }
-  }
-
-  void emit(double cost) { *entry_++ += cost == infinity ? hard_ : cost; }
-
-  [[nodiscard]] Label label_count(const Touched& touched, std::size_t level) const {
-    return index_.graph().label_count(index_.scope(touched.factor)[touched.positions[level]]);
-  }
-
-  void walk_labels(const Touched& touched, std::size_t level) {
-    if (level == touched.positions.size()) return emit(index_.cost(touched.factor, scope_labels_));
-    for (Label l = 0, count = label_count(touched, level); l < count; ++l) {
-      scope_labels_[touched.positions[level]] = l;
-      walk_labels(touched, level + 1);
-    }
-  }
-
-  void walk_functions(const Touched& touched, const FunctionBank& bank, std::size_t level) {
-    double* sums = stack_.data() + level * bank.width();
-    if (level == touched.positions.size()) return emit(index_.weight(touched.factor) * bank.cost(sums));
-    for (Label l = 0, count = label_count(touched, level); l < count; ++l) {
-      bank.add(sums, 1, touched.positions[level], l, sums + bank.width());
-      walk_functions(touched, bank, level + 1);
-    }
-  }
-
-  FactorIndex<T> index_;
-  double most_labellings_;
-  std::mt19937_64 random_;
-  std::vector<Variable> order_, region_;
-  std::vector<Label> counts_, chosen_, scope_labels_;
-  std::vector<std::size_t> value_start_;
-  std::vector<double> values_;  // of each envelope's functions, at the current labels
-  std::vector<double> stack_;
-  std::vector<std::uint32_t> slot_;  // of each factor in `touched_`
-  std::vector<Touched> touched_;
-  std::uint32_t touched_count_ = 0;
-  RegionSolver solver_;
-  double* entry_ = nullptr;
-  double hard_ = infinity;
-};
-
+[[nodiscard]] double local_search_bytes(const FactorGraph<T>& graph);
 template <Cost T>
-[[nodiscard]] Solution search_regions(const FactorGraph<T>& graph, const LocalSearchOptions& options, Run& run) {
-  require(options.max_iterations >= 0, "max_iterations must be at least 0, not ", options.max_iterations);
-  require(options.region_labellings >= 1 && options.region_labellings <= 1 << 30,
-          "region_labellings must be from 1 to 2^30, not ", options.region_labellings);
-  Solution solution;
-  solution.methods = {"local-search"};
-  solution.labels = starting_labels(graph, options.initial_labels);
-  solution.energy = graph.energy(solution.labels);
-  RegionSearch<T> search(graph, options);
-  for (int idle = 0; idle < 2 && !run.expired(); ++idle, ++solution.iterations) {
-    if (solution.iterations == options.max_iterations) {
-      solution.stop = Stop::iterations;
-      break;
-    }
-    Labels labels = solution.labels;
-    const Progress progress{.stage = "local-search", .iteration = solution.iterations, .energy = solution.energy};
-    if (!search.sweep(labels, run, progress)) continue;
-    // The running values of an envelope can lose small weights beside huge ones.
-    const double energy = graph.energy(labels);
-    if (energy > solution.energy) continue;
-    solution.labels = std::move(labels);
-    solution.energy = energy;
-    idle = -1;
-  }
-  judge(solution);
-  run.finish(solution);
-  return solution;
-}
+[[nodiscard]] Solution run_local_search(const FactorGraph<T>& graph, const LocalSearchOptions& options, Run& run);
 
-}  // namespace detail
+}  // namespace detail::QUADRILLE_ISA
 
 /// Sweeps over the graph with small random regions until two sweeps gain nothing. It takes any graph and never raises
 /// the energy; from a forbidden start it mends what it can. The time of a region does not grow with the arity of an
 /// envelope. Throws `InvalidInput` for `initial_labels` that do not fit.
 template <Graph G>
-[[nodiscard]] Solution local_search(const G& graph, const LocalSearchOptions& options = {}) {
-  detail::Run run(options);
-  return detail::search_regions(detail::as_factor_graph(graph), options, run);
+[[nodiscard, QUADRILLE_ENTRY]] Solution local_search(const G& graph, const LocalSearchOptions& options = {}) {
+  return detail::solve(graph, options, detail::run_local_search<typename G::Scalar>);
 }
 
 }  // namespace quadrille
+
+#ifndef QUADRILLE_COMPILED
+#include "quadrille/cut/detail/local_search_impl.hpp"
+#endif

@@ -17,6 +17,7 @@ struct MaxFlowOptions {
   int threads = 0;  ///< The search is sequential, whatever this says.
   double time_limit = infinity;
   ProgressCallback progress = {};
+  double memory_limit = infinity;
 };
 
 /// The status is `exact`; `infeasible` if every cut is infinite; or `approximate` if the search was stopped, and then
@@ -88,8 +89,8 @@ class MaxFlow {
   /// the sum of its two capacities, outgrows an integer `Capacity`.
   Flow<Sum> solve(const MaxFlowOptions& options = {}) {
     detail::Run run(options);
-    const auto outcome = uncuttable_ > 0 ? detail::FlowOutcome::unbounded
-                                         : search_.solve([&] { return !run.proceed({.stage = "max-flow"}); });
+    detail::StopCheck should_stop(run, {.stage = "max-flow"});
+    const auto outcome = uncuttable_ > 0 ? detail::FlowOutcome::unbounded : search_.solve(should_stop);
     detail::require<LimitExceeded>(!search_.network().overflowed(),
                                    "the flow on an edge has outgrown its integer type: use MaxFlow<std::int64_t>");
     solved_ = outcome == detail::FlowOutcome::maximal;

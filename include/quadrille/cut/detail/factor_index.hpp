@@ -40,6 +40,12 @@ class FactorIndex {
     return {index, values};
   }
 
+  /// See `FunctionBank::sizes`.
+  [[nodiscard]] static std::pair<double, double> bank_sizes(const PotentialView<T>& potential) {
+    if (potential.arity() <= 2 || potential.is_table()) return {0, 0};
+    return FunctionBank::sizes(description(potential), static_cast<double>(erased_of(potential)->total_labels()));
+  }
+
   /// Throws `Stopped` when the run ends.
   FactorIndex(const FactorGraph<T>& graph, Run& run) : graph_(&graph) {
     const GraphSize counts(graph);
@@ -115,11 +121,6 @@ class FactorIndex {
     std::uint32_t potential, scope;
     double weight;
   };
-
-  [[nodiscard]] static std::pair<double, double> bank_sizes(const PotentialView<T>& potential) {
-    if (potential.arity() <= 2 || potential.is_table()) return {0, 0};
-    return FunctionBank::sizes(description(potential), static_cast<double>(erased_of(potential)->total_labels()));
-  }
 
   [[nodiscard]] static bool is_tabulated(const Batch<T>& batch) {
     const double most = std::min(16.0 * static_cast<double>(batch.size), 0x1p18);

@@ -88,7 +88,13 @@ class FlowNetwork {
     return {back.head & ~Literal{1}, out.head, out.residual, back.residual};
   }
 
-  void erase_costs(FlowId e) { arcs_[2 * std::size_t{e}].residual = arcs_[2 * std::size_t{e} + 1].residual = 0; }
+  /// Gives an edge other residuals, and says anew whether it is crossed.
+  void replace_edge(FlowId e, bool crossed, Capacity forward, Capacity backward) {
+    Arc* const arcs = &arcs_[2 * std::size_t{e}];
+    for (int k = 0; k < 2; ++k) arcs[k].head = (arcs[k].head & ~Literal{1}) + (crossed ? 1 : 0);
+    arcs[0].residual = forward;
+    arcs[1].residual = backward;
+  }
 
   /// Makes each residual above `level` infinite. Returns whether there was a finite one.
   bool forbid_above(Capacity level) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "quadrille/cut/detail/flow_network.hpp"
+#include "quadrille/cut/detail/stop_check.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -61,16 +62,16 @@ class FlowSearch {
 
   /// Pushes flow until none can go, or until `should_stop()`, which is asked now and then. It can be called again
   /// after any outcome.
-  template <class Stop>
-  FlowOutcome solve(const Stop& should_stop) {
+  FlowOutcome solve(StopCheck& should_stop) {
     if (planted_ && time_ < stale_time) {
       mend();
     } else {
       plant();
     }
     for (;;) {
-      const FlowOutcome outcome = search(steps_between_stops);
-      if (outcome != FlowOutcome::stopped || should_stop()) return outcome;
+      const FlowOutcome outcome = search();
+      const bool stop = should_stop.after(std::exchange(steps_, 0));
+      if (outcome != FlowOutcome::stopped || stop) return outcome;
       if (time_ >= stale_time) plant();
     }
   }
@@ -79,7 +80,6 @@ class FlowSearch {
   static constexpr FlowId root = no_id - 1;
   static constexpr FlowId orphan = no_id;
   static constexpr FlowId stale_time = no_id / 2;
-  static constexpr int steps_between_stops = 1 << 12;
 
   struct Node {
     FlowId parent = orphan;
@@ -173,8 +173,8 @@ class FlowSearch {
     adopt_orphans();
   }
 
-  FlowOutcome search(int steps) {
-    for (; steps > 0; --steps) {
+  FlowOutcome search() {
+    while (++steps_ < StopCheck::steps_between_reports) {
       if (next_ == current_.size()) {
         if (waiting_.empty()) return FlowOutcome::maximal;
         current_.clear();
@@ -214,6 +214,7 @@ class FlowSearch {
   FlowId grow(FlowId u) {
     const Node from = nodes_[u];
     for (FlowId arc = net_.first_arc(u); arc != no_id; arc = net_.next_arc(arc)) {
+      ++steps_;
       const FlowId feed = net_.slot(arc, from.side);
       if (net_.residual(feed) == 0) continue;
       const Literal to = net_.head(arc, from.side);
@@ -320,6 +321,7 @@ class FlowSearch {
     FlowId best = no_id;
     FlowId best_depth = no_id;
     for (FlowId arc = net_.first_arc(v); arc != no_id && best_depth != 0; arc = net_.next_arc(arc)) {
+      ++steps_;
       const Literal to = net_.head(arc, node.side);
       if (nodes_[to >> 1].side != (to & 1) || net_.residual(net_.slot(arc, node.side) ^ 1) == 0) continue;
       const FlowId depth = rooted_depth(to >> 1);
@@ -339,6 +341,7 @@ class FlowSearch {
   void release(FlowId v) {
     const FlowId side = std::exchange(nodes_[v].side, undecided);
     for (FlowId arc = net_.first_arc(v); arc != no_id; arc = net_.next_arc(arc)) {
+      ++steps_;
       const Literal to = net_.head(arc, side);
       const Node& node = nodes_[to >> 1];
       if (node.side != (to & 1)) continue;
@@ -352,7 +355,7 @@ class FlowSearch {
   std::vector<FlowId> current_, waiting_;  // the queue of active nodes, from current_[next_] on
   std::vector<FlowId> orphans_, changed_;
   std::array<std::vector<Step>, 2> paths_;
-  std::size_t next_ = 0;
+  std::size_t next_ = 0, steps_ = 0;
   FlowId time_ = 0;
   bool planted_ = false;
 };

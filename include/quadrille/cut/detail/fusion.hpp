@@ -32,37 +32,45 @@ struct EnergyChange {
   [[nodiscard]] bool is_gain() const { return violations < 0 || (violations == 0 && finite < -1e-13 * magnitude); }
 };
 
+/// Makes one move after another on a graph, in the same memory.
 template <Cost T>
 class Fusion {
  public:
+  /// The most bytes that a move takes.
+  [[nodiscard]] static double bytes(const FactorGraph<T>& graph) {
+    const auto [nodes, edges] = network_size(graph);
+    return FactorIndex<T>::bytes(graph).first + RoofDual::bytes(nodes, edges) + 36 * nodes + sizeof(Link) * edges;
+  }
+
   struct Outcome {
     /// The shifts now prove that no variable would gain, until a label or a unary near it changes.
     bool settled = false;
     double change = 0;
   };
 
-  explicit Fusion(const FactorGraph<T>& graph) : index_(graph), node_of_(graph.variable_count(), no_id) {}
+  Fusion(const FactorGraph<T>& graph, Run& run) : index_(graph, run), node_of_(graph.variable_count(), no_id) {}
 
   [[nodiscard]] const FactorIndex<T>& index() const { return index_; }
   /// The variables that the last move changed.
   [[nodiscard]] std::span<const Variable> switched() const { return switched_; }
 
   /// Gives some variables their proposed labels, if that lowers the energy. `suspects` holds all that might gain by a
-  /// switch under `shifts`, which is empty, or a flow for each pair that is read and then brought up to date.
+  /// switch under `shifts`, which is empty, or a flow for each pair that is read and then brought up to date. If the
+  /// run ends it may throw `Stopped`, and leaves the labels as they were.
   Outcome fuse(Labels& labels, const Labels& proposal, std::span<const Variable> suspects, std::span<float> shifts,
-               int threads, const StopCheck& should_stop) {
+               StopCheck& should_stop) {
+    should_stop_ = &should_stop;
     begin(labels, proposal, shifts);
     if (2 * suspects.size() > node_of_.size()) {
       enter_all();
     } else {
-      seed(suspects, threads);
+      seed(suspects);
     }
     CliqueTerms<T> cliques(index_, labels, proposal, dual_);
     for (std::uint32_t f = index_.pair_count(); f < index_.size(); ++f) {
-      if (f % 256 == 255 && should_stop()) return {};
-      cliques.add(f, *this);
+      should_stop.tick(cliques.add(f, *this));
     }
-    if (!cut(should_stop)) return {};
+    if (!cut()) return {};
     Outcome outcome{.settled = keep_shifts()};
     for (FlowId node = 0; node < dual_.size(); ++node) {
       if (members_[node].variable >= 0 && dual_.flow().side(node) == 1) switched_.push_back(members_[node].variable);
@@ -98,6 +106,20 @@ class Fusion {
     double most_shift;
   };
 
+  /// The most nodes and edges of a move.
+  [[nodiscard]] static std::pair<double, double> network_size(const FactorGraph<T>& graph) {
+    double nodes = graph.variable_count();
+    double edges = 0;
+    for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+      const Batch<T> batch = graph.batch(b);
+      if (batch.switched_off()) continue;
+      const auto [more_nodes, more_edges] = CliqueTerms<T>::network_size(batch.potential);
+      nodes += static_cast<double>(batch.size) * more_nodes;
+      edges += static_cast<double>(batch.size) * more_edges;
+    }
+    return {nodes, edges};
+  }
+
   void begin(const Labels& labels, const Labels& proposal, std::span<float> shifts) {
     for (const Member& member : members_) {
       if (member.variable >= 0) node_of_[member.variable] = no_id;
@@ -106,7 +128,8 @@ class Fusion {
     rim_.clear();
     links_.clear();
     switched_.clear();
-    dual_.reset(0, 0);
+    links_.reserve(index_.pair_count());
+    dual_.reset(0, index_.pair_count());
     current_ = &labels;
     proposal_ = &proposal;
     shifts_ = shifts;
@@ -131,7 +154,7 @@ class Fusion {
   [[nodiscard]] double price(Variable v) const {
     double total = unary_price(v);
     double shifted = 0;
-    for (const auto [f, position] : index_.incidences(v)) {
+    for (const auto [f, position] : index_.uses(v)) {
       if (f >= index_.pair_count()) break;
       total += split_pair(pair_costs(f), shift(f)).price[position];
       shifted += std::abs(shift(f));
@@ -154,6 +177,7 @@ class Fusion {
       dual_.add_unary(v, 0, can_switch(v) ? unary_price(v) : infinity);
     }
     for (std::uint32_t f = 0; f < index_.pair_count(); ++f) {
+      should_stop_->tick();
       const Variable u = index_.pair_end(f, 0);
       const Variable v = index_.pair_end(f, 1);
       if (!can_switch(u) && !can_switch(v)) continue;
@@ -169,13 +193,13 @@ class Fusion {
     dual_.add_edge(first, 2 * second + (pair.crossed ? 1 : 0), pair.forward, pair.backward);
   }
 
-  void seed(std::span<const Variable> suspects, int threads) {
+  void seed(std::span<const Variable> suspects) {
     constexpr std::size_t chunk = 4096;
     prices_.resize(suspects.size());
-    parallel_for((suspects.size() + chunk - 1) / chunk, threads, [&](std::size_t task, int /*worker*/) {
-      for (std::size_t k = task * chunk; k < std::min(suspects.size(), (task + 1) * chunk); ++k) {
-        prices_[k] = can_switch(suspects[k]) ? price(suspects[k]) : 0;
-      }
+    Run& run = should_stop_->run();
+    parallel_pieces(suspects.size(), chunk, run.threads(), [&](std::size_t first, std::size_t end, int worker) {
+      if (first > 0) run.check(worker);
+      for (std::size_t k = first; k < end; ++k) prices_[k] = can_switch(suspects[k]) ? price(suspects[k]) : 0;
     });
     for (std::size_t k = 0; k < suspects.size(); ++k) {
       if (prices_[k] < 0) enter(suspects[k], prices_[k]);
@@ -186,7 +210,8 @@ class Fusion {
   void open(FlowId from) {
     const Variable v = members_[from].variable;
     members_[from].open = true;
-    for (const auto [f, position] : index_.incidences(v)) {
+    should_stop_->tick(4 * index_.uses(v).size());
+    for (const auto [f, position] : index_.uses(v)) {
       if (f >= index_.pair_count()) break;
       const Variable other = index_.pair_end(f, 1 - position);
       if (!can_switch(other) || (node_of_[other] != no_id && members_[node_of_[other]].open)) continue;
@@ -205,7 +230,8 @@ class Fusion {
   }
 
   /// Leaves each variable that is to switch on side 1. With crossed edges that is QPBO and one round of QPBOI.
-  bool cut(const StopCheck& should_stop) {
+  bool cut() {
+    StopCheck& should_stop = *should_stop_;
     FlowSearch<double>& flow = dual_.flow();
     for (int round = 1;; ++round) {
       if (flow.solve(should_stop) != FlowOutcome::maximal) return false;
@@ -214,11 +240,11 @@ class Fusion {
       };
       const std::size_t staying = std::partition(rim_.begin(), rim_.end(), stays) - rim_.begin();
       if (staying == rim_.size()) break;
-      // A front that keeps moving takes longer and longer strides.
+      // While the rim keeps moving, each round opens more rings of neighbours.
       for (int ring = 0; ring < 1 + round / 2; ++ring) open_from(staying);
     }
     if (!dual_.has_crossed_edges()) return true;
-    Sides wanted = dual_.persistent();
+    Sides wanted = dual_.persistent(should_stop);
     std::ranges::replace(wanted, undecided, std::uint8_t{0});
     opening_.clear();
     for (FlowId node = 0; node < dual_.size(); ++node) {
@@ -248,8 +274,9 @@ class Fusion {
     for (const Variable v : switched_) switching[v] = true;
     const auto after = [&](Variable v) { return (switching[v] ? *proposal_ : *current_)[v]; };
     for (const Variable v : switched_) {
+      should_stop_->tick(index_.uses(v).size());
       change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, after(v)));
-      for (const auto [f, position] : index_.incidences(v)) {
+      for (const auto [f, position] : index_.uses(v)) {
         if (f < index_.pair_count()) {
           const bool both = switching[index_.pair_end(f, 1 - position)];
           if (both && position == 1) continue;
@@ -268,6 +295,7 @@ class Fusion {
 
   FactorIndex<T> index_;
   RoofDual dual_;
+  StopCheck* should_stop_ = nullptr;  // like the next three, of the move that is being made
   const Labels* current_ = nullptr;
   const Labels* proposal_ = nullptr;
   std::span<float> shifts_;

@@ -44,8 +44,18 @@ class CliqueTerms {
   CliqueTerms(const FactorIndex<T>& index, const Labels& current, const Labels& proposal, RoofDual& dual)
       : index_(index), current_(current), proposal_(proposal), dual_(dual) {}
 
+  /// The most nodes and edges that a factor adds.
+  [[nodiscard]] static std::pair<double, double> network_size(const PotentialView<T>& potential) {
+    const int arity = potential.arity();
+    if (arity <= 2) return {0, arity / 2};
+    if (FactorIndex<T>::bank_sizes(potential).first > 0) return {2, 2.0 * arity + 1};
+    const int moving = std::min<int>(arity, max_table_arity);
+    return {(1 << moving) - 1 - moving * (moving + 1) / 2, moving << (moving - 1)};
+  }
+
+  /// Returns about how many steps it took.
   template <class Network>
-  void add(std::uint32_t f, Network& network) {
+  std::size_t add(std::uint32_t f, Network& network) {
     const Scope scope = index_.scope(f);
     free_.clear();
     for (std::size_t i = 0; i < scope.size(); ++i) {
@@ -56,6 +66,7 @@ class CliqueTerms {
     } else if (!free_.empty()) {
       add_table(f, network);
     }
+    return scope.size() * (1 + values_.size() / 8);
   }
 
  private:
@@ -168,7 +179,7 @@ class CliqueTerms {
   }
 
   /// Large patches that pull both ways make a network so frustrated that QPBO labels none of it. This is the piece that
-  /// rules now, as unaries, less a submodular reward for nearing the other end, where it too meets the envelope.
+  /// is least now, as unaries, less a submodular reward for nearing the other end, where it too meets the envelope.
   template <class Network>
   void add_linearised(Scope scope, double cap, Network& network) {
     for (int end = 0; end < 2; ++end) {

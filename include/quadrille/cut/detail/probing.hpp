@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -12,11 +11,9 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-using StopCheck = std::function<bool()>;
-
 /// Gives an undecided node one label, by forbidding the other.
 inline FlowOutcome force(FlowSearch<double>& flow, FlowId v, std::array<double, 2> costs, int side,
-                         const StopCheck& should_stop) {
+                         StopCheck& should_stop) {
   costs[1 - side] = infinity;
   flow.costs(v) = costs;
   return flow.solve(should_stop);
@@ -26,11 +23,10 @@ inline FlowOutcome force(FlowSearch<double>& flow, FlowId v, std::array<double, 
 /// worse than `wanted`. Where hard terms refuse a label it takes the other, so it finds a finite labelling if there is
 /// one, as unit propagation does for 2-SAT, and returns `unbounded` if not.
 inline FlowOutcome force_in_turn(FlowSearch<double>& flow, std::span<const FlowId> order, const Sides& wanted,
-                                 const StopCheck& should_stop) {
-  std::size_t forced = 0;
+                                 StopCheck& should_stop) {
   for (const FlowId v : order) {
     if (flow.side(v) != undecided) continue;
-    if (++forced % 256 == 0 && should_stop()) return FlowOutcome::stopped;
+    if (should_stop.after(16)) return FlowOutcome::stopped;
     const std::array<double, 2> costs = flow.network().terminal(v).cost;
     FlowOutcome outcome = force(flow, v, costs, wanted[v], should_stop);
     if (outcome == FlowOutcome::unbounded) outcome = force(flow, v, costs, 1 - wanted[v], should_stop);
@@ -49,7 +45,7 @@ class ProbingPass {
  public:
   /// `images` starts with every node as its own image, and receives the ties. Nodes that are no neighbours may get hard
   /// arcs too, while `spare_edges` last.
-  ProbingPass(RoofDual& dual, Images& images, std::size_t& spare_edges, const StopCheck& should_stop)
+  ProbingPass(RoofDual& dual, Images& images, std::size_t& spare_edges, StopCheck& should_stop)
       : dual_(dual),
         flow_(dual.flow()),
         images_(images),
@@ -65,7 +61,7 @@ class ProbingPass {
   FlowOutcome run() {
     for (FlowId p = 0; p < dual_.size(); ++p) {
       if (flow_.side(p) != undecided || images_[p] != 2 * p) continue;
-      if (p % 64 == 0 && should_stop_()) return FlowOutcome::stopped;
+      if (should_stop_.after(std::exchange(steps_, 0) + 16)) return FlowOutcome::stopped;
       const FlowOutcome outcome = probe(p);
       if (outcome != FlowOutcome::maximal) return outcome;
     }
@@ -105,6 +101,7 @@ class ProbingPass {
     if (claim(start)) found.push_back(start);
     for (std::size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
       for (FlowId arc = net.first_arc(found[i]); arc != no_id; arc = net.next_arc(arc)) {
+        ++steps_;
         const FlowId q = net.head(arc, 0) >> 1;
         if (flow_.side(q) != undecided && !fixed_[q] && claim(q)) found.push_back(q);
       }
@@ -142,15 +139,15 @@ class ProbingPass {
     const FlowNetwork<double>& net = flow_.network();
     for (FlowId side = 0; side < 2; ++side) {
       // Striking a neighbour from `implied_` once it has a hard arc keeps this from adding a second.
-      const auto is_news = [&](FlowId q) {
+      const auto is_new = [&](FlowId q) {
         return implied_[side][q] != undecided && implied_[1 - side][q] == undecided;
       };
       for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) {
         const FlowId q = net.head(arc, side) >> 1;
-        if (is_news(q) && net.residual(net.slot(arc, side)) == infinity) implied_[side][q] = undecided;
+        if (is_new(q) && net.residual(net.slot(arc, side)) == infinity) implied_[side][q] = undecided;
       }
       const auto imply = [&](FlowId q) {
-        if (!is_news(q)) return false;
+        if (!is_new(q)) return false;
         const Literal to = 2 * q + (std::exchange(implied_[side][q], undecided) ^ side);
         dual_.add_edge(p, to, side == 0 ? infinity : 0, side == 0 ? 0 : infinity);
         ++findings_;
@@ -167,11 +164,11 @@ class ProbingPass {
   FlowSearch<double>& flow_;
   Images& images_;
   std::size_t& spare_edges_;
-  const StopCheck& should_stop_;
+  StopCheck& should_stop_;
   std::vector<bool> fixed_;
   std::array<Sides, 2> implied_;  // by the probed node's label
   std::array<std::vector<FlowId>, 2> reached_;
-  std::size_t findings_ = 0;
+  std::size_t findings_ = 0, steps_ = 0;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -31,18 +31,20 @@ inline FlowId renumber(Images& images) {
 }
 
 /// The residual energy of `dual` as a function of the `count` variables y.
-[[nodiscard]] inline RoofDual substitute(const RoofDual& dual, const Images& images, FlowId count) {
-  RoofDual smaller(count);
+[[nodiscard]] inline RoofDual substitute(const RoofDual& dual, const Images& images, FlowId count,
+                                         StopCheck& should_stop) {
+  const FlowNetwork<double>& net = dual.flow().network();
+  RoofDual smaller(count, net.edge_count());
   smaller.add_constant(dual.bound());
   const auto add_unary = [&](Literal image, std::array<double, 2> costs) {
     if (image >> 1 == constant_node) return smaller.add_constant(costs[image & 1]);
     smaller.add_unary(image >> 1, costs[image & 1], costs[~image & 1]);
   };
-  const FlowNetwork<double>& net = dual.flow().network();
   for (FlowId v = 0; v < dual.size(); ++v) {
     add_unary(images[v], {std::max(0.0, -net.excess(v)), std::max(0.0, net.excess(v))});
   }
   for (FlowId e = 0; e < net.edge_count(); ++e) {
+    should_stop.tick();
     const FlowId first = net.edge(e).from >> 1;
     const Literal a = images[first];
     const Literal b = images[net.edge(e).to >> 1];
@@ -58,16 +60,17 @@ inline FlowId renumber(Images& images) {
       smaller.add_pairwise(a >> 1, b >> 1, {at(0, 0), at(0, 1), at(1, 0), at(1, 1)});
     }
   }
-  smaller.merge_parallel_edges();
+  smaller.merge_parallel_edges(should_stop);
   return smaller;
 }
 
-/// What is left of an energy once all that is proved has been put in. It has the same least value.
+/// What is left of an energy once all that is proved has been put in. It has the same least value, also after
+/// a member has thrown `Stopped`.
 class Remainder {
  public:
   /// `solved` has a maximal flow, and `sides` are its persistent labels.
-  Remainder(const RoofDual& solved, const Sides& sides) : images_(identity(solved.size())) {
-    shrink(solved, sides, identity(solved.size()));
+  Remainder(const RoofDual& solved, const Sides& sides, StopCheck& should_stop) : images_(identity(solved.size())) {
+    shrink(solved, sides, identity(solved.size()), should_stop);
   }
 
   [[nodiscard]] RoofDual& dual() { return dual_; }
@@ -75,18 +78,19 @@ class Remainder {
   [[nodiscard]] const Images& images() const { return images_; }
 
   /// Solves, and takes out the persistent labels, until there are none.
-  FlowOutcome settle(const StopCheck& should_stop) {
+  FlowOutcome settle(StopCheck& should_stop) {
     for (;;) {
       const FlowOutcome outcome = dual_.solve(should_stop);
       if (outcome != FlowOutcome::maximal) return outcome;
-      const Sides sides = dual_.persistent();
+      const Sides sides = dual_.persistent(should_stop);
       if (std::ranges::count(sides, undecided) == std::ssize(sides)) return outcome;
-      shrink(dual_, sides, identity(dual_.size()));
+      shrink(dual_, sides, identity(dual_.size()), should_stop);
     }
   }
 
-  /// QPBOP: probes until a whole pass finds nothing. Then it does so again with arcs between any nodes, which are dear.
-  FlowOutcome probe(const StopCheck& should_stop) {
+  /// QPBOP: probes until a whole pass finds nothing. Then it does so again with arcs between any nodes, which takes
+  /// longer.
+  FlowOutcome probe(StopCheck& should_stop) {
     FlowOutcome outcome = settle(should_stop);
     if (outcome == FlowOutcome::maximal) outcome = forbid_huge_costs(should_stop);
     if (outcome == FlowOutcome::maximal) outcome = probe(0, should_stop);
@@ -95,10 +99,10 @@ class Remainder {
   }
 
  private:
-  /// A probe may send a huge cost's worth of flow round a cycle and back, and its rounding would drown the small costs.
+  /// A probe may send a huge cost's worth of flow round a cycle and back, and its rounding would lose the small costs.
   /// So this looks for a labelling that pays no huge cost, and forbids every cost that is above that labelling's total.
   /// If there is none, the least energy is huge itself.
-  FlowOutcome forbid_huge_costs(const StopCheck& should_stop) {
+  FlowOutcome forbid_huge_costs(StopCheck& should_stop) {
     constexpr double ratio = 1e3;
     std::vector<FlowId> order(dual_.size());
     std::iota(order.begin(), order.end(), 0);
@@ -120,7 +124,7 @@ class Remainder {
     }
   }
 
-  FlowOutcome probe(std::size_t spare_edges, const StopCheck& should_stop) {
+  FlowOutcome probe(std::size_t spare_edges, StopCheck& should_stop) {
     for (;;) {
       FlowOutcome outcome = settle(should_stop);
       if (outcome != FlowOutcome::maximal) return outcome;
@@ -129,8 +133,10 @@ class Remainder {
       outcome = pass.run();
       if (outcome == FlowOutcome::unbounded || pass.findings() == 0) return outcome;
       // A stopped pass leaves a flow that is nearly maximal, and findings that are worth keeping.
-      if (dual_.solve([] { return false; }) == FlowOutcome::unbounded) return FlowOutcome::unbounded;
-      shrink(dual_, dual_.persistent(), std::move(ties));
+      Run overtime(should_stop.run(), Run::Overtime{});
+      StopCheck late(overtime, should_stop.progress);
+      if (const FlowOutcome last = dual_.solve(late); last != FlowOutcome::maximal) return last;
+      shrink(dual_, dual_.persistent(late), std::move(ties), late);
       if (outcome == FlowOutcome::stopped) return outcome;
     }
   }
@@ -141,12 +147,12 @@ class Remainder {
     return images;
   }
 
-  void shrink(const RoofDual& from, const Sides& sides, Images step) {
+  void shrink(const RoofDual& from, const Sides& sides, Images step, StopCheck& should_stop) {
     for (FlowId v = 0; v < from.size(); ++v) {
       if (sides[v] != undecided) step[v] = 2 * constant_node + sides[v];
     }
     const FlowId count = renumber(step);
-    dual_ = substitute(from, step, count);
+    dual_ = substitute(from, step, count, should_stop);
     for (Literal& image : images_) {
       if (image >> 1 != constant_node) image = step[image >> 1] ^ (image & 1);
     }

@@ -19,10 +19,10 @@ using Sides = std::vector<std::uint8_t>;
 /// (Tarjan's method, in Pearce's form with one array).
 class LiteralComponents {
  public:
-  explicit LiteralComponents(const FlowSearch<double>& flow)
+  LiteralComponents(const FlowSearch<double>& flow, StopCheck& should_stop)
       : flow_(flow), rank_(2 * std::size_t{flow.network().node_count()}, 0) {
     for (Literal start = 0; start < rank_.size(); ++start) {
-      if (flow.side(start >> 1) == undecided && rank_[start] == 0) explore(start);
+      if (flow.side(start >> 1) == undecided && rank_[start] == 0) explore(start, should_stop);
     }
   }
 
@@ -45,10 +45,11 @@ class LiteralComponents {
     frames_.push_back({literal, flow_.network().first_arc(literal >> 1), entered_});
   }
 
-  void explore(Literal start) {
+  void explore(Literal start, StopCheck& should_stop) {
     const FlowNetwork<double>& net = flow_.network();
     enter(start);
     while (!frames_.empty()) {
+      should_stop.tick();
       const auto [from, arc, entry] = frames_.back();
       if (arc == no_id) {
         frames_.pop_back();
@@ -84,8 +85,13 @@ class LiteralComponents {
   FlowId closed_ = no_id;
 };
 
+/// A pairwise binary energy as a constant and a flow network. Members that take a `StopCheck` and return no outcome
+/// throw `Stopped` when the run ends.
 class RoofDual {
  public:
+  /// The most bytes that it takes to solve a network and to find its persistent labels.
+  [[nodiscard]] static double bytes(double nodes, double edges) { return 104 * nodes + 32 * edges; }
+
   explicit RoofDual(std::size_t nodes = 0, std::size_t expected_edges = 0) { reset(nodes, expected_edges); }
 
   /// Starts again, in the same memory.
@@ -118,26 +124,13 @@ class RoofDual {
     flow_.add_edge(u, to, forward, backward);
   }
 
-  /// Takes the least cost out of each row, then of each column. That leaves a diagonal of zeros, and never mixes a huge
-  /// cost into the price of a labelling that avoids it.
-  void add_pairwise(FlowId u, FlowId v, PairCosts costs) {
-    auto& [c00, c01, c10, c11] = costs;
-    const double row0 = take_least(c00, c01);
-    const double row1 = take_least(c10, c11);
-    if (row0 == infinity) costs = {c10, c11, c10, c11};
-    if (row1 == infinity) costs = {c00, c01, c00, c01};
-    const double column0 = take_least(c00, c10);
-    const double column1 = take_least(c01, c11);
-    add_unary(u, row0, row1);
-    add_unary(v, column0, column1);
-    const bool crossed = c00 + c11 > 0;
-    const double forward = crossed ? c00 : c01;
-    const double backward = crossed ? c11 : c10;
+  void add_pairwise(FlowId u, FlowId v, const PairCosts& costs) {
+    const auto [crossed, forward, backward] = move_to_unaries(u, v, costs);
     if (forward + backward > 0) add_edge(u, 2 * v + (crossed ? 1 : 0), forward, backward);
   }
 
   /// A straight and a crossed edge on one pair are a frustrated cycle, which their sum is not. Call it before solving.
-  void merge_parallel_edges() {
+  void merge_parallel_edges(StopCheck& should_stop) {
     if (!has_edges_[0] || !has_edges_[1]) return;
     FlowNetwork<double>& net = flow_.rebuild();
     std::vector<FlowId> seen_from(size(), no_id);
@@ -145,16 +138,19 @@ class RoofDual {
     for (FlowId u = 0; u < size(); ++u) {
       for (FlowId arc = net.first_arc(u); arc != no_id; arc = net.next_arc(arc)) {
         const FlowId v = net.head(arc, 0) >> 1;
+        should_stop.tick();
         if (v < u) continue;
-        seen_edge[v] = seen_from[v] == u ? merge(u, v, seen_edge[v], arc / 2) : arc / 2;
-        seen_from[v] = u;
+        if (std::exchange(seen_from[v], u) == u) {
+          merge(seen_edge[v], arc / 2);
+        } else {
+          seen_edge[v] = arc / 2;
+        }
       }
     }
   }
 
   /// `unbounded` proves that every labelling is forbidden.
-  template <class Stop>
-  FlowOutcome solve(const Stop& should_stop) {
+  FlowOutcome solve(StopCheck& should_stop) {
     return bound() == infinity ? FlowOutcome::unbounded : flow_.solve(should_stop);
   }
 
@@ -170,14 +166,14 @@ class RoofDual {
 
   /// After a maximal flow: the most labels that roof duality can give. Writing them over any labelling never raises
   /// its energy.
-  [[nodiscard]] Sides persistent() const {
+  [[nodiscard]] Sides persistent(StopCheck& should_stop) const {
     Sides sides(size());
     for (FlowId v = 0; v < size(); ++v) sides[v] = flow_.side(v);
     if (!has_crossed_edges()) {
       std::ranges::replace(sides, undecided, std::uint8_t{0});
       return sides;
     }
-    const LiteralComponents components(flow_);
+    const LiteralComponents components(flow_, should_stop);
     for (FlowId v = 0; v < size(); ++v) {
       if (sides[v] == undecided) sides[v] = components.side(v);
     }
@@ -192,6 +188,12 @@ class RoofDual {
   }
 
  private:
+  /// The two costs that are left of a pairwise term.
+  struct Diagonal {
+    bool crossed;
+    double forward, backward;
+  };
+
   static double take_least(double& a, double& b) {
     const double least = std::min(a, b);
     a = a == least ? 0 : a - least;
@@ -199,16 +201,32 @@ class RoofDual {
     return least;
   }
 
-  /// Returns the edge that now holds the sum of two, or an empty one.
-  FlowId merge(FlowId u, FlowId v, FlowId one, FlowId other) {
-    PairCosts sum = residual_costs(one, u);
-    const PairCosts more = residual_costs(other, u);
+  /// Takes the least cost out of each row, then of each column. That leaves a diagonal of zeros, and never mixes a huge
+  /// cost into the price of a labelling that avoids it.
+  Diagonal move_to_unaries(FlowId u, FlowId v, PairCosts costs) {
+    auto& [c00, c01, c10, c11] = costs;
+    const double row0 = take_least(c00, c01);
+    const double row1 = take_least(c10, c11);
+    if (row0 == infinity) costs = {c10, c11, c10, c11};
+    if (row1 == infinity) costs = {c00, c01, c00, c01};
+    const double column0 = take_least(c00, c10);
+    const double column1 = take_least(c01, c11);
+    add_unary(u, row0, row1);
+    add_unary(v, column0, column1);
+    if (c00 + c11 > 0) return {true, c00, c11};
+    return {false, c01, c10};
+  }
+
+  /// Adds one edge to another on the same nodes, and leaves it empty.
+  void merge(FlowId kept, FlowId emptied) {
+    const auto edge = flow_.network().edge(kept);
+    const FlowId u = edge.from >> 1;
+    PairCosts sum = residual_costs(kept, u);
+    const PairCosts more = residual_costs(emptied, u);
     for (std::size_t k = 0; k < 4; ++k) sum[k] += more[k];
-    flow_.rebuild().erase_costs(one);
-    flow_.rebuild().erase_costs(other);
-    const FlowId next = flow_.network().edge_count();
-    add_pairwise(u, v, sum);
-    return next < flow_.network().edge_count() ? next : one;
+    const auto [crossed, forward, backward] = move_to_unaries(u, edge.to >> 1, sum);
+    flow_.rebuild().replace_edge(kept, crossed, forward, backward);
+    flow_.rebuild().replace_edge(emptied, false, 0, 0);
   }
 
   FlowSearch<double> flow_;

@@ -1,0 +1,190 @@
+// The definitions of moves.hpp.
+#pragma once
+
+#include <cstring>
+#include <numeric>
+#include <optional>
+
+#include "quadrille/cut/detail/fusion.hpp"
+#include "quadrille/cut/moves.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+template <Cost T>
+double fusion_bytes(const FactorGraph<T>& graph) {
+  return Fusion<T>::bytes(graph) + 8.0 * graph.variable_count();
+}
+
+template <Cost T>
+double expansion_bytes(const FactorGraph<T>& graph) {
+  return fusion_bytes(graph) + 16.0 * graph.variable_count() + 32.0 * graph.max_label_count();
+}
+
+/// Alpha-expansion, with the labels and the flows that it keeps between runs.
+template <Cost T>
+class ExpansionEngine {
+ public:
+  /// One that `runs_again` copies the unaries, to see later which have changed.
+  ExpansionEngine(const FactorGraph<T>& graph, bool runs_again) : graph_(&graph), runs_again_(runs_again) {}
+
+  Solution operator()(const ExpansionOptions& options, Run& run) {
+    check_iterations(options.max_iterations);
+    if (options.initial_labels.size() > 0) graph_->check_labels(options.initial_labels);
+    StopCheck should_stop(run, {.stage = "expansion"});
+    Solution solution;
+    solution.methods = {"expansion"};
+    bool converged = false;
+    try {
+      catch_up(options.initial_labels, run);
+      should_stop.progress.energy = energy_of(*graph_, labels_, run, true);
+      converged = cycle(options.max_iterations, should_stop, solution);
+    } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the labels so far are the answer
+    }
+    solution.labels = labels_;
+    solution.energy = energy_of(*graph_, labels_, run);
+    if (converged && fusion_->index().size() == 0) solution.lower_bound = solution.energy;
+    judge(solution);
+    run.finish(solution);
+    return solution;
+  }
+
+ private:
+  static constexpr double most_shift_bytes = 1 << 30;
+
+  struct LabelState {
+    std::vector<float> shifts;
+    std::uint64_t settled_at = 0;
+  };
+
+  /// Returns whether it ended because no label gains.
+  bool cycle(int max_iterations, StopCheck& should_stop, Solution& solution) {
+    Progress& progress = should_stop.progress;
+    const Label count = graph_->max_label_count();
+    for (Label alpha = 0, idle = 0; idle < count; alpha = (alpha + 1) % count) {
+      if (should_stop()) return false;
+      if (alpha == 0 && solution.iterations == max_iterations) {
+        solution.stop = Stop::iterations;
+        return false;
+      }
+      if (alpha == 0) progress.iteration = solution.iterations++;
+      progress.fraction = static_cast<double>(alpha) / count;
+      progress.energy += expand(alpha, should_stop);
+      idle = fusion_->switched().empty() ? idle + 1 : 0;
+    }
+    return !should_stop.run().expired();
+  }
+
+  [[nodiscard]] bool labels_fit() const {
+    bool fit = labels_.size() == graph_->variable_count();
+    for (Variable v = 0; fit && v < labels_.size(); ++v) fit = labels_[v] < graph_->label_count(v);
+    return fit;
+  }
+
+  void catch_up(const Labels& start, Run& run) {
+    const Revision::Change change = revision_.catch_up(Inside::revision(*graph_));
+    if (change > Revision::Change::costs) fusion_.reset();
+    if (!fusion_) least_bytes_ = expansion_bytes(*graph_) + (runs_again_ ? graph_->unaries().size_bytes() : 0);
+    if (fusion_ && change == Revision::Change::costs) note_changed_unaries();
+    run.require_memory(least_bytes_, "expansion");
+    if (start.size() > 0 || (!fusion_ && !labels_fit())) labels_ = starting_labels(*graph_, start);
+    if (start.size() > 0 || !fusion_) changed_at_.assign(labels_.size(), now_);
+    if (!fusion_) {
+      states_.assign(graph_->max_label_count(), {});
+      if (runs_again_) unaries_.assign(graph_->unaries().begin(), graph_->unaries().end());
+      fusion_.emplace(*graph_, run);
+    }
+    const double shift_bytes = 1.0 * sizeof(float) * graph_->max_label_count() * fusion_->index().pair_count();
+    keeps_shifts_ = shift_bytes <= std::min(most_shift_bytes, run.memory_left() - least_bytes_);
+    if (!keeps_shifts_) states_.assign(states_.size(), {});
+  }
+
+  void note_changed_unaries() {
+    for (Variable v = 0; v < graph_->variable_count(); ++v) {
+      const std::span<const T> costs = graph_->unaries(v);
+      T* known = unaries_.data() + graph_->label_start(v);
+      if (std::memcmp(costs.data(), known, costs.size_bytes()) == 0) continue;
+      std::copy(costs.begin(), costs.end(), known);
+      changed_at_[v] = now_;
+    }
+  }
+
+  /// Returns the change of energy.
+  double expand(Label alpha, StopCheck& should_stop) {
+    const FactorIndex<T>& index = fusion_->index();
+    LabelState& state = states_[alpha];
+    if (keeps_shifts_) state.shifts.resize(index.pair_count());
+    proposal_.setConstant(labels_.size(), alpha);
+    for (Variable v = 0; graph_->common_label_count() == 0 && v < labels_.size(); ++v) {
+      if (alpha >= graph_->label_count(v)) proposal_[v] = labels_[v];
+    }
+    suspects_.clear();
+    for (Variable v = 0; v < labels_.size(); ++v) {
+      if (changed_at_[v] >= state.settled_at) suspects_.push_back(v);
+    }
+    // Should the move throw or stop, its shifts prove nothing.
+    state.settled_at = 0;
+    const auto outcome = fusion_->fuse(labels_, proposal_, suspects_, state.shifts, should_stop);
+    ++now_;
+    if (outcome.settled) state.settled_at = now_;
+    for (const Variable v : fusion_->switched()) {
+      changed_at_[v] = now_;
+      for (const auto [f, position] : index.uses(v)) {
+        if (f >= index.pair_count()) break;
+        changed_at_[index.pair_end(f, 1 - position)] = now_;
+      }
+    }
+    return outcome.change;
+  }
+
+  const FactorGraph<T>* graph_;
+  bool runs_again_;
+  std::optional<Fusion<T>> fusion_;
+  Revision revision_;
+  double least_bytes_ = 0;
+  bool keeps_shifts_ = false;
+  Labels labels_, proposal_;
+  std::vector<T> unaries_;  // as the last run saw them
+  std::vector<LabelState> states_;
+  std::vector<std::uint64_t> changed_at_;  // the variable, its unaries or a neighbour
+  std::vector<Variable> suspects_;
+  std::uint64_t now_ = 0;  // counts moves
+};
+
+template <Cost T>
+std::function<Solution(const ExpansionOptions&, Run&)> expansion_engine(const FactorGraph<T>& graph) {
+  return ExpansionEngine<T>(graph, true);
+}
+
+template <Cost T>
+Solution run_expansion(const FactorGraph<T>& graph, const ExpansionOptions& options, Run& run) {
+  return ExpansionEngine<T>(graph, false)(options, run);
+}
+
+template <Cost T>
+Solution run_fusion(const FactorGraph<T>& graph, const Labels& first, const Labels& second, Run& run) {
+  graph.check_labels(first);
+  graph.check_labels(second);
+  run.require_memory(fusion_bytes(graph), "fusion");
+  StopCheck should_stop(run, {.stage = "fusion"});
+  const double first_energy = energy_of(graph, first, run);
+  const double second_energy = energy_of(graph, second, run);
+  const bool first_is_better = first_energy <= second_energy;
+  Solution solution;
+  solution.methods = {"fusion"};
+  solution.iterations = 1;
+  solution.labels = first_is_better ? first : second;
+  solution.energy = std::min(first_energy, second_energy);
+  try {
+    std::vector<Variable> all(graph.variable_count());
+    std::iota(all.begin(), all.end(), 0);
+    Fusion<T> fusion(graph, run);
+    fusion.fuse(solution.labels, first_is_better ? second : first, all, {}, should_stop);
+    if (!fusion.switched().empty()) solution.energy = energy_of(graph, solution.labels, run);
+  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the better labelling is the answer
+  }
+  judge(solution);
+  run.finish(solution);
+  return solution;
+}
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
