@@ -82,7 +82,7 @@ class FunctionBank {
 
   [[nodiscard]] double cost(const double* values) const {
     for (std::size_t q = 0; q < listed_.size(); ++q) {
-      if (values[count_ + q] == offsets_[count_ + q]) return listed_[q];
+      if (hard_.empty() || values[count_ + q] == offsets_[count_ + q]) return listed_[q];
     }
     std::array<double, 4> least = {cap_, cap_, cap_, cap_};  // Side by side, they become vector code.
     const auto value = [&](std::size_t q) { return rank(values, q).first > 0 ? cap_ : values[q]; };
