@@ -145,6 +145,7 @@ class CliqueTerms {
   template <class Network>
   void add_envelope(std::uint32_t f, const FunctionBank& bank, Network& network) {
     const Scope scope = index_.scope(f);
+    if (bank.width() == 0) return;  // Nothing is below the cap.
     values_.resize(2 * bank.width());
     double* stay = values_.data();
     double* moved = stay + bank.width();
