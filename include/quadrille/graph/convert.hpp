@@ -18,6 +18,13 @@ template <Cost T, Graph G>
   return copy;
 }
 
+/// The labels of a graph's own variables, which come before any that a transformation added.
+[[nodiscard]] inline Labels first_labels(const Label* labels, Variable count) {
+  Labels first(count);
+  std::copy_n(labels, count, first.data());
+  return first;
+}
+
 template <Cost T>
 struct FactorCopier {
   FactorGraph<T>* graph;

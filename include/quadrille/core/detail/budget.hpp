@@ -11,6 +11,7 @@
 #include <iomanip>
 #include <utility>
 
+#include "quadrille/core/detail/config.hpp"
 #include "quadrille/core/detail/parallel.hpp"
 #include "quadrille/core/run.hpp"
 
@@ -93,6 +94,8 @@ class Run {
     }
     return stop_ != Stop::converged;
   }
+
+  [[nodiscard]] bool interrupted() const { return stop_ == Stop::interrupted; }
 
   /// Reports to the callback, and says whether to go on. For the caller's thread only.
   bool proceed(const Progress& progress) {

@@ -10,6 +10,10 @@
 #define QUADRILLE_INLINE inline
 #endif
 
+/// Marks a function or a class that is no template by nature. The compiler instantiates all that a plain inline
+/// function uses, even in a file that never calls it; a template waits for its first use.
+#define QUADRILLE_ON_DEMAND template <class = void>
+
 // Of an inline function that several files define, the linker keeps one copy. So the symbols of a solver name the
 // instruction set that it was built for, and files with different `-march` flags each keep their own. Graphs,
 // potentials, options and results carry no such name, and pass freely between them.

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "quadrille/potentials/patterns.hpp"
-#include "quadrille/transform/multilabel.hpp"
+#include "quadrille/transform/detail/multilabel_impl.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// `offset`, plus the weight of each miss that a labelling makes.
 struct Distance {
@@ -54,16 +54,18 @@ struct BinaryEnvelope {
   }
 };
 
-[[nodiscard]] inline Distance to_distance(const Envelope::Function& function, std::span<const Label> shape) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] Distance to_distance(const Envelope::Function& function, std::span<const Label> shape) {
   Distance distance{function.offset, {}};
   for (auto term = function.terms.begin(); term != function.terms.end();) {
     const int position = term->position;
     std::array<double, 2> weights{};
     for (; term != function.terms.end() && term->position == position; ++term) add_term(*term, weights);
     if (shape[position] == 1) weights[1] = weights[0];
-    const Label dearer = weights[1] > weights[0] ? 1 : 0;
-    distance.offset += weights[1 - dearer];
-    if (weights[0] != weights[1]) distance.misses.push_back({position, dearer, weights[dearer] - weights[1 - dearer]});
+    const Label costlier = weights[1] > weights[0] ? 1 : 0;
+    distance.offset += weights[1 - costlier];
+    if (weights[0] != weights[1])
+      distance.misses.push_back({position, costlier, weights[costlier] - weights[1 - costlier]});
   }
   return distance;
 }
@@ -98,12 +100,15 @@ struct BinaryEnvelope {
 
 /// Whether two functions add up to a constant, as those of a robust P^n potential do.
 [[nodiscard]] inline bool are_opposite(const Distance& a, const Distance& b) {
-  return std::ranges::equal(a.misses, b.misses, [](const Distance::Miss& x, const Distance::Miss& y) {
-    return x.position == y.position && x.label != y.label && x.weight == y.weight && x.weight < infinity;
-  });
+  return std::equal(a.misses.begin(), a.misses.end(), b.misses.begin(), b.misses.end(),
+                    [](const Distance::Miss& x, const Distance::Miss& y) {
+                      return x.position == y.position && x.label != y.label && x.weight == y.weight &&
+                             x.weight < infinity;
+                    });
 }
 
-[[nodiscard]] inline BinaryEnvelope to_binary(const Envelope& envelope, std::span<const Label> shape, bool disjoint) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] BinaryEnvelope to_binary(const Envelope& envelope, std::span<const Label> shape, bool disjoint) {
   BinaryEnvelope binary{envelope.cap, {}, disjoint};
   std::vector<Distance>& functions = binary.functions;
   for (const Envelope::Function& function : envelope.functions) functions.push_back(to_distance(function, shape));
@@ -122,21 +127,22 @@ struct BinaryEnvelope {
 }
 
 /// The boxes that stand in for a default overlap the patterns that are cheaper than it. So the list is split: the cheap
-/// patterns under the default, plus what the dear ones cost above it. Each part is disjoint.
-[[nodiscard]] inline std::vector<BinaryEnvelope> split_patterns(const Patterns& patterns) {
+/// patterns under the default, plus what the others cost above it. Each part is disjoint.
+QUADRILLE_ON_DEMAND
+[[nodiscard]] std::vector<BinaryEnvelope> split_patterns(const Patterns& patterns) {
   const double level = patterns.default_cost();
   std::array<std::vector<Label>, 2> rows;
   std::array<std::vector<double>, 2> costs;
   for (std::size_t q = 0; q < patterns.pattern_count(); ++q) {
-    const bool dear = patterns.cost(q) > level;
-    rows[dear].insert(rows[dear].end(), patterns.pattern(q).begin(), patterns.pattern(q).end());
-    costs[dear].push_back(dear ? patterns.cost(q) - level : patterns.cost(q));
+    const bool costly = patterns.cost(q) > level;
+    rows[costly].insert(rows[costly].end(), patterns.pattern(q).begin(), patterns.pattern(q).end());
+    costs[costly].push_back(costly ? patterns.cost(q) - level : patterns.cost(q));
   }
   const Shape& shape = patterns.shape();
   std::vector<BinaryEnvelope> parts = {to_binary(Patterns(shape, rows[0], costs[0], level).envelope(), shape, true)};
   if (costs[1].empty()) return parts;
   Envelope excess = Patterns(shape, rows[1], costs[1], 0).envelope();
-  excess.cap = std::ranges::max(costs[1]);
+  excess.cap = *std::max_element(costs[1].begin(), costs[1].end());
   parts.push_back(to_binary(excess, shape, true));
   return parts;
 }
@@ -144,8 +150,8 @@ struct BinaryEnvelope {
 /// Envelopes whose sum is the potential.
 template <Cost T>
 [[nodiscard]] std::vector<BinaryEnvelope> binary_envelopes(const PotentialView<T>& potential) {
-  if (const auto* patterns = potential.template as<Patterns>()) return split_patterns(*patterns);
+  if (const Patterns* patterns = description(potential).patterns) return split_patterns(*patterns);
   return {to_binary(any_envelope(potential), potential.shape(), !potential.has_envelope())};
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

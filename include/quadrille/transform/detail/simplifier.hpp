@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <deque>
 #include <iterator>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
@@ -17,26 +17,19 @@
 #include "quadrille/transform/detail/table_model.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
-/// A variable kept only these labels, and they were renumbered from 0.
-struct DroppedLabels {
+/// Either a variable kept only some labels, which were renumbered from 0; or it left the model.
+struct SimplificationStep {
   int variable;
-  int labels_before;
-  std::vector<int> kept;
+  int labels;                  ///< Before the step.
+  std::vector<int> kept = {};  ///< Empty if it left.
+  std::vector<int> neighbours = {};
+  std::vector<double> rows = {};  ///< Its costs, for each labelling of its neighbours.
 };
-
-/// A variable left the model. Its costs given the labels of its neighbours are one row of `rows`.
-struct RemovedVariable {
-  int variable;
-  int labels;
-  std::vector<int> neighbours;
-  std::vector<double> rows;
-};
-
-using SimplificationStep = std::variant<DroppedLabels, RemovedVariable>;
 
 /// A first-in, first-out queue that holds each index once.
+QUADRILLE_ON_DEMAND
 class Worklist {
  public:
   void push(int index) {
@@ -57,22 +50,24 @@ class Worklist {
   std::vector<bool> queued_;
 };
 
-/// Applies the rules until none does, or the run ends. No rule makes a table of a higher arity, or larger, than the
-/// model had.
+/// Applies the rules until none does. No rule makes a table of a higher arity, or larger, than the model had.
+QUADRILLE_ON_DEMAND
 class Simplifier {
  public:
-  Simplifier(TableModel model, Query query, std::vector<SimplificationStep>& trail, Run* run)
+  /// Throws `Stopped` when the run ends.
+  Simplifier(TableModel model, Query query, std::vector<SimplificationStep>& trail, Run& run)
       : query_(query),
         labels_(std::move(model.labels)),
         constant_(model.constant),
         incident_(labels_.size()),
-        trail_(trail) {
+        trail_(trail),
+        run_(run) {
+    run.begin("simplify");
     for (const int count : labels_) unaries_.emplace_back(count, 0.0);
     for (CostTable& table : model.tables) insert(std::move(table));
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) changed_variables_.push(variable);
-    for (std::size_t step = 1; constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty());
-         ++step) {
-      if (step % 4096 == 0 && run != nullptr && !run->proceed({.stage = "simplify"})) break;
+    while (constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty())) {
+      run.tick(200);
       changed_tables_.empty() ? revise_variable(changed_variables_.pop()) : revise_table(changed_tables_.pop());
     }
   }
@@ -87,7 +82,7 @@ class Simplifier {
       number[variable] = model.size();
       survivors.push_back(variable);
       model.labels.push_back(labels_[variable]);
-      if (std::ranges::any_of(unaries_[variable], [](double cost) { return cost != 0; })) {
+      if (std::any_of(unaries_[variable].begin(), unaries_[variable].end(), [](double cost) { return cost != 0; })) {
         model.tables.push_back({{number[variable]}, std::move(unaries_[variable])});
       }
     }
@@ -101,7 +96,16 @@ class Simplifier {
  private:
   [[nodiscard]] bool removed(int variable) const { return unaries_[variable].empty(); }
 
+  [[nodiscard]] bool holds(int index, int variable) const {
+    return std::binary_search(tables_[index].scope.begin(), tables_[index].scope.end(), variable);
+  }
+
+  [[nodiscard]] static bool forbids(const std::vector<double>& costs) {
+    return std::find(costs.begin(), costs.end(), infinity) != costs.end();
+  }
+
   void insert(CostTable table) {
+    run_.tick(200.0 + static_cast<double>(table.costs.size()));
     sort_scope(labels_, table);
     if (fold_if_unary(table)) return;
     const int index = static_cast<int>(tables_.size());
@@ -128,15 +132,15 @@ class Simplifier {
 
   // Lists are cleaned when they are read, so that a hub does not pay for each table that leaves it.
   const std::vector<int>& tables_of(int variable) {
-    std::erase_if(incident_[variable],
-                  [&](int index) { return !std::ranges::binary_search(tables_[index].scope, variable); });
+    std::erase_if(incident_[variable], [&](int index) { return !holds(index, variable); });
     return incident_[variable];
   }
 
   void revise_table(int index) {
     CostTable& table = tables_[index];
     if (table.scope.empty()) return;
-    const bool hard = std::ranges::find(table.costs, infinity) != table.costs.end();
+    run_.tick(8.0 * static_cast<double>(table.costs.size() * table.scope.size()));
+    const bool hard = forbids(table.costs);
     if (hard && forbid_unsupported(table)) return;  // Dropping those labels brings the table back here.
     const double tolerance = query_ == Query::minimum ? 0 : rounding_of_sums;
     for (std::size_t k = table.scope.size(); k-- > 0;) {
@@ -187,7 +191,7 @@ class Simplifier {
       const CostTable old = take_table(index);
       std::vector<int> scope = old.scope;
       std::erase(scope, kept);
-      std::ranges::replace(scope, copy, kept);
+      std::replace(scope.begin(), scope.end(), copy, kept);
       const auto offsets = sum_steps(labels_, scope, [&](int variable, int label) {
         const std::size_t own = label * stride_of(labels_, old.scope, variable);
         return variable == kept ? own + image[label] * stride_of(labels_, old.scope, copy) : own;
@@ -200,30 +204,47 @@ class Simplifier {
       unaries_[kept][label] += unaries_[copy][image[label]];
     }
     unaries_[copy].clear();
-    trail_.emplace_back(RemovedVariable{copy, labels_[copy], {kept}, std::move(rows)});
+    trail_.push_back({copy, labels_[copy], {}, {kept}, std::move(rows)});
   }
 
-  // Adds a table to one whose scope holds its own. They share two variables, so the busiest need not be searched.
+  // Adds tables to those whose scopes hold their own. Such tables share two variables, so the busiest need not be
+  // searched. Nor are other hubs: there a map finds the equal scopes.
   void merge_nested(int index) {
     const std::vector<int> scope = tables_[index].scope;
-    const int busiest = std::ranges::max(scope, {}, [&](int variable) { return incident_[variable].size(); });
+    const auto degree = [&](int variable) { return incident_[variable].size(); };
+    int busiest = scope.front();
+    for (const int variable : scope) busiest = degree(variable) > degree(busiest) ? variable : busiest;
+    int outer = -1;
     for (const int variable : scope) {
       if (variable == busiest) continue;
+      if (degree(variable) > hub_degree) {
+        int& known = between_hubs_.try_emplace(scope, index).first->second;
+        if (known != index && tables_[known].scope == scope) return absorb(index, known);
+        known = index;
+        continue;
+      }
+      run_.tick(10.0 * static_cast<double>(degree(variable)));
       for (const int other : tables_of(variable)) {
-        if (other == index) continue;
-        const bool inside = std::ranges::includes(tables_[other].scope, scope);
-        if (!inside && !std::ranges::includes(scope, tables_[other].scope)) continue;
-        const int outer = inside ? other : index;
-        add_table(labels_, take_table(inside ? index : other), tables_[outer]);
-        changed_tables_.push(outer);
-        if (inside) return;
+        const std::vector<int>& theirs = tables_[other].scope;
+        if (other == index || theirs.empty()) continue;
+        if (std::includes(scope.begin(), scope.end(), theirs.begin(), theirs.end())) {
+          absorb(other, index);
+        } else if (outer < 0 && std::includes(theirs.begin(), theirs.end(), scope.begin(), scope.end())) {
+          outer = other;
+        }
       }
     }
+    if (outer >= 0) absorb(index, outer);
+  }
+
+  void absorb(int inner, int outer) {
+    add_table(labels_, take_table(inner), tables_[outer]);
+    changed_tables_.push(outer);
   }
 
   void revise_variable(int variable) {
     if (removed(variable)) return;
-    if (std::ranges::find(unaries_[variable], infinity) != unaries_[variable].end()) {
+    if (forbids(unaries_[variable])) {
       drop_forbidden_labels(variable);
     } else if (const auto neighbours = removable_neighbours(variable)) {
       remove(variable, *neighbours);
@@ -240,31 +261,35 @@ class Simplifier {
       return;
     }
     for (const int index : tables_of(variable)) {
+      run_.tick(100.0 + static_cast<double>(tables_[index].costs.size()));
       keep_labels(labels_, tables_[index], variable, kept);
       changed_tables_.push(index);
     }
     std::erase(unaries_[variable], infinity);
     const int before = std::exchange(labels_[variable], static_cast<int>(kept.size()));
-    trail_.emplace_back(DroppedLabels{variable, before, std::move(kept)});
+    trail_.push_back({variable, before, std::move(kept)});
     changed_variables_.push(variable);
   }
 
   // The neighbours, if eliminating the variable costs little and cannot widen the model. A marginal can be
   // recovered from that of one neighbour, but not from those of two.
   std::optional<std::vector<int>> removable_neighbours(int variable) {
-    const std::vector<int>& indices = incident_[variable];
+    std::vector<int>& indices = incident_[variable];
     std::vector<int> neighbours;
     std::size_t tables = 0;
     std::size_t largest = 1;
-    for (const int index : indices) {
-      const CostTable& table = tables_[index];
-      if (!std::ranges::binary_search(table.scope, variable)) continue;
-      if (++tables > 2) break;
-      std::ranges::remove_copy(table.scope, std::back_inserter(neighbours), variable);
+    while (tables < indices.size()) {
+      if (!holds(indices[tables], variable)) {
+        indices[tables] = indices.back();
+        indices.pop_back();
+        continue;
+      }
+      if (tables == 2) return std::nullopt;
+      const CostTable& table = tables_[indices[tables++]];
+      std::remove_copy(table.scope.begin(), table.scope.end(), std::back_inserter(neighbours), variable);
       largest = std::max(largest, table.costs.size());
     }
-    if (tables > 2) return std::nullopt;
-    std::ranges::sort(neighbours);
+    std::sort(neighbours.begin(), neighbours.end());
     neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
     const bool link = neighbours.size() == 2 && entries_over(labels_, neighbours) <= static_cast<double>(largest) &&
                       labels_[variable] <= max_link_labels;
@@ -282,14 +307,15 @@ class Simplifier {
     CostTable message{neighbours, {}};
     for (std::size_t first = 0; first < joint.costs.size(); first += labels_[variable]) {
       const auto row = std::span<const double>(joint.costs).subspan(first, labels_[variable]);
-      message.costs.push_back(query_ == Query::minimum ? std::ranges::min(row) : merge_all<SumProduct>(row));
+      message.costs.push_back(query_ == Query::minimum ? merge_all<MinSum>(row) : merge_all<SumProduct>(row));
     }
     insert(std::move(message));
-    trail_.emplace_back(RemovedVariable{variable, labels_[variable], neighbours, std::move(joint.costs)});
+    trail_.push_back({variable, labels_[variable], {}, neighbours, std::move(joint.costs)});
   }
 
   // The trail keeps labels^3 numbers for a link of a chain, so those with many labels are left to the solver.
   static constexpr int max_link_labels = 8;
+  static constexpr std::size_t hub_degree = 256;
 
   Query query_;
   std::vector<int> labels_;
@@ -297,9 +323,11 @@ class Simplifier {
   std::vector<std::vector<double>> unaries_;  // Empty once the variable is removed.
   std::vector<CostTable> tables_;             // Scopes ascend, and are empty once the table is gone.
   std::vector<std::vector<int>> incident_;
-  Worklist changed_tables_;
-  Worklist changed_variables_;
+  Worklist<> changed_tables_;
+  Worklist<> changed_variables_;
+  std::map<std::vector<int>, int> between_hubs_;  // A table that had this scope when it was last revised.
   std::vector<SimplificationStep>& trail_;
+  Run& run_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

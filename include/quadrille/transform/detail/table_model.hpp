@@ -5,16 +5,16 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/transform/query.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Costs over `scope`, which may be in any order. The last variable runs fastest.
 struct CostTable {
@@ -64,8 +64,9 @@ std::vector<std::size_t> sum_steps(std::span<const int> labels, std::span<const 
 }
 
 /// For each labelling of `over`, its place in a table over `scope`, with the table's other variables at label 0.
-inline std::vector<std::size_t> offsets_in(std::span<const int> labels, std::span<const int> scope,
-                                           std::span<const int> over) {
+QUADRILLE_ON_DEMAND
+std::vector<std::size_t> offsets_in(std::span<const int> labels, std::span<const int> scope,
+                                    std::span<const int> over) {
   return sum_steps(labels, over, [&](int variable, int label) { return label * stride_of(labels, scope, variable); });
 }
 
@@ -83,16 +84,18 @@ inline std::vector<double> gather(std::span<const double> values, std::span<cons
 }
 
 /// Reorders a table so that its scope ascends.
-inline void sort_scope(std::span<const int> labels, CostTable& table) {
-  if (std::ranges::is_sorted(table.scope)) return;
+QUADRILLE_ON_DEMAND
+void sort_scope(std::span<const int> labels, CostTable& table) {
+  if (std::is_sorted(table.scope.begin(), table.scope.end())) return;
   std::vector<int> sorted = table.scope;
-  std::ranges::sort(sorted);
+  std::sort(sorted.begin(), sorted.end());
   table.costs = gather(table.costs, offsets_in(labels, table.scope, sorted));
   table.scope = std::move(sorted);
 }
 
 /// Adds `term` to `total`, whose scope must hold that of `term`.
-inline void add_table(std::span<const int> labels, const CostTable& term, CostTable& total) {
+QUADRILLE_ON_DEMAND
+void add_table(std::span<const int> labels, const CostTable& term, CostTable& total) {
   const std::vector<std::size_t> offsets = offsets_in(labels, term.scope, total.scope);
   for (std::size_t i = 0; i < offsets.size(); ++i) total.costs[i] += term.costs[offsets[i]];
 }
@@ -107,19 +110,21 @@ inline double energy_of(const TableModel& model, std::span<const int> labelling)
 }
 
 /// For each variable, the sum of the tables on it alone.
-inline std::vector<std::vector<double>> unaries_of(const TableModel& model) {
+QUADRILLE_ON_DEMAND
+std::vector<std::vector<double>> unaries_of(const TableModel& model) {
   std::vector<std::vector<double>> unaries(model.labels.size());
   for (int variable = 0; variable < model.size(); ++variable) unaries[variable].resize(model.labels[variable]);
   for (const CostTable& table : model.tables) {
     if (table.scope.size() != 1) continue;
     std::vector<double>& total = unaries[table.scope.front()];
-    std::ranges::transform(total, table.costs, total.begin(), std::plus());
+    for (std::size_t label = 0; label < total.size(); ++label) total[label] += table.costs[label];
   }
   return unaries;
 }
 
 /// The same model with `variables[k]` as its variable k, and ascending scopes. `variables` lists each one once.
-inline TableModel renumbered(TableModel model, std::span<const int> variables) {
+QUADRILLE_ON_DEMAND
+TableModel renumbered(TableModel model, std::span<const int> variables) {
   std::vector<int> number(variables.size());
   std::vector<int> labels(variables.size());
   for (int k = 0; k < model.size(); ++k) {
@@ -140,8 +145,10 @@ struct Component {
   TableModel model;
 };
 
-/// The connected parts of a model with no empty scope. The model's constant is in none of them.
-inline std::vector<Component> split_components(const TableModel& model) {
+/// The connected parts of a model with no empty scope. The model's constant is in none of them. Throws `Stopped`
+/// when `run` ends.
+QUADRILLE_ON_DEMAND
+std::vector<Component> split_components(const TableModel& model, Run* run = nullptr) {
   std::vector<int> leader(model.labels.size());
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](int variable) {
@@ -169,10 +176,11 @@ inline std::vector<Component> split_components(const TableModel& model) {
     component.model.labels.push_back(model.labels[variable]);
   }
   for (const CostTable& table : model.tables) {
+    if (run != nullptr) run->tick(200.0 + static_cast<double>(table.costs.size()));
     CostTable& copy = components[home[table.scope.front()]].model.tables.emplace_back(table);
     for (int& variable : copy.scope) variable = number[variable];
   }
   return components;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

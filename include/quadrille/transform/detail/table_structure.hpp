@@ -12,7 +12,7 @@
 
 #include "quadrille/transform/detail/table_model.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The rows of a conditional probability table sum to 1 only up to rounding.
 inline constexpr double rounding_of_sums = 4e-15;
@@ -48,7 +48,8 @@ class TableLines {
 };
 
 /// Cuts a table down to the `kept` labels of `variable`. `labels` gives the counts before the cut.
-inline void keep_labels(std::span<const int> labels, CostTable& table, int variable, std::span<const int> kept) {
+QUADRILLE_ON_DEMAND
+void keep_labels(std::span<const int> labels, CostTable& table, int variable, std::span<const int> kept) {
   const std::size_t stride = stride_of(labels, table.scope, variable);
   std::vector<double> costs;
   costs.reserve(table.costs.size() / labels[variable] * kept.size());
@@ -60,8 +61,9 @@ inline void keep_labels(std::span<const int> labels, CostTable& table, int varia
 
 /// If the table is a function of `variable` plus one of its other variables, leaves the second and returns the first.
 /// Each entry is reproduced to `tolerance * max(1, |entry|)`. Some entry must be finite.
-inline std::optional<std::vector<double>> factor_out(std::span<const int> labels, CostTable& table, int variable,
-                                                     double tolerance) {
+QUADRILLE_ON_DEMAND
+std::optional<std::vector<double>> factor_out(std::span<const int> labels, CostTable& table, int variable,
+                                              double tolerance) {
   const TableLines lines(labels, table, variable);
   std::vector<double> own;
   std::vector<double> rest;
@@ -83,8 +85,8 @@ inline std::optional<std::vector<double>> factor_out(std::span<const int> labels
 
 /// If the table's finite entries pair the labels of `from` and `to` one to one, the label of `to` for each of `from`.
 /// Every label of both must have a finite entry.
-inline std::optional<std::vector<int>> find_bijection(std::span<const int> labels, const CostTable& table, int from,
-                                                      int to) {
+QUADRILLE_ON_DEMAND
+std::optional<std::vector<int>> find_bijection(std::span<const int> labels, const CostTable& table, int from, int to) {
   if (labels[from] != labels[to]) return std::nullopt;
   const std::size_t from_stride = stride_of(labels, table.scope, from);
   const std::size_t to_stride = stride_of(labels, table.scope, to);
@@ -99,4 +101,4 @@ inline std::optional<std::vector<int>> find_bijection(std::span<const int> label
   return image;
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA
