@@ -69,6 +69,11 @@ class FunctionBank {
     for (std::size_t i = 0; i < scope.size(); ++i) add(values, 1, i, labels[scope[i]], values);
   }
 
+  void evaluate(std::span<const Label> labels, double* values) const {
+    std::copy(offsets_.begin(), offsets_.end(), values);
+    for (std::size_t i = 0; i < labels.size(); ++i) add(values, 1, i, labels[i], values);
+  }
+
   /// out = values + sign * the weights of one label.
   void add(const double* values, double sign, std::size_t position, Label label, double* out) const {
     const std::size_t first = column(position, label);
