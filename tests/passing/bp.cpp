@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "quadrille/passing/detail/sum_product_impl.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/transform/multilabel.hpp"
 #include "support/catch.hpp"
@@ -45,9 +46,9 @@ FactorGraph<T> patchwork(unsigned seed, const Grid& grid, Label labels, std::arr
 /// Lets the tuned kernels settle, and checks that each message is then what the potential's plain formula gives.
 template <detail::Semiring S = detail::MinSum, Cost T>
 void check_tuned_messages(const FactorGraph<T>& graph, double tolerance, int sweeps = 1) {
-  detail::BpEngine<S, T> engine(graph);
+  detail::Run run;
+  detail::BpEngine<S, T> engine(graph, run);
   REQUIRE(engine.has_patches());
-  detail::Run run(1, infinity, {});
   for (int left = sweeps; left > 0; --left) {
     if (engine.sweep(left > 1 ? 0.5 : 0, run) <= tolerance / 100) break;
   }
@@ -134,11 +135,11 @@ TEST_CASE("the loopy engine reaches the exact sum on forests") {
     CAPTURE(seed);
     const auto graph = random_model<double>(
         seed, {.min_labels = seed % 4 == 0 ? 2 : 1, .max_labels = seed % 4 == 0 ? 2 : 3, .forest = true});
-    detail::BpEngine<detail::SumProduct, double> engine(graph);
-    detail::Run run(1, infinity, {});
+    detail::Run run;
+    detail::BpEngine<detail::SumProduct, double> engine(graph, run);
     Report report;
     detail::settle(engine, {.damping = 0, .tolerance = 1e-12}, run, report);
-    CHECK_CLOSE(detail::bethe_log_z(engine), enumerate(graph).log_z);
+    CHECK_CLOSE(detail::bethe_log_z(engine, run), enumerate(graph).log_z);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "quadrille/core/detail/dispatch.hpp"
+#include "quadrille/passing/detail/trws_passes.hpp"
 #include "quadrille/transform/multilabel.hpp"
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
@@ -94,16 +96,17 @@ TEST_CASE("The bound of TRW-S reaches the optimum on forests, and never falls") 
     INFO("seed " << seed);
     const bool forest = seed % 4 != 0;
     const auto graph = random_model(seed, {.variables = 7, .factors = 8, .forest = forest});
-    const detail::TrwsLayout layout(graph);
-    detail::TrwsSweep<double, double> sweep(layout);
-    sweep.read_unaries(1);
-    sweep.recount(1);
+    detail::Run run;
+    const detail::TrwsLayout layout(graph, run);
+    const std::unique_ptr<detail::TrwsPasses> sweep = detail::with_kernels(
+        [&](auto bytes) { return detail::TrwsKernels<bytes(), double>::passes(layout, true, run); });
+    sweep->read_unaries(graph.constant(), false, run);
     double bound = -infinity;
     bool rises = true;
     for (int pass = 0; pass < 200; ++pass) {
-      sweep.pass(pass % 2 == 0, 1);
-      rises = rises && (sweep.bound() >= bound || close(sweep.bound(), bound));
-      bound = sweep.bound();
+      sweep->pass(pass % 2 == 0, run);
+      rises = rises && (sweep->bound() >= bound || close(sweep->bound(), bound));
+      bound = sweep->bound();
     }
     CHECK(rises);
     if (forest) CHECK_CLOSE(bound, enumerate(graph).energy, 1e-6);

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "quadrille/core/precision.hpp"
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/mixture.hpp"
@@ -23,6 +24,8 @@ struct BpOptions {
   double time_limit = infinity;
   ProgressCallback progress = {};
   double memory_limit = infinity;  ///< Bytes, beyond the graph's own.
+  /// `narrow` keeps the weights and messages of patches in bytes. A model that they do not suit is solved as by `full`.
+  Precision precision = Precision::full;
 };
 
 namespace detail {

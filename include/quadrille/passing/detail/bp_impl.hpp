@@ -75,7 +75,8 @@ class MinSumBp final : public BpState {
     run.begin("bp");
     try {
       run.require_memory(4.0 * original().variable_count(), "bp");
-      !engine_&& is_forest(graph_.model(), run) ? solve_forest(run, best) : iterate(options, run, best);
+      const bool forest = !engine_ && is_forest(graph_.model(), run);
+      forest ? solve_forest(run, best) : iterate(options, run, best);
     } catch (const Stopped&) {
       offer(original(), starting_labels(original(), options.initial_labels), run, best);
     }

@@ -1,0 +1,130 @@
+#include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/detail/bp_impl.hpp"
+#include "quadrille/passing/detail/sum_product_impl.hpp"
+#include "quadrille/passing/detail/trws_passes.hpp"
+#include "quadrille/passing/trws.hpp"
+#include "support/catch.hpp"
+#include "support/random_models.hpp"
+
+namespace quadrille::test::passing_budgets {
+
+/// A frustrated grid of three labels, on which no solver converges soon.
+FactorGraph<float> glass(int side) {
+  Dice dice(1);
+  const Grid grid(side, side);
+  FactorGraph<float> graph(grid.size(), 3);
+  graph.set_unaries(dice.costs(graph.unaries().size()));
+  const PotentialId differ = graph.add_potential(Table({3, 3}, {3, 0, 1, 0, 3, 0, 1, 0, 3}));
+  for (const int dx : {-1, 0, 1}) graph.add_factors(differ, grid.pairs({1, dx}), 3);
+  graph.add_factors(differ, grid.pairs({0, 1}), 3);
+  return graph;
+}
+
+/// A clock that moves by a millisecond whenever it is read.
+int readings = 0;
+double counting_clock() { return 1e-3 * ++readings; }
+
+TEST_CASE("BP and TRW-S refuse a memory limit that they cannot keep, before they start") {
+  const FactorGraph<float> graph = glass(30);
+  int reports = 0;
+  const auto count = [&](const Progress& /*now*/) { return ++reports > 0; };
+  const double bp = detail::bp_bytes(graph);
+  const double sums = detail::sum_product_bytes(graph, false);
+  const double passes = detail::TrwsMemory(graph).iterating;
+  CHECK_ERROR(LimitExceeded, "bp needs", belief_propagation(graph, {.progress = count, .memory_limit = bp - 1}));
+  CHECK_ERROR(LimitExceeded, "bp needs", sum_product(graph, {.progress = count, .memory_limit = sums - 1}));
+  CHECK_ERROR(LimitExceeded, "trws needs", trws(graph, {.progress = count, .memory_limit = passes - 1}));
+  CHECK(reports == 0);
+  CHECK(belief_propagation(graph, {.max_iterations = 2, .memory_limit = bp}).status == Status::approximate);
+  CHECK(sum_product(graph, {.max_iterations = 2, .memory_limit = sums}).status == Status::approximate);
+  CHECK_ERROR(InvalidInput, "memory limit", trws(graph, {.memory_limit = 0}));
+
+  FactorGraph<float> chain(1000, 4);
+  chain.add_factors(chain.add_potential(Potts(4)), Grid(1, 1000).pairs({0, 1}));
+  CHECK_ERROR(LimitExceeded, "bp needs", belief_propagation(chain, {.memory_limit = 8000}));
+  CHECK_ERROR(LimitExceeded, "bp needs", sum_product(chain, {.memory_limit = 8000}));
+}
+
+TEST_CASE("TRW-S keeps its labels when its certificate does not fit") {
+  const FactorGraph<float> graph = glass(20);
+  const detail::TrwsMemory memory(graph);
+  const Solution whole = trws(graph, {.max_iterations = 5, .memory_limit = memory.iterating + memory.copy});
+  CHECK(whole.lower_bound > -infinity);
+  CHECK(whole.skipped.empty());
+
+  const Solution tight = trws(graph, {.max_iterations = 5, .memory_limit = memory.iterating});
+  CHECK(tight.status == Status::approximate);
+  CHECK((tight.labels == whole.labels).all());
+  CHECK(tight.energy == whole.energy);
+  CHECK(tight.lower_bound == -infinity);
+  REQUIRE(tight.skipped.size() == 1);
+  CHECK(tight.skipped[0].reason == "memory");
+}
+
+TEST_CASE("BP and TRW-S have an answer soon after any time limit") {
+  const FactorGraph<float> graph = glass(60);
+  const double greedy = graph.energy(detail::starting_labels(graph));
+  for (const double limit : {0.0, 0.002, 0.005, 0.02, 0.05, 0.2}) {
+    CAPTURE(limit);
+    const auto within_limit = [&](const auto& solver, const auto& options) {
+      detail::Run run(1, limit, {}, infinity, counting_clock);
+      const auto result = solver(graph, options, run);
+      CHECK(result.stop == Stop::time);
+      CHECK(result.seconds <= 1.1 * limit + 0.2);
+      return result;
+    };
+    for (const Solution& found :
+         {within_limit(detail::run_bp<float>, BpOptions{.max_iterations = 1 << 20, .tolerance = 0}),
+          within_limit(detail::run_trws<float>, TrwsOptions{.max_iterations = 1 << 20, .tolerance = 0})}) {
+      CHECK(found.status == Status::approximate);
+      CHECK(found.energy == graph.energy(found.labels));
+      if (limit >= 0.2) CHECK(found.energy < greedy);
+    }
+    const Partition sum =
+        within_limit(detail::run_sum_product<float>, SumProductOptions{.max_iterations = 1 << 20, .tolerance = 0});
+    CHECK((sum.status == Status::unreliable || std::isfinite(sum.log_z)));
+  }
+}
+
+TEST_CASE("a solver that keeps its messages notices each change of its graph") {
+  const auto check = [](auto make) {
+    FactorGraph<float> graph = glass(6);
+    auto solver = make(graph);
+    const double before = solver.run().energy;
+    graph.add_constant(100);
+    CHECK(solver.run().energy > before + 50);
+
+    // As many parts, with other costs, in other memory.
+    FactorGraph<float> other(graph.variable_count(), 3);
+    const PotentialId agree = other.add_potential(Table({3, 3}, {2, 3, 3, 3, 1, 3, 3, 3, 2}));
+    for (std::size_t b = 0; b < graph.batch_count(); ++b) other.add_factors(agree, *graph.batch(b).stencil);
+    graph = other;
+    CHECK(solver.run().energy == static_cast<double>(graph.factor_count()));
+
+    graph.add_potential(Table({90, 90}, std::vector<double>(8100, 1.0)));  // The graph's tables move.
+    CHECK_ERROR(InvalidInput, "has gained", solver.run());
+  };
+  check([](const FactorGraph<float>& graph) { return BeliefPropagation(graph); });
+  check([](const FactorGraph<float>& graph) { return Trws(graph); });
+}
+
+TEST_CASE("sums that overflow float prove nothing to BP or TRW-S") {
+  for (const Label labels : {2, 3}) {
+    const Grid grid(3, 3);
+    FactorGraph<float> graph(grid.size(), labels);
+    graph.set_unaries(std::vector<double>(graph.unaries().size(), 3e38));
+    std::vector<double> costs(labels * labels, 3e38);
+    costs[labels + 1] = 2e38;
+    const PotentialId huge = graph.add_potential(Table({labels, labels}, costs));
+    graph.add_factors(huge, grid.pairs({0, 1}));
+    graph.add_factors(huge, grid.pairs({1, 0}));
+    const double least = graph.energy(Labels::Ones(9));
+    const Solution certified = trws(graph);
+    CHECK(certified.status == Status::exact);
+    CHECK(certified.energy == least);
+    CHECK(belief_propagation(graph).status == Status::approximate);
+    CHECK(sum_product(graph).status != Status::infeasible);
+  }
+}
+
+}  // namespace quadrille::test::passing_budgets
