@@ -42,7 +42,7 @@ void fourier(benchmark::State& state) {
                              .marginals = state.range(3) != 0,
                              .simplify = false,
                              .threads = static_cast<int>(state.range(2))};
-  options.order.variables = qd::detail::variable_range(0, graph.variable_count());
+  for (qd::Variable v = 0; v < graph.variable_count(); ++v) options.order.variables.push_back(v);
   for ([[maybe_unused]] auto _ : state) state.counters["log_z"] = qd::fourier_elimination(graph, options).log_z;
   state.counters["ns_per_term"] = nanoseconds_per(static_cast<double>(graph.variable_count() * options.max_terms));
 }

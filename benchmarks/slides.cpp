@@ -9,11 +9,14 @@
 
 #include "common/program.hpp"
 #include "plot.hpp"
+#include "quadrille/elimination/detail/dense/contract.hpp"
+#include "quadrille/elimination/detail/loop.hpp"
 #include "quadrille/elimination/fourier.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/potentials/fourier_expansion.hpp"
 #include "quadrille/sampling/ais.hpp"
+#include "quadrille/transform/detail/simplification.hpp"
 #include "uai_corpus.hpp"
 
 namespace {
@@ -219,7 +222,7 @@ bench::Chart weight_by_degree(const Flags& flags) {
     const qd::detail::Simplification plain(qd::detail::tabulate(graph, qd::Query::sum), qd::Query::sum, false);
     const auto model = qd::detail::renumbered(
         plain.model(), qd::elimination_order(graph, {.heuristic = qd::OrderHeuristic::min_fill}).variables);
-    qd::detail::Run run(flags.threads, qd::infinity, {});
+    qd::detail::Run run(flags.threads);
     FirstWideMessage step{model.labels, {run, "", 1}};
     qd::detail::eliminate(qd::detail::variable_range(0, model.size()), qd::detail::dense_tables(model), step);
     std::vector<double> weights =

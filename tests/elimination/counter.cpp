@@ -1,7 +1,9 @@
 #include "quadrille/elimination/detail/search/counter.hpp"
 
+#include "quadrille/elimination/detail/order_impl.hpp"
 #include "quadrille/elimination/detail/search/dive.hpp"
 #include "quadrille/elimination/exact.hpp"
+#include "quadrille/transform/detail/simplification.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -9,7 +11,7 @@ namespace {
 
 std::optional<double> counted_cost(const FactorGraph<double>& graph, double bytes, double effort = infinity) {
   const detail::Simplification simplified(detail::tabulate(graph, Query::sum), Query::sum);
-  detail::Run run(1, infinity, {});
+  detail::Run run;
   detail::WorkMeter meter(run, "search", 1);
   const EliminationOrder order = detail::any_order(detail::structure_of(simplified.model()), {}, run, 0);
   return detail::Counter(simplified.model(), order.variables, bytes, meter).cost(effort);
@@ -44,7 +46,7 @@ TEST_CASE("a dive finds part of the sum, or proves that there is none") {
     INFO("seed " << seed);
     const FactorGraph<double> graph = seed % 10 == 0 ? random_formula(seed, 12, 56) : varied_model(seed);
     const detail::Simplification whole(detail::tabulate(graph, Query::sum), Query::sum, false);
-    detail::Run run(1, infinity, {});
+    detail::Run run;
     detail::WorkMeter meter(run, "search", 1);
     const double bound = -detail::dive(whole.model(), 1e9, meter).value();
     const double log_z = enumerate(graph).log_z;

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "quadrille/core/detail/simd_math.hpp"
+#include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/graph/evidence.hpp"
 #include "support/table_models.hpp"
 

@@ -1,7 +1,9 @@
 #include "quadrille/elimination/fourier.hpp"
 
+#include "quadrille/elimination/detail/fourier/combine.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/potentials/fourier.hpp"
+#include "quadrille/transform/detail/simplification.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -67,8 +69,8 @@ TEST_CASE("Sparse products are exact for any positive messages") {
       }
     }
     const spectral::Residual residual(model, messages, dice.permutation(5), seed % 3 == 1);
-    const spectral::Space& space = residual.space();
-    detail::Run run(1, infinity, {});
+    const spectral::Space<>& space = residual.space();
+    detail::Run run;
     detail::WorkMeter meter(run, "", 1);
     spectral::Combiner combiner(residual, {1 << 14}, meter);
     // Fields are distinct only within a bucket, so the factors go through the buckets, as spectra from the start.
@@ -110,7 +112,7 @@ TEST_CASE("The kernel for pairs agrees with the kernel for groups") {
     const spectral::Spectrum b = random_spectrum({0, 2, 30, 69});
     const spectral::Overlap overlap{{2}, {0, 69}};
     const spectral::Quota quota{1 << 14, {Keep::largest, space.tops()}};
-    spectral::Partitions partitions(1);
+    spectral::Partitions<> partitions({});
     spectral::Spectrum by_groups{{0, 1, 30, 69}, spectral::Terms()};
     spectral::Spectrum by_pairs = by_groups;
     spectral::GroupedProduct(space, overlap, b.terms, 1).multiply(a.terms, 4, quota, partitions, by_groups.terms);

@@ -1,6 +1,8 @@
 #include "quadrille/elimination/mini_bucket.hpp"
 
 #include "quadrille/elimination/bounds.hpp"
+#include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
+#include "quadrille/transform/detail/tabulate.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -43,7 +45,7 @@ TEST_CASE("weights and matching tighten the bound, and mean field beats the best
 TEST_CASE("mini-bucket messages are a heuristic that rises to the energy") {
   const detail::TableModel model =
       detail::renumbered(detail::tabulate(random_grid(2, 5, 5, 3), Query::minimum), Dice(2).permutation(25));
-  detail::Run run(1, infinity, {});
+  detail::Run run;
   detail::WorkMeter meter(run, "minibucket", 1);
   const detail::MiniBucketPass pass(model, 9, detail::Relaxation::minimum, meter);
   const std::vector<int> labels = pass.greedy_labels();

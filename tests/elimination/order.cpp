@@ -1,5 +1,6 @@
 #include "quadrille/elimination/order.hpp"
 
+#include "quadrille/elimination/detail/greedy_order.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {

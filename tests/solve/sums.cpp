@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "quadrille/graph/evidence.hpp"
+#include "quadrille/solve/detail/sums_impl.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {

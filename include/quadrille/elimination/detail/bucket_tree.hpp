@@ -20,7 +20,8 @@ struct Structure {
   [[nodiscard]] int size() const { return static_cast<int>(labels.size()); }
 };
 
-inline Structure structure_of(const TableModel& model) {
+QUADRILLE_ON_DEMAND
+Structure structure_of(const TableModel& model) {
   Structure structure{model.labels, {}};
   for (const CostTable& table : model.tables) {
     if (table.scope.size() > 1) structure.scopes.push_back(table.scope);
@@ -29,7 +30,8 @@ inline Structure structure_of(const TableModel& model) {
 }
 
 /// For each variable, those it shares a factor with, ascending.
-inline std::vector<std::vector<int>> neighbours_of(const Structure& structure) {
+QUADRILLE_ON_DEMAND
+std::vector<std::vector<int>> neighbours_of(const Structure& structure) {
   std::vector<std::vector<int>> neighbours(structure.labels.size());
   for (const std::vector<int>& scope : structure.scopes) {
     for (const int variable : scope)
@@ -59,7 +61,8 @@ inline std::vector<int> positions_in(std::span<const int> order) {
 }
 
 /// Of a scope that is not empty, the variable that goes first.
-inline int first_eliminated(std::span<const int> scope, std::span<const int> position) {
+QUADRILLE_ON_DEMAND
+int first_eliminated(std::span<const int> scope, std::span<const int> position) {
   return std::ranges::min(scope, {}, [&](int variable) { return position[variable]; });
 }
 
@@ -96,7 +99,8 @@ struct BucketTree {
   std::vector<std::vector<int>> separator;  ///< The message's scope, in the order of elimination.
 };
 
-inline BucketTree bucket_tree(const Structure& structure, std::span<const int> order) {
+QUADRILLE_ON_DEMAND
+BucketTree bucket_tree(const Structure& structure, std::span<const int> order) {
   const std::vector<int> position = positions_in(order);
   BucketTree tree{std::vector<int>(order.size(), -1), std::vector<std::vector<int>>(order.size())};
   visit_buckets(structure, order, [&](int variable, const std::vector<int>& separator) {

@@ -32,8 +32,8 @@ inline constexpr double large_message = 1 << 16;
 
 /// Of each variable, the child whose pass it joins, or -1. Joining must not add arithmetic: so the child's message
 /// already spans the bucket, or two large buckets differ by so little that one pass does for both.
-inline std::vector<int> fused_children(std::span<const int> labels, const BucketTree& tree,
-                                       std::span<const int> order) {
+QUADRILLE_ON_DEMAND
+std::vector<int> fused_children(std::span<const int> labels, const BucketTree& tree, std::span<const int> order) {
   std::vector<int> fused(order.size(), -1);
   std::vector<double> message(order.size());
   std::vector<double> removed(order.size(), 1);  // Labellings of the variables of the pass so far.
@@ -54,6 +54,7 @@ inline std::vector<int> fused_children(std::span<const int> labels, const Bucket
 }
 
 /// The clusters' children, in the sequence that holds the least memory. A cluster is known by its last variable.
+QUADRILLE_ON_DEMAND
 class ClusterForest {
  public:
   ClusterForest(std::span<const int> labels, const BucketTree& buckets, std::span<const int> order,
@@ -117,7 +118,8 @@ class ClusterForest {
   std::vector<int> roots_;
 };
 
-inline ClusterTree cluster_tree(const Structure& structure, std::span<const int> order) {
+QUADRILLE_ON_DEMAND
+ClusterTree cluster_tree(const Structure& structure, std::span<const int> order) {
   const BucketTree buckets = bucket_tree(structure, order);
   const std::vector<int> fused = fused_children(structure.labels, buckets, order);
   const ClusterForest forest(structure.labels, buckets, order, fused);
@@ -190,7 +192,8 @@ class MemoryGauge {
 };
 
 /// The most bytes that the messages take. `labels` is in the tree's numbering.
-inline double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Query query) {
+QUADRILLE_ON_DEMAND
+double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Query query) {
   std::vector<double> size;
   std::vector<bool> present(tree.clusters.size(), true);
   MemoryGauge memory;
@@ -220,7 +223,8 @@ inline double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Q
 
 /// Chooses the messages to store for the backward pass: all that fit in `bytes`, and otherwise checkpoints, for the
 /// price of a second forward pass. Returns the peak, which is the least that it found if none fits.
-inline double choose_checkpoints(ClusterTree& tree, std::span<const int> labels, Query query, double bytes) {
+QUADRILLE_ON_DEMAND
+double choose_checkpoints(ClusterTree& tree, std::span<const int> labels, Query query, double bytes) {
   const auto peak_with = [&](double stretch) {
     std::vector<double> unstored;
     for (Cluster& cluster : tree.clusters) {

@@ -11,7 +11,7 @@
 
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/elimination/detail/dense/exact_pass.hpp"
-#include "quadrille/elimination/order.hpp"
+#include "quadrille/elimination/detail/order_impl.hpp"
 #include "quadrille/potentials/shape.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 
@@ -25,7 +25,8 @@ struct ExactPlan {
 };
 
 /// The variable that spans the most of the largest messages; -1 if there is none left.
-inline int best_to_condition(const ClusterTree& tree, std::span<const int> labels) {
+QUADRILLE_ON_DEMAND
+int best_to_condition(const ClusterTree& tree, std::span<const int> labels) {
   std::vector<double> scores(labels.size());
   for (const Cluster& cluster : tree.clusters) {
     const double entries = entries_over(labels, cluster.separator);
@@ -36,21 +37,23 @@ inline int best_to_condition(const ClusterTree& tree, std::span<const int> label
 }
 
 /// The entries that one slice walks over, the backward pass included.
-inline double operations_of(const ClusterTree& tree, std::span<const int> labels, Query query) {
+QUADRILLE_ON_DEMAND
+double operations_of(const ClusterTree& tree, std::span<const int> labels, Query query) {
   double operations = 0;
   for (const Cluster& cluster : tree.clusters) {
     const double removed = entries_over(labels, variable_range(cluster.first, cluster.end));
     const std::size_t backward = query == Query::marginals ? 1 + std::min<std::size_t>(cluster.children.size(), 4) : 0;
     const auto walks = static_cast<double>((cluster.stored ? 1 : 2) + backward);
-    operations += walks * (walk_overhead + removed * entries_over(labels, cluster.separator));
+    operations += walks * (cost_model::walk + removed * entries_over(labels, cluster.separator));
   }
   return operations;
 }
 
 /// Conditions on variables until the messages fit `bytes`, or the operations pass `most_operations`; 0 for the latter
 /// never conditions. The caller checks the plan against both.
-inline ExactPlan plan_exact(const Structure& structure, const EliminationOrder& order, Query query, double bytes,
-                            double most_operations) {
+QUADRILLE_ON_DEMAND
+ExactPlan plan_exact(const Structure& structure, const EliminationOrder& order, Query query, double bytes,
+                     double most_operations) {
   ExactPlan plan{cluster_tree(structure, order.variables), {}, 0, 0};
   std::vector<int> labels = labels_along(structure, plan.tree.order);
   for (double slices = 1;;) {
@@ -72,7 +75,8 @@ struct ExactAnswer {
 };
 
 /// The model with each of `variables` cut down to one label.
-inline TableModel slice_of(TableModel model, std::span<const int> variables, std::span<const int> chosen) {
+QUADRILLE_ON_DEMAND
+TableModel slice_of(TableModel model, std::span<const int> variables, std::span<const int> chosen) {
   for (std::size_t k = 0; k < variables.size(); ++k) {
     for (CostTable& table : model.tables) {
       if (std::ranges::binary_search(table.scope, variables[k])) {
@@ -85,7 +89,8 @@ inline TableModel slice_of(TableModel model, std::span<const int> variables, std
 }
 
 /// Makes `total` the mixture that gives `part` the weight `share`.
-inline void blend(Distributions& total, Distributions part, double share) {
+QUADRILLE_ON_DEMAND
+void blend(Distributions& total, Distributions part, double share) {
   if (total.empty()) {
     total = std::move(part);
     return;
@@ -107,7 +112,8 @@ std::vector<Item> by_variable(std::vector<Item> items, std::span<const int> orde
 
 /// Slices run one after another, since one fills the memory, and each on all threads. No scope of the model may be
 /// empty. Throws `Stopped` when the run ends.
-inline ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan, Query query, Run& run) {
+QUADRILLE_ON_DEMAND
+ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan, Query query, Run& run) {
   WorkMeter meter(run, "exact", plan.operations);
   const TableModel model = renumbered(original, plan.tree.order);
   Shape shape;

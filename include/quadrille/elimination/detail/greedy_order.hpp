@@ -9,7 +9,6 @@
 #include <functional>
 #include <optional>
 #include <queue>
-#include <random>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -23,6 +22,7 @@ using Neighbours = std::vector<std::vector<int>>;
 
 /// A graph from which variables are eliminated. A variable weighs about log(labels), and an edge the product of
 /// its ends. A variable's fill is the weight of the edges that its neighbours lack.
+QUADRILLE_ON_DEMAND
 class FillGraph {
  public:
   FillGraph(std::span<const int> labels, Neighbours neighbours)
@@ -126,7 +126,7 @@ class FillGraph {
 /// Always eliminates the variable of least `score(graph, variable)`, the first of equals. Gives nothing once
 /// `admit(variable)`, asked before each step, is false.
 template <class Score, class Admit>
-std::optional<std::vector<int>> greedy_order(FillGraph& graph, const Score& score, const Admit& admit) {
+std::optional<std::vector<int>> greedy_order(FillGraph<>& graph, const Score& score, const Admit& admit) {
   using Entry = std::pair<double, int>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   std::vector<double> current(graph.size());
@@ -152,7 +152,8 @@ std::optional<std::vector<int>> greedy_order(FillGraph& graph, const Score& scor
 }
 
 /// The last variable that a breadth-first search from `start` reaches. Marks what it reaches with `stamp`.
-inline int farthest_from(const Neighbours& neighbours, int start, std::vector<int>& marks, int stamp) {
+QUADRILLE_ON_DEMAND
+int farthest_from(const Neighbours& neighbours, int start, std::vector<int>& marks, int stamp) {
   std::vector<int> reached{start};
   marks[start] = stamp;
   for (std::size_t next = 0; next < reached.size(); ++next) {
@@ -165,7 +166,8 @@ inline int farthest_from(const Neighbours& neighbours, int start, std::vector<in
 
 /// Moves one front across each connected part, from the end that is farthest from `start`. Each step takes the
 /// variable on the front that brings the fewest new ones to it, the oldest of equals: on a grid, the diagonals.
-inline std::vector<int> sweep_order(const Neighbours& neighbours, int start) {
+QUADRILLE_ON_DEMAND
+std::vector<int> sweep_order(const Neighbours& neighbours, int start) {
   const int size = static_cast<int>(neighbours.size());
   using Entry = std::tuple<int, int, int>;  // Neighbours still ahead, time of arrival, variable.
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> front;

@@ -12,6 +12,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+QUADRILLE_ON_DEMAND
 class MeanField {
  public:
   /// Starts from one labelling, whose own weight is then the bound; or, if that is empty, from uniform distributions.
@@ -72,7 +73,8 @@ class MeanField {
 };
 
 /// Raises `lower` to the bound of mean field from this start, sweep by sweep, so that it is of use after `Stopped`.
-inline void raise_by_mean_field(const TableModel& model, std::span<const int> start, double& lower, WorkMeter& meter) {
+QUADRILLE_ON_DEMAND
+void raise_by_mean_field(const TableModel& model, std::span<const int> start, double& lower, WorkMeter& meter) {
   constexpr int most_sweeps = 30;
   MeanField field(model, start);
   double bound = field.bound();

@@ -8,21 +8,19 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <random>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// A number in [0, 1) from the high bits of a draw, the same with every standard library.
-inline double uniform_from(std::uint64_t draw) { return static_cast<double>(draw >> 11) * 0x1p-53; }
-
 /// A binary tree whose leaves are the factors. A node's boundary is the variables that occur both below it and
 /// elsewhere; a product costs the entries over its children's boundaries. Sets are bit masks over all variables.
+QUADRILLE_ON_DEMAND
 class ProductTree {
  public:
   ProductTree(const Structure& structure, std::span<const int> order)
@@ -48,10 +46,10 @@ class ProductTree {
 
   /// Proposes one rotation at each node. One that raises the cost of its two products by a factor r is taken with
   /// probability r^-beta.
-  void sweep(double beta, std::mt19937_64& random) {
+  void sweep(double beta, Random& random) {
     for (int top = 0; std::cmp_less(top, nodes_.size()); ++top) {
       if (is_leaf(top)) continue;
-      const std::uint64_t draw = random();
+      const std::uint64_t draw = random.bits();
       const std::size_t side = is_leaf(nodes_[top].children[draw & 1]) ? ~draw & 1 : draw & 1;
       const int middle = nodes_[top].children[side];
       if (is_leaf(middle)) continue;
@@ -65,7 +63,7 @@ class ProductTree {
       const double middle_cost = entries(boundary(stays), boundary(sinks));
       const double top_cost = entries(scratch_.data(), boundary(rises));
       const double ratio = (middle_cost + top_cost) / (nodes_[middle].cost + nodes_[top].cost);
-      if (ratio > 1 && uniform_from(draw) >= std::pow(ratio, -beta)) continue;
+      if (ratio > 1 && random.uniform() >= std::pow(ratio, -beta)) continue;
       std::swap(rises, sinks);
       std::ranges::copy(scratch_, boundary(middle));
       nodes_[middle].cost = middle_cost;

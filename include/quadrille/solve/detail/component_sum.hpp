@@ -9,16 +9,12 @@
 #include <string_view>
 #include <utility>
 
-#include "quadrille/elimination/bounds.hpp"
+#include "quadrille/elimination/detail/bounds_impl.hpp"
+#include "quadrille/elimination/detail/fourier_impl.hpp"
 #include "quadrille/elimination/detail/search/counter.hpp"
-#include "quadrille/elimination/fourier.hpp"
-#include "quadrille/passing/sum_product.hpp"
+#include "quadrille/passing/detail/sum_product_impl.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
-
-inline void note_method(Report& report, std::string_view method) {
-  if (std::ranges::find(report.methods, method) == report.methods.end()) report.methods.emplace_back(method);
-}
 
 /// What every component of one call may use.
 struct SumBudget {
@@ -29,6 +25,7 @@ struct SumBudget {
 
 /// Plans count operations, and only a plan that turns out too slow is judged by the clock. `begin` and `finish` throw
 /// `Stopped` when the run ends; `result` then holds the best answer so far.
+QUADRILLE_ON_DEMAND
 class ComponentSum {
  public:
   ComponentSum(const TableModel& model, Query query, SumBudget budget, Run& run)
@@ -63,7 +60,7 @@ class ComponentSum {
     if (try_search()) return;
     orders_.improve(std::min(OrderBudget().effort, affordable(1.0 / 6)));
     // Zeros, or more threads, can make a pass much faster than planned.
-    if (try_exact(affordable(2.0 * run_.threads()))) return;
+    if (try_exact(affordable(2.0 * run_.threads().count))) return;
     bound(1 << 22, affordable(1.0 / 16));
     if (!proved()) estimate_by_fourier();
   }
@@ -86,13 +83,14 @@ class ComponentSum {
   }
 
  private:
-  static constexpr double operations_per_second = 1.2e9;  // Of dense elimination on one core.
   static constexpr double cheap = 1 << 27;
 
   // A factor of ten, as in `fourier_elimination`; but the error of a very large model grows with its size.
   [[nodiscard]] double settled_error() const { return std::max(std::numbers::ln10, 1e-4 * model_.size()); }
   [[nodiscard]] double seconds_left() const { return std::max(0.0, deadline_ - run_.seconds()); }
-  [[nodiscard]] double affordable(double share) const { return share * seconds_left() * operations_per_second; }
+  [[nodiscard]] double affordable(double share) const {
+    return share * seconds_left() * cost_model::operations_per_second;
+  }
   [[nodiscard]] const EliminationOrder& order() const { return *orders_.best(); }
 
   bool try_exact(double most_operations) {
@@ -103,7 +101,7 @@ class ComponentSum {
     note_method(result_, "exact");
     if (!plan.conditioned.empty()) note_method(result_, "conditioning");
     const double allowed = seconds_left();
-    Run attempt(run_.threads(), infinity, [&](const Progress& at) {
+    Run attempt(run_, infinity, [&](const Progress& at) {
       const bool behind = at.seconds > allowed / 8 && at.seconds > 1.1 * allowed * at.fraction;
       return run_.proceed(at) && !behind;
     });
@@ -120,7 +118,7 @@ class ComponentSum {
   // Search pays only where zeros prune it, and gets a fraction of what dense elimination would take.
   bool try_search() {
     const auto has_zeros = [](const CostTable& table) { return std::ranges::max(table.costs) == infinity; };
-    if (query_ != Query::sum || model_.size() > Counter::most_variables ||
+    if (query_ != Query::sum || model_.size() > Counter<>::most_variables ||
         std::ranges::none_of(model_.tables, has_zeros)) {
       return false;
     }
@@ -135,7 +133,7 @@ class ComponentSum {
   void bound(double terms, double most_operations) {
     // Matching takes a second walk, on costs, which are slower than weights.
     constexpr double slowness = 6;
-    if (slowness * walk_overhead * model_.size() > most_operations) return;
+    if (slowness * cost_model::walk * model_.size() > most_operations) return;
     const TableModel ordered = renumbered(model_, order().variables);
     terms = std::min({terms, most_operations / model_.size(), static_cast<double>(budget_.terms)});
     for (; terms >= 2 * bounded_with_; terms /= 2) {
@@ -146,7 +144,7 @@ class ComponentSum {
       result_.log_z_upper = bounds_.log_z_upper;
       if (!is_proved(bounds_)) {
         note_method(result_, "mean-field");
-        tighten_lower_bound(ordered, std::min(terms, 0x1p14), budget_.bytes, bounds_, run_);
+        tighten_lower_bound(ordered, terms, bounds_, run_);
       }
       result_.log_z_lower = std::max(result_.log_z_lower, bounds_.log_z_lower);
       if (bounds_.status == Status::infeasible || (is_proved(bounds_) && query_ == Query::sum))
@@ -159,12 +157,9 @@ class ComponentSum {
   // A fixed point stands as the answer only until there is a Fourier estimate, which can tell how good it is.
   void estimate_by_bp() {
     note_method(result_, "bp");
-    Partition bp = sum_product(graph_of(model_), {.max_iterations = 100,
-                                                  .tolerance = 1e-4,
-                                                  .marginals = query_ == Query::marginals,
-                                                  .threads = run_.threads(),
-                                                  .time_limit = seconds_left() / 4,
-                                                  .progress = run_.nested_progress()});
+    Run part(run_, seconds_left() / 4);
+    Partition bp = run_sum_product(
+        graph_of(model_), {.max_iterations = 100, .tolerance = 1e-4, .marginals = query_ == Query::marginals}, part);
     if (is_proved(bp)) set_exact(result_, bp.log_z);
     if (bp.status == Status::approximate && bp.stop == Stop::converged) result_.status = Status::approximate;
     result_.log_z = bp.log_z;
@@ -176,12 +171,12 @@ class ComponentSum {
     const double listed = 1.0 * model_.size() * order().width;
     if (24 * listed > budget_.bytes || 200 * listed > affordable(1.0 / 2)) return;
     note_method(result_, "fourier");
-    const spectral::RaceOptions options{.max_terms = static_cast<std::size_t>(budget_.terms),
-                                        .marginals = query_ == Query::marginals,
-                                        .memory_limit = budget_.bytes,
-                                        .seconds = seconds_left(),
-                                        .seed = budget_.seed};
-    spectral::Estimate estimate = spectral::Race(model_, order().variables, options, run_).run(result_.log_z_upper);
+    const spectral::EstimatorOptions options{.max_terms = static_cast<std::size_t>(budget_.terms),
+                                             .marginals = query_ == Query::marginals,
+                                             .seconds = seconds_left(),
+                                             .seed = budget_.seed};
+    spectral::Estimate estimate =
+        spectral::Estimator(model_, order().variables, options, run_).run(result_.log_z_upper);
     result_.iterations += estimate.passes;
     // Short of a proof, the terms stop rising when the time would not do for more, or they or the memory run out.
     if (!estimate.exact) result_.stop = seconds_left() < options.seconds / 2 ? Stop::time : Stop::iterations;
@@ -201,7 +196,7 @@ class ComponentSum {
   Query query_;
   SumBudget budget_;
   Run& run_;
-  OrderSearch orders_;
+  OrderSearch<> orders_;
   double deadline_ = 0;
   double bounded_with_ = 0.5;  // The terms of the latest mini-buckets.
   Partition result_;

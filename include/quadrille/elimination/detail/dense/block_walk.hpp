@@ -10,42 +10,50 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/elimination/detail/dense/dense_table.hpp"
+#include "quadrille/core/detail/simd_math.hpp"
+#include "quadrille/elimination/detail/dense/walk_plan.hpp"
 
-namespace quadrille::detail::QUADRILLE_ISA {
+QUADRILLE_BEGIN_KERNELS
+namespace quadrille::detail::QUADRILLE_KERNELS {
 
-/// How tables combine, and how a variable is removed from the result.
-struct Algebra {
-  bool on_weights = false;  ///< Multiply and sum weights. Otherwise add costs c, and take -t ln sum exp(-c / t).
-  double temperature = 0;   ///< That t; 0 takes the minimum.
+/// Sets the pack at each offset `i` of a run to `value(i)`, and so writes to the end of its last pack.
+template <class Value>
+void fill_packs(double* run, std::size_t size, const Value& value) {
+  for (std::size_t i = 0; i < size; i += lanes<double>) store(run + i, value(i));
+}
 
-  [[nodiscard]] double unit() const { return on_weights ? 1 : 0; }
-  [[nodiscard]] double absent() const { return on_weights ? 0 : infinity; }
-  [[nodiscard]] bool soft() const { return !on_weights && temperature > 0; }
-};
+/// Of the numbers of a run that are not equal to `absent`.
+inline Extremes extremes_of(const double* run, std::size_t size, double absent) {
+  Doubles lows = broadcast(infinity);
+  Doubles highs = broadcast(-infinity);
+  std::size_t i = 0;
+  for (; i + lanes<double> <= size; i += lanes<double>) {
+    const Doubles values = load(run + i);
+    lows = vmin(lows, values == absent ? broadcast(infinity) : values);
+    highs = vmax(highs, values == absent ? broadcast(-infinity) : values);
+  }
+  Extremes extremes{reduce_min(lows), reduce_max(highs)};
+  for (; i < size; ++i) {
+    if (run[i] != absent) extremes.include({run[i], run[i]});
+  }
+  return extremes;
+}
 
-/// One input of a walk.
-struct Operand {
-  const DenseTable* table = nullptr;
-  int depth = -1;                    ///< The fastest outer variable that it depends on.
-  std::vector<std::size_t> strides;  ///< For each outer variable.
-  bool scalar = false;               ///< It has no variable of the block.
-  Picks picks;                       ///< Where it has some but not all: its offset for each entry of a block.
-};
+template <std::size_t... Lane>
+Doubles gather_pack(const double* from, const std::size_t* offsets, std::index_sequence<Lane...> /*lanes*/) {
+#if QUADRILLE_KERNEL_BYTES == 64
+  // Most packs come from the eight entries from their first on, which is one load and one permutation.
+  const auto places = __builtin_bit_cast(__m512i, load(offsets) - *offsets);
+  if (_mm512_cmpgt_epu64_mask(places, _mm512_set1_epi64(7)) == 0) {
+    return _mm512_maskz_permutexvar_pd(0xFF, places, load(from + *offsets));
+  }
+#endif
+  return Doubles{from[offsets[Lane]]...};
+}
 
-/// The loops of one walk: the outer variables that are kept, slowest; then those that are removed; then the block.
-struct WalkPlan {
-  Algebra algebra;
-  std::vector<int> outer_labels;
-  std::size_t removed_steps = 1;  ///< Blocks that fold into one block of the output.
-  std::size_t block = 1;
-  std::size_t output_block = 1;
-  std::vector<std::size_t> folds;  ///< Where variables of the block are removed: each entry's place in the output.
-  std::vector<Operand> operands;   ///< By depth, so that the product of those that change slowly is kept.
-};
-
-/// One thread's state of a walk.
-class BlockWalk {
+/// A walk on vectors of one width.
+template <std::size_t Bytes>
+class BlockWalk final : public Walk {
  public:
   explicit BlockWalk(const WalkPlan& plan)
       : plan_(plan),
@@ -62,8 +70,7 @@ class BlockWalk {
     last_ = row(unit_row);
   }
 
-  /// Writes the output blocks from `begin` to `end`, and returns their extremes.
-  Extremes run(std::size_t begin, std::size_t end, double* output) {
+  Extremes run(std::size_t begin, std::size_t end, double* output) override {
     seek(begin * plan_.removed_steps);
     Extremes extremes;
     for (std::size_t index = begin; index < end; ++index) {
@@ -86,7 +93,7 @@ class BlockWalk {
         if (algebra_.soft()) finish_soft(total);
         if (!in_place) std::copy_n(total, plan_.block, target);
       }
-      extremes.include(target, plan_.output_block, algebra_.absent());
+      extremes.include(extremes_of(target, plan_.output_block, algebra_.absent()));
     }
     return extremes;
   }
@@ -97,7 +104,7 @@ class BlockWalk {
   double* row(std::size_t index) { return &memory_[index * row_]; }
 
   void seek(std::size_t step) {
-    std::ranges::fill(offsets_, 0);
+    offsets_.assign(offsets_.size(), 0);
     for (std::size_t d = digits_.size(); d-- > 0; step /= plan_.outer_labels[d]) {
       digits_[d] = static_cast<int>(step % plan_.outer_labels[d]);
       for (std::size_t k = 0; k < offsets_.size(); ++k) offsets_[k] += digits_[d] * plan_.operands[k].strides[d];
@@ -138,7 +145,9 @@ class BlockWalk {
     const double* from = operand.table->entries.data() + offsets_[k];
     double* copy = row(first_operand_row + 2 * k);
     if (!operand.picks.empty()) {
-      operand.picks.gather(from, copy);
+      fill_packs(copy, plan_.block, [from, picks = operand.picks.data()](std::size_t i) {
+        return gather_pack(from, picks + i, std::make_index_sequence<lanes<double>>{});
+      });
       from = copy;
     }
     if (operand.table->holds_weights == algebra_.on_weights) return from;
@@ -231,5 +240,29 @@ class BlockWalk {
   const double* last_ = nullptr;
   std::size_t stale_ = 0;  // The first operand whose block has moved since it was fetched.
 };
+
+inline Extremes shift_packs(double* beliefs, const double* total, std::size_t size, double parts) {
+  for (std::size_t i = 0; i < size; i += lanes<double>) {
+    const Doubles mean = load(total + i) / parts;
+    store(beliefs + i, mean == infinity ? mean : mean - load(beliefs + i));
+  }
+  return extremes_of(beliefs, size, infinity);
+}
+
+}  // namespace quadrille::detail::QUADRILLE_KERNELS
+QUADRILLE_END_KERNELS
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+template <std::size_t Bytes>
+std::unique_ptr<Walk> DenseKernels<Bytes>::walk(const WalkPlan& plan) {
+  return std::unique_ptr<Walk>(new BlockWalk<Bytes>(plan));
+}
+
+template <std::size_t Bytes>
+void DenseKernels<Bytes>::shift_to_mean(DenseTable& belief, const DenseTable& total, double parts) {
+  belief.extremes = shift_packs(belief.entries.data(), total.entries.data(), belief.entries.size(), parts);
+  belief.offset = 0;
+}
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

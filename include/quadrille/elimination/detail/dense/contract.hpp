@@ -5,38 +5,42 @@
 #include <cmath>
 #include <cstddef>
 #include <iterator>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
-#include "quadrille/core/detail/parallel.hpp"
+#include "quadrille/core/detail/cost_model.hpp"
+#include "quadrille/core/detail/dispatch.hpp"
 #include "quadrille/core/detail/sort.hpp"
+#include "quadrille/elimination/detail/dense/walk_plan.hpp"
+
+#ifndef QUADRILLE_COMPILED
 #include "quadrille/elimination/detail/dense/block_walk.hpp"
+#endif
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The operations that would take as long as setting up one walk.
-inline constexpr double walk_overhead = 2000;
-
 using TableList = std::vector<const DenseTable*>;
 
-inline TableList list_of(std::span<const DenseTable> tables) {
+QUADRILLE_ON_DEMAND
+TableList list_of(std::span<const DenseTable> tables) {
   TableList list;
   for (const DenseTable& table : tables) list.push_back(&table);
   return list;
 }
 
 /// The union of two ascending lists.
-inline std::vector<int> united(std::span<const int> a, std::span<const int> b) {
+QUADRILLE_ON_DEMAND
+std::vector<int> united(std::span<const int> a, std::span<const int> b) {
   std::vector<int> both;
   both.reserve(a.size() + b.size());
   std::ranges::set_union(a, b, std::back_inserter(both));
   return both;
 }
 
-inline std::vector<int> joint_scope(const TableList& tables) {
+QUADRILLE_ON_DEMAND
+std::vector<int> joint_scope(const TableList& tables) {
   std::vector<int> joint;
   for (const DenseTable* table : tables) {
     if (!std::ranges::includes(joint, table->scope)) joint = united(joint, table->scope);
@@ -45,6 +49,7 @@ inline std::vector<int> joint_scope(const TableList& tables) {
 }
 
 /// Plans and runs one walk. The result's scale is that of the product of the inputs: it is not centred.
+QUADRILLE_ON_DEMAND
 class Contraction {
  public:
   Contraction(std::span<const int> labels, std::span<const int> joint, Algebra algebra, WorkMeter& meter)
@@ -159,7 +164,8 @@ class Contraction {
       const auto shared = std::ranges::count_if(inner_, [&](int variable) { return has(table->scope, variable); });
       operand.scalar = shared == 0;
       if (shared == 0 || shared == std::ssize(inner_)) continue;
-      operand.picks = Picks(offsets_in(labels_, table->scope, inner_));
+      operand.picks = offsets_in(labels_, table->scope, inner_);
+      operand.picks.resize(padded<double>(plan.block), operand.picks.back());
     }
     sort_by(plan.operands, [](const Operand& operand) { return operand.depth; });
     return plan;
@@ -170,18 +176,20 @@ class Contraction {
     const std::size_t block_work = plan.block * plan.removed_steps;
     const std::size_t per_task = std::max<std::size_t>(1, task_entries / block_work);
     const std::size_t tasks = (blocks + per_task - 1) / per_task;
-    const int threads = tasks > 1 ? meter_.run().threads() : 1;
-    std::vector<std::optional<BlockWalk>> walks(threads);
-    std::vector<Extremes> extremes(threads);
+    const Threads threads = tasks > 1 ? meter_.run().threads() : Threads();
+    std::vector<std::unique_ptr<Walk>> walks(threads.count);
+    std::vector<Extremes> extremes(threads.count);
     // Tasks that run together lie far apart, so that two threads do not fault on one huge page.
-    const std::size_t stretch = (tasks + threads - 1) / threads;
-    parallel_for(stretch * threads, threads, [&](std::size_t turn, int worker) {
-      const std::size_t task = turn % threads * stretch + turn / threads;
+    const std::size_t stretch = (tasks + threads.count - 1) / threads.count;
+    std::atomic<std::size_t> uncounted = 0;
+    parallel_for(stretch * threads.count, threads, [&](std::size_t turn, int worker) {
+      const std::size_t task = turn % threads.count * stretch + turn / threads.count;
       if (task >= tasks) return;
-      meter_.advance(entries_ / static_cast<double>(tasks) * threads, worker);
-      BlockWalk& state = walks[worker] ? *walks[worker] : walks[worker].emplace(plan);
+      ++uncounted;
+      meter_.advance(worker == 0 ? entries_ / tasks * uncounted.exchange(0) : 0, worker);
+      if (!walks[worker]) walks[worker] = with_kernels([&](auto bytes) { return DenseKernels<bytes()>::walk(plan); });
       extremes[worker].include(
-          state.run(task * per_task, std::min(blocks, (task + 1) * per_task), output.entries.data()));
+          walks[worker]->run(task * per_task, std::min(blocks, (task + 1) * per_task), output.entries.data()));
     });
     for (const Extremes part : extremes) output.extremes.include(part);
   }
@@ -196,9 +204,10 @@ class Contraction {
 /// Adds the costs of `inputs`, and removes every variable but those of `kept`, which ascends, by
 /// -t ln sum exp(-cost / t): a `temperature` of 1 sums weights and one of 0 minimises. A kept variable need not be in
 /// any input. It takes time linear in the entries over all the variables, and no memory beyond the result.
-inline DenseTable contract(std::span<const int> labels, const TableList& inputs, std::vector<int> kept,
-                           double temperature, WorkMeter& meter) {
-  meter.advance(walk_overhead);
+QUADRILLE_ON_DEMAND
+DenseTable contract(std::span<const int> labels, const TableList& inputs, std::vector<int> kept, double temperature,
+                    WorkMeter& meter) {
+  meter.advance(cost_model::walk);
   const std::vector<int> joint = united(joint_scope(inputs), kept);
   // Weights are used only where no product or sum of them can leave the normal doubles.
   double reach = std::log(entries_over(labels, joint) / entries_over(labels, kept));

@@ -14,10 +14,18 @@
 #include <sys/mman.h>
 #endif
 
-#include "quadrille/elimination/detail/dense/block_math.hpp"
+#include "quadrille/core/detail/buffer.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
+
+/// The least and the greatest of some numbers.
+struct Extremes {
+  double low = infinity;
+  double high = -infinity;
+
+  void include(Extremes other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
+};
 
 /// Doubles that start unset, with room after them for one more pack.
 class Entries {
@@ -98,14 +106,17 @@ struct DenseTable {
 };
 
 /// `scope` must ascend.
-inline DenseTable dense_costs(std::vector<int> scope, std::span<const double> costs) {
+QUADRILLE_ON_DEMAND
+DenseTable dense_costs(std::vector<int> scope, std::span<const double> costs) {
   DenseTable table{std::move(scope), Entries(costs.size()), false, 0, {}};
-  std::ranges::copy(costs, table.entries.data());
-  table.extremes.include(costs.data(), costs.size(), infinity);
+  for (double* entry = table.entries.data(); const double cost : costs) {
+    if ((*entry++ = cost) < infinity) table.extremes.include({cost, cost});
+  }
   return table;
 }
 
-inline std::vector<DenseTable> dense_tables(const TableModel& model) {
+QUADRILLE_ON_DEMAND
+std::vector<DenseTable> dense_tables(const TableModel& model) {
   std::vector<DenseTable> tables;
   tables.reserve(model.tables.size());
   for (const CostTable& table : model.tables) tables.push_back(dense_costs(table.scope, table.costs));
@@ -120,14 +131,15 @@ inline void centre_weights(DenseTable& table) {
   if (std::abs(exponent) <= (table.entries.size() > 4096 ? 64 : 0)) return;
   const double scale = std::ldexp(1.0, -exponent);
   double* weights = table.entries.data();
-  fill_packs(weights, table.entries.size(), [&](std::size_t i) { return load(weights + i) * scale; });
+  for (std::size_t i = 0; i < table.entries.size(); ++i) weights[i] *= scale;
   table.extremes = {table.extremes.low * scale, table.extremes.high * scale};
   table.offset -= exponent * std::numbers::ln2;
 }
 
 /// The table with the variables from `first_fixed` on held at their labels in `labelling`.
-inline DenseTable slice(std::span<const int> labels, const DenseTable& table, int first_fixed,
-                        std::span<const int> labelling) {
+QUADRILLE_ON_DEMAND
+DenseTable slice(std::span<const int> labels, const DenseTable& table, int first_fixed,
+                 std::span<const int> labelling) {
   const auto split = std::ranges::lower_bound(table.scope, first_fixed);
   const std::span<const int> fixed(split, table.scope.end());
   const auto stride = static_cast<std::size_t>(entries_over(labels, fixed));

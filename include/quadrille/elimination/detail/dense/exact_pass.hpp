@@ -17,6 +17,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The model must be in the tree's numbering, with ascending scopes, none empty. Its label counts may be below those
 /// that the tree was planned for. Members throw `Stopped` when the run ends.
+QUADRILLE_ON_DEMAND
 class ExactPass {
  public:
   /// A table of the model, or the place of a cluster's message.

@@ -25,8 +25,9 @@ struct MiniBucket {
 };
 
 /// Largest first, each table joins the part that it enlarges least, if that part's message stays within `terms`.
-inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::span<const std::span<const int>> scopes,
-                                            double terms) {
+QUADRILLE_ON_DEMAND
+std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::span<const std::span<const int>> scopes,
+                                     double terms) {
   std::vector<std::size_t> by_size(scopes.size());
   std::iota(by_size.begin(), by_size.end(), std::size_t{0});
   sort_by(by_size, [&](std::size_t k) { return -entries_over(labels, scopes[k]); });
@@ -51,13 +52,15 @@ inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::sp
 }
 
 /// The scope of a part's message. A factor that is too large by itself also loses the variables that are next due.
-inline std::span<const int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
+QUADRILLE_ON_DEMAND
+std::span<const int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
   std::span<const int> scope = std::span(part.scope).subspan(1);
   while (entries_over(labels, scope) > terms) scope = scope.subspan(1);
   return scope;
 }
 
 /// A dry run of `MiniBucketPass` on scopes, for the model in the order of elimination.
+QUADRILLE_ON_DEMAND
 class MiniBucketCost {
  public:
   using Message = std::vector<int>;
@@ -83,7 +86,7 @@ class MiniBucketCost {
     const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_);
     double smallest = parts.size() > 1 ? infinity : 0;
     for (const MiniBucket& part : parts) {
-      operations_ += walk_overhead + entries_over(labels_, part.scope);
+      operations_ += cost_model::walk + entries_over(labels_, part.scope);
       smallest = std::min(smallest, entries_over(labels_, part.scope));
       const std::span<const int> message = message_scope(labels_, part, terms_);
       if (message.empty()) continue;
@@ -111,6 +114,7 @@ enum class Relaxation : std::uint8_t {
 };
 
 /// The model must be numbered in the order of elimination, with ascending scopes, none empty. It must outlive this.
+QUADRILLE_ON_DEMAND
 class MiniBucketPass {
  public:
   using Message = std::shared_ptr<const DenseTable>;
@@ -217,14 +221,7 @@ class MiniBucketPass {
     }
     const DenseTable total = contract(labels_, list_of(shifts), shared, 0, meter_);
     for (DenseTable& shift : shifts) {
-      double* beliefs = shift.entries.data();
-      fill_packs(beliefs, shift.entries.size(), [&](std::size_t i) {
-        const Doubles mean = load(total.entries.data() + i) / static_cast<double>(parts.size());
-        return mean == infinity ? mean : mean - load(beliefs + i);
-      });
-      shift.offset = 0;
-      shift.extremes = {};
-      shift.extremes.include(beliefs, shift.entries.size(), infinity);
+      with_kernels([&](auto bytes) { DenseKernels<bytes()>::shift_to_mean(shift, total, parts.size()); });
     }
     return shifts;
   }

@@ -10,12 +10,12 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
-#include <random>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/elimination/detail/fourier/residual.hpp"
 
@@ -31,6 +31,7 @@ struct AdaptOptions {
 };
 
 /// Works on weights and not on costs, so a table entry takes two multiplications and no exponential.
+QUADRILLE_ON_DEMAND
 class FlooredBp {
  public:
   FlooredBp(const TableModel& model, const AdaptOptions& options, Run& run)
@@ -46,7 +47,7 @@ class FlooredBp {
   }
 
   [[nodiscard]] TableMessages best_messages() {
-    std::mt19937_64 random(options_.seed);
+    Random random(options_.seed);
     const double deadline = run_.seconds() + options_.seconds;
     TableMessages best;
     double best_log_z = -infinity;
@@ -71,14 +72,14 @@ class FlooredBp {
 
   /// The first start is flat. The next two lean all variables to label 0 and to label 1, which finds both phases of an
   /// attractive model, and the rest are random.
-  void reset(int attempt, std::mt19937_64& random) {
+  void reset(int attempt, Random& random) {
     std::vector<std::vector<double>> leanings;
     beliefs_.clear();
     for (const int labels : model_.labels) {
       beliefs_.emplace_back(labels);
       std::vector<double>& leaning = leanings.emplace_back(labels);
       for (int label = 0; attempt > 0 && label < labels; ++label) {
-        leaning[label] = attempt > 2 ? std::ldexp(static_cast<double>(random()), -63) : label == attempt - 1 ? 0 : 4;
+        leaning[label] = attempt > 2 ? 2 * random.uniform() : label == attempt - 1 ? 0 : 4;
       }
     }
     messages_.assign(model_.tables.size(), {});

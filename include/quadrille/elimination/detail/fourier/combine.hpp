@@ -21,21 +21,24 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 using Message = std::variant<DenseTable, Spectrum>;
 using MessageList = std::vector<const Message*>;
 
-inline const std::vector<int>& scope_of(const Message& message) {
+QUADRILLE_ON_DEMAND
+const std::vector<int>& scope_of(const Message& message) {
   return std::visit([](const auto& form) -> const std::vector<int>& { return form.scope; }, message);
 }
 
-inline std::vector<int> joint_scope(std::span<const Message* const> messages) {
+QUADRILLE_ON_DEMAND
+std::vector<int> joint_scope(std::span<const Message* const> messages) {
   std::vector<int> joint;
   for (const Message* message : messages) joint = united(joint, scope_of(*message));
   return joint;
 }
 
+QUADRILLE_ON_DEMAND
 class Combiner {
  public:
   static constexpr double work_per_term = 32;  // In entries of dense tables.
 
-  Combiner(const Residual& residual, const Truncation& truncation, WorkMeter& meter)
+  Combiner(const Residual<>& residual, const Truncation& truncation, WorkMeter& meter)
       : residual_(residual),
         space_(residual.space()),
         budget_(truncation.terms),
@@ -69,7 +72,7 @@ class Combiner {
     if (!table.holds_weights) {
       const double least = table.all_forbidden() ? 0 : table.extremes.low;
       for (double& entry : weights)
-        entry = entry < infinity ? std::max(std::exp(least - entry), Space::least_positive) : 0;
+        entry = entry < infinity ? std::max(std::exp(least - entry), Space<>::least_positive) : 0;
       log_scale -= least;
     }
     Spectrum spectrum = space_.expand(table.scope, std::move(weights), log_scale);
@@ -123,7 +126,8 @@ class Combiner {
     std::deque<Spectrum> expanded = expand_tables(tables, !factors.empty());
     if (factors.size() + expanded.size() == 1) expanded.push_back(unit_spectrum(space_));
     for (const Spectrum& spectrum : expanded) factors.push_back(&spectrum);
-    // The small factors go onto the least of the large ones, so that the dearest product is the one fused with the sum.
+    // The small factors go onto the least of the large ones, so that the costliest product is the one fused with the
+    // sum.
     sort_by(factors, [](const Spectrum* factor) { return factor->terms.size(); });
     const auto large = std::partition_point(factors.begin(), factors.end() - 1,
                                             [](const Spectrum* factor) { return factor->terms.size() <= few_terms; });
@@ -147,11 +151,11 @@ class Combiner {
 
   static constexpr std::size_t few_terms = 128;
 
-  const Residual& residual_;
-  const Space& space_;
+  const Residual<>& residual_;
+  const Space<>& space_;
   std::size_t budget_;
   WorkMeter& meter_;
-  Multiplier multiplier_;
+  Multiplier<> multiplier_;
 };
 
 }  // namespace quadrille::detail::spectral::QUADRILLE_ISA

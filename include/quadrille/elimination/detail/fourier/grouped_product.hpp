@@ -21,9 +21,10 @@ struct Overlap {
   std::vector<int> kept;
 };
 
+QUADRILLE_ON_DEMAND
 class GroupedProduct {
  public:
-  GroupedProduct(const Space& space, const Overlap& overlap, const Terms& small, double scale)
+  GroupedProduct(const Space<>& space, const Overlap& overlap, const Terms& small, double scale)
       : space_(space), shared_(overlap.summed), kept_(overlap.kept), kept_keys_(space.keys(kept_)) {
     shared_.insert(shared_.end(), kept_.begin(), kept_.end());
     entries_ = static_cast<std::size_t>(space.entries(shared_));
@@ -37,13 +38,13 @@ class GroupedProduct {
 
   /// Sets `out` to the best terms of the expectation, over the summed variables, of scale x `large` x small.
   /// `groups` is at least the number of groups in `large`.
-  Weights multiply(const Terms& large, double groups, const Quota& quota, Partitions& partitions, Terms& out) const {
+  Weights multiply(const Terms& large, double groups, const Quota& quota, Partitions<>& partitions, Terms& out) const {
     const std::size_t size = large.size();
     const double work = groups * static_cast<double>(entries_ + small_.index.size() * kept_keys_.size());
     partitions.start(large.words(), std::max(static_cast<double>(size), work / 16), groups / 256);
     Weights weights;
     with_key_length(large.words(), [&](auto words) {
-      partitions.deal([&](std::size_t chunk, const Partitions::Dealer dealer) {
+      partitions.deal([&](std::size_t chunk, const Partitions<>::Dealer dealer) {
         const Word* const end = large[size * (chunk + 1) / partitions.chunks()];
         for (const Word* term = large[size * chunk / partitions.chunks()]; term != end; term += words + 1) {
           dealer.deal(term, outside_.data(), words, coefficient_of(term, words));
@@ -66,7 +67,7 @@ class GroupedProduct {
 
  private:
   struct Digit {
-    Field field;
+    KeyField field;
     std::size_t radix;
   };
 
@@ -152,7 +153,7 @@ class GroupedProduct {
     list.commit(term);
   }
 
-  const Space& space_;
+  const Space<>& space_;
   std::vector<int> shared_;  // The summed variables, then the kept ones.
   std::vector<int> kept_;
   Terms kept_keys_;

@@ -21,6 +21,7 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 using Implications = std::vector<std::vector<int>>;
 
 /// Assumes each literal in turn and propagates it through the small tables, within a fixed amount of work.
+QUADRILLE_ON_DEMAND
 class Prober {
  public:
   explicit Prober(const TableModel& model) : watchers_(model.labels.size()), labels_(model.labels.size(), unknown) {
@@ -107,9 +108,10 @@ class Prober {
 };
 
 /// The implications within one scope, as tests on keys.
+QUADRILLE_ON_DEMAND
 class KeyFilter {
  public:
-  KeyFilter(const Space& space, const Implications& implied, std::span<const int> scope) {
+  KeyFilter(const Space<>& space, const Implications& implied, std::span<const int> scope) {
     for (std::size_t k = 0; !implied.empty() && k < 2 * scope.size(); ++k) {
       const int variable = scope[k / 2];
       const std::vector<int>& literals = implied[2 * variable + k % 2];
@@ -139,7 +141,7 @@ class KeyFilter {
     Word ones = 0;
   };
 
-  void add(const Field& field, Word label, const Field& other, int other_label) {
+  void add(const KeyField& field, Word label, const KeyField& other, int other_label) {
     const Test test{field.word, field.shift, label, other.word};
     const auto place = [](const Test& t) { return std::tuple(t.word, t.shift, t.label, t.other_word); };
     if (tests_.empty() || place(tests_.back()) != place(test)) tests_.push_back(test);

@@ -14,14 +14,15 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// Multiplies basis functions. Where both terms of a pair hold a variable, their product splits into several terms,
 /// except under two equally likely labels, where x^2 = 1 and the key is a plain XOR.
+QUADRILLE_ON_DEMAND
 class PairExpander {
  public:
-  PairExpander(const Space& space, std::span<const int> shared)
+  PairExpander(const Space<>& space, std::span<const int> shared)
       : space_(space), splitting_(space.words()), places_(space.words() * word_bits) {
     for (const int variable : shared) {
       const LabelBasis& basis = space.basis(variable);
       if (basis.size() == 2 && basis.skew(1) == 0) continue;
-      const Field& field = space.field(variable);
+      const KeyField& field = space.field(variable);
       splitting_[field.word] |= Word{1} << field.top();
       places_[field.word * word_bits + field.top()] = {field, &basis};
       splits_ = true;
@@ -55,7 +56,7 @@ class PairExpander {
 
  private:
   struct Place {
-    Field field;
+    KeyField field;
     const LabelBasis* basis = nullptr;
 
     /// The coefficient of phi_c in phi_a^2, for c = 0 or c >= a.
@@ -105,7 +106,7 @@ class PairExpander {
     }
   }
 
-  const Space& space_;
+  const Space<>& space_;
   std::vector<Word> splitting_;
   std::vector<Place> places_;
   bool splits_ = false;

@@ -21,6 +21,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+QUADRILLE_ON_DEMAND
 class PairList {
  public:
   /// A term of the first operand, and the run of terms of the second that it is multiplied by.

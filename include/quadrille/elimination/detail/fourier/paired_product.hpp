@@ -15,10 +15,11 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+QUADRILLE_ON_DEMAND
 class PairedProduct {
  public:
   /// Pairs must agree on the variables of `matched`, and those of `summed` leave the keys.
-  PairedProduct(const Space& space, const Terms& a, const Terms& b, std::span<const int> matched,
+  PairedProduct(const Space<>& space, const Terms& a, const Terms& b, std::span<const int> matched,
                 std::span<const int> unmatched, std::span<const int> summed, const Quota& quota, double scale)
       : quota_(quota),
         scale_(scale),
@@ -28,13 +29,13 @@ class PairedProduct {
         pairs_(a, b, matched_, space.entries(matched), [this](const Word* term) { return score(term); }) {}
 
   /// Sets `out` to the best terms of the result, having added up about `allowed` products.
-  Weights multiply(double allowed, Partitions& partitions, Terms& out) {
+  Weights multiply(double allowed, Partitions<>& partitions, Terms& out) {
     Weights weights;
     with_key_length(kept_.size(), [&](auto words) {
       partitions.start(words, choose_pairs(allowed, words) / 2);
       std::vector<Weights> pruned(partitions.chunks());
-      partitions.deal([&](std::size_t chunk, const Partitions::Dealer dealer) {
-        const std::span<const PairList::Row> rows = pairs_.rows(chunk, partitions.chunks());
+      partitions.deal([&](std::size_t chunk, const Partitions<>::Dealer dealer) {
+        const std::span<const PairList<>::Row> rows = pairs_.rows(chunk, partitions.chunks());
         expander_.splits() ? deal_parts(rows, words, dealer, pruned[chunk]) : deal_products(rows, words, dealer);
       });
       const auto reduce = [&](std::span<const Terms* const> parts, Scratch& scratch, Sieve& sieve, Terms& list) {
@@ -91,7 +92,7 @@ class PairedProduct {
     double mean = 0;
     for (std::size_t i = 0; i < samples; ++i) {
       const std::size_t pair = (2 * i + 1) * pairs_.size() / (2 * samples);
-      const PairList::Row& row = *pairs_.row_of(pair);
+      const PairList<>::Row& row = *pairs_.row_of(pair);
       expand(row.term, row.first + pair - row.pairs_before, words, parts, ignored);
       mean += static_cast<double>(parts.size()) / static_cast<double>(samples);
     }
@@ -99,10 +100,11 @@ class PairedProduct {
   }
 
   template <KeyLength Words>
-  void deal_parts(std::span<const PairList::Row> rows, Words words, Partitions::Dealer dealer, Weights& pruned) const {
+  void deal_parts(std::span<const PairList<>::Row> rows, Words words, Partitions<>::Dealer dealer,
+                  Weights& pruned) const {
     Terms parts;
     Weights lost;
-    for (const PairList::Row& row : rows) {
+    for (const PairList<>::Row& row : rows) {
       for (std::size_t column = row.first; column < row.last; ++column) {
         expand(row.term, column, words, parts, lost);
         for (const Word *part = parts.begin(), *end = parts.end(); part != end; part += words + 1) {
@@ -114,9 +116,9 @@ class PairedProduct {
   }
 
   template <KeyLength Words>
-  void deal_products(std::span<const PairList::Row> rows, Words words, Partitions::Dealer dealer) const {
+  void deal_products(std::span<const PairList<>::Row> rows, Words words, Partitions<>::Dealer dealer) const {
     std::vector<Word> key(words);
-    for (const PairList::Row& row : rows) {
+    for (const PairList<>::Row& row : rows) {
       const Word* const a = pairs_.left(row.term);
       const double scaled = scale_ * coefficient_of(a, words);
       for (const Word *b = pairs_.right(row.first), *end = pairs_.right(row.last); b != end; b += words + 1) {
@@ -149,10 +151,10 @@ class PairedProduct {
 
   Quota quota_;
   double scale_;
-  PairExpander expander_;
+  PairExpander<> expander_;
   std::vector<Word> matched_;
   std::vector<Word> kept_;
-  PairList pairs_;
+  PairList<> pairs_;
   double least_ = 0;
 };
 

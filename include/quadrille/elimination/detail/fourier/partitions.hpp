@@ -23,21 +23,22 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 struct Quota {
   std::size_t terms = 0;
   Ranking ranking;
-  double dust = 0;  // Coefficients up to this size are rounding errors, and not counted as dropped.
-  const KeyFilter* filter = nullptr;
+  double rounding = 0;  // Coefficients up to this size are rounding errors, and not counted as dropped.
+  const KeyFilter<>* filter = nullptr;
 };
 
 /// Passes the terms that could still make the quota, and weighs the others.
 struct alignas(128) Sieve {
   Ranking ranking;
-  double dust = 0;
+  double rounding = 0;
   Word floor = 0;
   double dropped = 0;
   Word losses = 0;
 
   /// A bit for each of up to 64 coefficients that may stay, going by its size alone. The others are weighed.
   Word large_enough(const double* coefficients, std::size_t count) {
-    const double least = ranking.keep == Keep::largest ? std::max(dust, std::bit_cast<double>(floor >> 1U)) : dust;
+    const double least =
+        ranking.keep == Keep::largest ? std::max(rounding, std::bit_cast<double>(floor >> 1U)) : rounding;
     Word bits = 0;
     Pack<double> lost = {};
     Pack<double> largest_lost = {};
@@ -49,7 +50,7 @@ struct alignas(128) Sieve {
         std::memcpy(&pack, coefficients + i, (count - i) * sizeof(double));
       }
       const Pack<double> sizes = vmax(pack, -pack);
-      const Pack<double> small = sizes > dust && sizes <= least ? sizes : Pack<double>{};
+      const Pack<double> small = sizes > rounding && sizes <= least ? sizes : Pack<double>{};
       bits |= Word{lanes_below(broadcast(least), sizes)} << i;
       lost += small * small;
       largest_lost = vmax(largest_lost, small);
@@ -62,7 +63,7 @@ struct alignas(128) Sieve {
   /// `term` lies at the end of a list: returns the new end, which is past it if it stays.
   template <KeyLength Words>
   Word* offer(Word* term, Words words) {
-    const auto real = static_cast<Word>(std::abs(coefficient_of(term, words)) > dust);
+    const auto real = static_cast<Word>(std::abs(coefficient_of(term, words)) > rounding);
     const Word lost = real & static_cast<Word>(ranking(term, words) < floor);
     const auto loss = std::bit_cast<double>(term[words] & -lost);
     dropped += loss * loss;
@@ -79,9 +80,10 @@ struct alignas(128) Scratch {
   std::vector<double> product;
 };
 
+QUADRILLE_ON_DEMAND
 class Partitions {
  public:
-  explicit Partitions(int threads) : threads_(threads), scratch_(static_cast<std::size_t>(threads)) {}
+  explicit Partitions(Threads threads) : threads_(threads), scratch_(threads.count) {}
 
   /// Starts a product of about `work` terms. They arrive in `chunks()` consecutive parts.
   void start(std::size_t words, double work, double most_partitions = most) {
@@ -118,7 +120,7 @@ class Partitions {
   /// `reduce` returns the number of independent draws that the partition was.
   template <class Reducer>
   Weights reduce(const Quota& quota, const Reducer& reduce, Terms& out) {
-    std::vector<Sieve> sieves(count_, Sieve{quota.ranking, quota.dust});
+    std::vector<Sieve> sieves(count_, Sieve{quota.ranking, quota.rounding});
     const auto run = [&](std::size_t partition, Scratch& scratch) -> std::size_t {
       std::vector<const Terms*> parts(chunks());
       for (std::size_t chunk = 0; chunk < parts.size(); ++chunk) parts[chunk] = &dealt_[chunk * count_ + partition];
@@ -137,7 +139,7 @@ class Partitions {
  private:
   static constexpr double most = 1024;
 
-  [[nodiscard]] int threads() const { return count_ < 8 ? 1 : threads_; }
+  [[nodiscard]] Threads threads() const { return count_ < 8 ? Threads() : threads_; }
 
   /// The first partition is a random sample of the result: it tells a rank that the kept terms will all but surely
   /// reach, so that the other partitions need not store what lies below.
@@ -146,10 +148,10 @@ class Partitions {
     const std::size_t share = quota.terms / count_;
     const std::size_t generous = share + share / 4 + 64;
     if (count_ < 4 || generous >= pilot.size()) return 0;
-    return Cutoff({&pilot, 1}, pilot.words(), generous, quota.ranking, 1).rank() - 2;  // Its ties pass too.
+    return Cutoff({&pilot, 1}, pilot.words(), generous, quota.ranking, {}).rank() - 2;  // Its ties pass too.
   }
 
-  int threads_;
+  Threads threads_;
   std::size_t count_ = 1;
   std::vector<Terms> dealt_;
   std::vector<Terms> reduced_;

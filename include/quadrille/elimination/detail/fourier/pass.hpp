@@ -24,6 +24,7 @@ struct PassResult {
   bool whole_marginals = true;  // The backward pass dropped nothing either.
 };
 
+QUADRILLE_ON_DEMAND
 class Pass {
  public:
   struct Node;
@@ -35,7 +36,7 @@ class Pass {
     std::size_t bucket = no_bucket;
   };
 
-  Pass(const Residual& residual, const Truncation& truncation, bool marginals, WorkMeter& meter)
+  Pass(const Residual<>& residual, const Truncation& truncation, bool marginals, WorkMeter& meter)
       : residual_(residual),
         truncation_(truncation),
         marginals_(marginals),
@@ -188,11 +189,11 @@ class Pass {
     return distribution_of(costs);
   }
 
-  const Residual& residual_;
+  const Residual<>& residual_;
   Truncation truncation_;
   bool marginals_;
   WorkMeter& meter_;
-  std::optional<Combiner> combiner_;
+  std::optional<Combiner<>> combiner_;
   std::vector<int> holders_;  // For each variable, the waiting messages that hold it.
   std::vector<Bucket> buckets_;
   PassResult result_;

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <iterator>
 #include <numeric>
-#include <random>
 #include <span>
 #include <vector>
 
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/elimination/detail/fourier/grouped_product.hpp"
 #include "quadrille/elimination/detail/fourier/paired_product.hpp"
 
@@ -17,8 +17,8 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 struct Truncation {
   std::size_t terms = 1;
   Keep keep = Keep::largest;
-  /// Shakes every coefficient by 256 times its rounding error, to show whether the result can bear rounding.
-  bool shake = false;
+  /// Perturbs every coefficient by 256 times its rounding error, to show whether the result can bear rounding.
+  bool perturb = false;
 };
 
 /// Sums over all truncations, of the share of the squared weight that each dropped.
@@ -28,30 +28,34 @@ struct Losses {
   bool none = true;
 };
 
-inline std::vector<int> common(std::span<const int> a, std::span<const int> b) {
+QUADRILLE_ON_DEMAND
+std::vector<int> common(std::span<const int> a, std::span<const int> b) {
   std::vector<int> both;
   std::ranges::set_intersection(a, b, std::back_inserter(both));
   return both;
 }
 
-inline std::vector<int> without(std::span<const int> a, std::span<const int> b) {
+QUADRILLE_ON_DEMAND
+std::vector<int> without(std::span<const int> a, std::span<const int> b) {
   std::vector<int> rest;
   std::ranges::set_difference(a, b, std::back_inserter(rest));
   return rest;
 }
 
 /// The constant function 1.
-inline Spectrum unit_spectrum(const Space& space) { return space.expand({}, {1}, 0); }
+QUADRILLE_ON_DEMAND
+Spectrum unit_spectrum(const Space<>& space) { return space.expand({}, {1}, 0); }
 
 /// Multiplies messages within a budget of terms, and keeps the account of what that dropped.
+QUADRILLE_ON_DEMAND
 class Multiplier {
  public:
-  Multiplier(const Space& space, const Implications& implied, const Truncation& truncation, int threads)
+  Multiplier(const Space<>& space, const Implications& implied, const Truncation& truncation, Threads threads)
       : space_(space),
         implied_(implied),
         ranking_{truncation.keep, space.tops(), !space.indicators()},
         budget_(static_cast<double>(truncation.terms)),
-        shake_(truncation.shake),
+        perturb_(truncation.perturb),
         threads_(threads),
         partitions_(threads) {}
 
@@ -66,7 +70,7 @@ class Multiplier {
     std::ranges::set_union(without(a.scope, summed), without(b.scope, summed), std::back_inserter(product.scope));
     if (a.terms.empty() || b.terms.empty()) return product;
     const KeyFilter filter(space_, implied_, product.scope);
-    const Quota quota{most, ranking_, space_.dust(scale * a.constant() * b.constant()), &filter};
+    const Quota quota{most, ranking_, space_.rounding(scale * a.constant() * b.constant()), &filter};
     account(space_.indicators() ? join(a, b, summed, quota, scale, product.terms)
                                 : convolve(a, b, summed, quota, scale, product.terms),
             product);
@@ -92,7 +96,7 @@ class Multiplier {
     [[nodiscard]] const Terms& terms() const { return whole != nullptr ? *whole : filtered; }
   };
 
-  /// From 8 for each term of a large budget to 32 for each of 1,024, where accuracy is dearer than time.
+  /// From 8 for each term of a large budget to 32 for each of 1,024, where accuracy is worth more than time.
   [[nodiscard]] double allowed_pairs() const { return std::max(8 * budget_, 128 * std::pow(budget_, 0.8)); }
 
   Weights convolve(const Spectrum& a, const Spectrum& b, std::span<const int> summed, const Quota& quota, double scale,
@@ -160,12 +164,12 @@ class Multiplier {
       result.norm = 1;
     }
     if (space_.indicators()) drop_negligible(result);
-    if (shake_) shake(result.terms);
+    if (perturb_) perturb(result.terms);
   }
 
-  void shake(Terms& terms) {
+  void perturb(Terms& terms) {
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      const auto noise = static_cast<double>(static_cast<std::int64_t>(noise_()));
+      const auto noise = static_cast<double>(static_cast<std::int64_t>(noise_.bits()));
       set_coefficient(terms[i], terms.words(), terms.coefficient(i) * (1 + noise * 0x1p-108));
     }
   }
@@ -180,14 +184,14 @@ class Multiplier {
 
   static constexpr double negligible = 1e-140;
 
-  const Space& space_;
+  const Space<>& space_;
   const Implications& implied_;
   Ranking ranking_;
   double budget_;
-  bool shake_;
-  std::mt19937_64 noise_;
-  int threads_;
-  Partitions partitions_;
+  bool perturb_;
+  Random noise_;
+  Threads threads_;
+  Partitions<> partitions_;
   Losses losses_;
 };
 

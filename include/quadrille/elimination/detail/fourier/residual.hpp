@@ -26,6 +26,7 @@ namespace quadrille::detail::spectral::QUADRILLE_ISA {
 using TableMessages = std::vector<std::vector<double>>;
 
 /// Variables are numbered in the order of elimination, and labels from the likeliest down.
+QUADRILLE_ON_DEMAND
 class Residual {
  public:
   /// `model` has no empty scope, and `order` lists each of its variables once.
@@ -58,7 +59,7 @@ class Residual {
 
   /// The residual factors. Z is exp(-constant) times the expectation of their product.
   [[nodiscard]] const TableModel& model() const { return model_; }
-  [[nodiscard]] const Space& space() const { return *space_; }
+  [[nodiscard]] const Space<>& space() const { return *space_; }
   /// Empty but for the indicator basis.
   [[nodiscard]] const Implications& implications() const { return implications_; }
   /// The costs -ln b of one variable.
@@ -141,7 +142,7 @@ class Residual {
   TableModel model_;
   std::vector<std::vector<int>> labels_;  // By original variable and rank.
   std::vector<DenseTable> priors_;
-  std::optional<Space> space_;
+  std::optional<Space<>> space_;
   Implications implications_;
 };
 

@@ -17,7 +17,7 @@
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// The bits of a key that belong to one variable. A field never straddles two words.
-struct Field {
+struct KeyField {
   std::size_t word = 0;
   unsigned shift = 0;
   unsigned bits = 0;
@@ -46,6 +46,7 @@ struct Spectrum {
 
 /// Every variable's basis and field. Variables that never meet in a bucket share a field, so a key is as long as the
 /// widest bucket needs and is never remapped.
+QUADRILLE_ON_DEMAND
 class Space {
  public:
   /// Variables are numbered in the order of elimination, and `separators[v]` lists the later ones in v's bucket. They
@@ -71,7 +72,7 @@ class Space {
   [[nodiscard]] std::size_t words() const { return tops_.size(); }
   [[nodiscard]] const Word* tops() const { return tops_.data(); }
   [[nodiscard]] const LabelBasis& basis(int variable) const { return bases_[variable]; }
-  [[nodiscard]] const Field& field(int variable) const { return fields_[colours_[variable]]; }
+  [[nodiscard]] const KeyField& field(int variable) const { return fields_[colours_[variable]]; }
 
   /// The entries of a table over `scope`, as a double since it may be astronomic.
   [[nodiscard]] double entries(std::span<const int> scope) const {
@@ -99,7 +100,7 @@ class Space {
     std::fill(list[0], list[1], 0);
     std::size_t count = 1;
     for (std::size_t i = scope.size(); i-- > 0;) {
-      const Field& place = field(scope[i]);
+      const KeyField& place = field(scope[i]);
       for (std::size_t digit = 1; digit < basis(scope[i]).size(); ++digit) {
         std::copy(list[0], list[count], list[digit * count]);
         for (std::size_t j = 0; j < count; ++j) list[digit * count + j][place.word] |= digit << place.shift;
@@ -141,7 +142,7 @@ class Space {
     double largest = least_positive;
     for (const double coefficient : table) largest = std::max(largest, std::abs(coefficient));
     Spectrum spectrum{std::move(scope), Terms(words()), log_scale + std::log(largest)};
-    const double zero = dust(table[0]);
+    const double zero = rounding(table[0]);
     for (std::size_t i = 0; i < table.size(); ++i) {
       if (std::abs(table[i]) > zero) spectrum.terms.push(terms[i], words(), table[i] / largest);
     }
@@ -168,13 +169,13 @@ class Space {
   }
 
   /// What rounding leaves of a coefficient 0, beside this constant. Indicators never cancel.
-  [[nodiscard]] double dust(double constant) const { return indicators_ ? 0 : 0x1p-51 * std::abs(constant); }
+  [[nodiscard]] double rounding(double constant) const { return indicators_ ? 0 : 0x1p-51 * std::abs(constant); }
 
   static constexpr double least_positive = std::numeric_limits<double>::min();
 
  private:
   void add_field(unsigned bits) {
-    Field next{.bits = bits};
+    KeyField next{.bits = bits};
     if (!fields_.empty()) next = {fields_.back().word, fields_.back().top() + 1, bits};
     if (next.top() >= word_bits) {
       next = {next.word + 1, 0, bits};
@@ -187,7 +188,7 @@ class Space {
   bool indicators_;
   std::vector<LabelBasis> bases_;
   std::vector<std::size_t> colours_;
-  std::vector<Field> fields_;
+  std::vector<KeyField> fields_;
   std::vector<Word> tops_ = {0};
 };
 

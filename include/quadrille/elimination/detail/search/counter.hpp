@@ -14,12 +14,14 @@
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/cost_model.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/elimination/detail/search/partial_labelling.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The costs of components, by fingerprint. Two of a billion share one with a probability below 1e-20.
+QUADRILLE_ON_DEMAND
 class ComponentCache {
  public:
   explicit ComponentCache(double bytes) : most_slots_(bytes / sizeof(Slot) / 1.5), slots_(64) {}
@@ -66,6 +68,7 @@ class ComponentCache {
   std::size_t used_ = 0;
 };
 
+QUADRILLE_ON_DEMAND
 class Counter {
  public:
   /// It recurses once for each variable that it conditions on.
@@ -108,8 +111,6 @@ class Counter {
   }
 
  private:
-  static constexpr double step_per_variable = 64;  // Operations that take as long as exploring one variable.
-
   struct TurnOver : std::exception {};
 
   struct Part {
@@ -140,13 +141,14 @@ class Counter {
   }
 
   double cost_of_part(Part part) {
-    const double work = step_per_variable * static_cast<double>(part.end - part.begin) * model_.labels[part.pivot];
+    const double work =
+        cost_model::counted_variable * static_cast<double>(part.end - part.begin) * model_.labels[part.pivot];
     spent_ += work;
     meter_.advance(work);
     if (spent_ > turn_ends_ || out_of_memory()) throw TurnOver();
     double total = infinity;
     for (int label = 0; label < model_.labels[part.pivot]; ++label) {
-      const PartialLabelling::Mark mark = labelling_.mark();
+      const PartialLabelling<>::Mark mark = labelling_.mark();
       const double cost = labelling_.choose(part.pivot, label);
       if (cost < infinity) total = SumProduct::merge(total, cost + cost_of_open(part.begin, part.end));
       labelling_.undo(mark);
@@ -170,7 +172,7 @@ class Counter {
         best = score;
         part.pivot = variable;
       }
-      for (const PartialLabelling::Use& use : labelling_.uses(variable)) {
+      for (const PartialLabelling<>::Use& use : labelling_.uses(variable)) {
         const std::uint32_t live = labelling_.live(use.table);
         if ((live & use.bit) == 0 || std::exchange(seen_tables_[use.table], stamp_) == stamp_) continue;
         part.fingerprint += labelling_.fingerprint(use.table);
@@ -184,8 +186,8 @@ class Counter {
   }
 
   const TableModel& model_;
-  PartialLabelling labelling_;
-  ComponentCache cache_;
+  PartialLabelling<> labelling_;
+  ComponentCache<> cache_;
   double most_residual_bytes_;
   WorkMeter& meter_;
   std::vector<int> positions_;

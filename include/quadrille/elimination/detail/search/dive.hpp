@@ -14,14 +14,15 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// -ln of the weight of some labellings, and so an upper bound on -ln Z; +inf if it proves that there are none. It
 /// labels the variables from last to first, the cheapest label first, and gives nothing after too many dead ends or
 /// `bytes`. Throws `Stopped` when the run ends.
-inline std::optional<double> dive(const TableModel& model, double bytes, WorkMeter& meter) {
-  const auto too_wide = [](const CostTable& table) { return table.scope.size() > PartialLabelling::most_arity; };
+QUADRILLE_ON_DEMAND
+std::optional<double> dive(const TableModel& model, double bytes, WorkMeter& meter) {
+  const auto too_wide = [](const CostTable& table) { return table.scope.size() > PartialLabelling<>::most_arity; };
   if (std::ranges::any_of(model.tables, too_wide)) return std::nullopt;
 
   struct Choice {
     int variable;
     double cost;  // Of the choices before it.
-    PartialLabelling::Mark mark;
+    PartialLabelling<>::Mark mark;
     std::vector<std::pair<double, int>> untried;  // Cost and label, the cheapest last.
   };
   PartialLabelling labelling(model);

@@ -14,6 +14,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Settling a variable forces the labels that some table leaves no choice about, and sums out every variable that is
 /// left in at most one table. In a Bayesian network that removes whatever the evidence no longer depends on.
+QUADRILLE_ON_DEMAND
 class PartialLabelling {
  public:
   /// A variable's place in a table.
@@ -59,7 +60,7 @@ class PartialLabelling {
   [[nodiscard]] const std::vector<int>& scope(int table) const { return tables_[table].scope; }
   [[nodiscard]] std::uint32_t live(int table) const { return states_[table].live; }
   [[nodiscard]] Fingerprint fingerprint(int table) const { return residuals_[states_[table].residual].fingerprint; }
-  [[nodiscard]] Residuals& residuals() { return residuals_; }
+  [[nodiscard]] Residuals<>& residuals() { return residuals_; }
 
   [[nodiscard]] Mark mark() const { return {settled_.size(), history_.size()}; }
 
@@ -120,7 +121,7 @@ class PartialLabelling {
     for (const Use& use : uses_[variable]) {
       const State before = states_[use.table];
       if ((before.live & use.bit) == 0) continue;
-      const Residuals::Step step = residuals_.step(before.residual, variable, use.slot, chosen_[variable]);
+      const Residuals<>::Step step = residuals_.step(before.residual, variable, use.slot, chosen_[variable]);
       cost += step.cost;
       for (const Observation forced : residuals_.forced(step)) cost += force(forced);
       if (cost == infinity) break;
@@ -137,7 +138,7 @@ class PartialLabelling {
   std::vector<int> labels_;
   std::vector<std::vector<double>> unaries_;
   std::vector<CostTable> tables_;
-  Residuals residuals_;
+  Residuals<> residuals_;
   std::vector<std::vector<Use>> uses_;
   std::vector<int> degrees_;
   std::vector<int> chosen_;  // A label, `open`, or the label count for a variable that is summed out.

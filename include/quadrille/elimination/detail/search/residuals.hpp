@@ -6,12 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <random>
 #include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/graph/evidence.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
@@ -26,6 +26,7 @@ struct Fingerprint {
   friend bool operator==(Fingerprint, Fingerprint) = default;
 };
 
+QUADRILLE_ON_DEMAND
 class Residuals {
  public:
   struct Residual {
@@ -49,7 +50,7 @@ class Residuals {
   }
 
   [[nodiscard]] const Residual& operator[](int residual) const { return residuals_[residual]; }
-  [[nodiscard]] Fingerprint fresh_fingerprint() { return {random_(), random_()}; }
+  [[nodiscard]] Fingerprint fresh_fingerprint() { return {random_.bits(), random_.bits()}; }
   [[nodiscard]] double bytes() const { return bytes_; }
 
   [[nodiscard]] std::span<const Observation> forced(const Step& step) const {
@@ -132,7 +133,7 @@ class Residuals {
   std::span<const int> labels_;
   std::span<const CostTable> tables_;
   const std::vector<std::vector<double>>& unaries_;
-  std::mt19937_64 random_;
+  Random random_;
   std::map<Key, int> known_;
   std::vector<const Key*> keys_;
   std::vector<Residual> residuals_;

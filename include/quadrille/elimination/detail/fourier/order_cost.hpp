@@ -14,9 +14,10 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
-class Footprint {
+QUADRILLE_ON_DEMAND
+class OrderCost {
  public:
-  Footprint(const Structure& structure, std::vector<int> order) : order_(std::move(order)) {
+  OrderCost(const Structure& structure, std::vector<int> order) : order_(std::move(order)) {
     const std::vector<int> position = positions_in(order_);
     const auto bits_of = [&](int variable) {
       return std::bit_width(static_cast<unsigned>(structure.labels[variable] - 1) | 1U);

@@ -1,0 +1,63 @@
+// Exact elimination: from a graph to a plan, and from its answer back.
+#pragma once
+
+#include "quadrille/elimination/detail/exact_plan.hpp"
+#include "quadrille/elimination/detail/table_solver.hpp"
+#include "quadrille/elimination/exact.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+/// Plans the elimination of a simplified model, or says what it would take.
+QUADRILLE_ON_DEMAND
+ExactPlan plan_or_refuse(const Simplification<>& simplified, Query query, const ExactOptions& options, Run& run) {
+  const Structure structure = structure_of(simplified.model());
+  const EliminationOrder order = any_order(structure, restricted_to(options.order, simplified.survivors()), run);
+  const double bytes = run.memory_left();
+  ExactPlan plan;
+  if (order.operations <= options.max_operations) {
+    plan = plan_exact(structure, order, query, bytes, options.conditioning ? options.max_operations : 0);
+    if (plan.bytes <= bytes && plan.operations <= options.max_operations) return plan;
+    plan = plan_exact(structure, order, query, bytes, 0);
+  } else {
+    plan.bytes = bytes_for_sum(structure, order);
+  }
+  fail<LimitExceeded>("exact elimination at width ", order.width, " needs ",
+                      gibibytes(plan.bytes + (options.memory_limit - bytes)), " and ", order.operations,
+                      " operations, but the budget is ", gibibytes(options.memory_limit), " and ",
+                      options.max_operations, " operations");
+}
+
+/// Calls `report(simplified, answer, result)` with the exact answer to a query.
+template <class Result, Cost T, class Reporter>
+Result eliminate_exactly(const FactorGraph<T>& graph, Query query, const ExactOptions& options, Run& run,
+                         const Reporter& report) {
+  check_order_options(options.order, graph.variable_count());
+  require(options.max_operations > 0, "max_operations must be above 0, not ", options.max_operations);
+  const auto solve = [&](const Simplification<>& simplified, Result& result) {
+    if (simplified.infeasible()) return report(simplified, ExactAnswer(), result);
+    report(simplified, solve_exact(simplified.model(), plan_or_refuse(simplified, query, options, run), query, run),
+           result);
+  };
+  return solve_on_tables<Result>("exact", graph, query, options.simplify, run, solve);
+}
+
+template <Cost T>
+Partition run_exact_partition(const FactorGraph<T>& graph, const ExactOptions& options, Run& run) {
+  const Query query = options.marginals ? Query::marginals : Query::sum;
+  const auto report = [&](const Simplification<>& simplified, ExactAnswer answer, Partition& result) {
+    set_exact(result, -answer.cost);
+    result.marginals = std::move(answer.marginals);
+    report_marginals(simplified, query, graph.variable_count(), result);
+  };
+  return eliminate_exactly<Partition>(graph, query, options, run, report);
+}
+
+template <Cost T>
+Solution run_exact_minimum(const FactorGraph<T>& graph, const ExactOptions& options, Run& run) {
+  const auto report = [&](const Simplification<>& simplified, const ExactAnswer& answer, Solution& result) {
+    report_minimum(graph, simplified, answer.cost, true, answer.labels, result);
+  };
+  return eliminate_exactly<Solution>(graph, Query::minimum, options, run, report);
+}
+
+}  // namespace quadrille::detail::QUADRILLE_ISA

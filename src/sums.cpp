@@ -1,0 +1,15 @@
+// The front doors for sums, and the solvers that only they share code with.
+#include "quadrille/solve/detail/sums_impl.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+template Partition run_weighted_mini_bucket(const FactorGraph<float>&, const MiniBucketOptions&, Run&);
+template Partition run_weighted_mini_bucket(const FactorGraph<double>&, const MiniBucketOptions&, Run&);
+template Partition run_fourier(const FactorGraph<float>&, const FourierOptions&, Run&);
+template Partition run_fourier(const FactorGraph<double>&, const FourierOptions&, Run&);
+template Partition run_log_partition(const FactorGraph<float>&, const SumOptions&, Run&);
+template Partition run_log_partition(const FactorGraph<double>&, const SumOptions&, Run&);
+template Partition run_marginals(const FactorGraph<float>&, const SumOptions&, Run&);
+template Partition run_marginals(const FactorGraph<double>&, const SumOptions&, Run&);
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
