@@ -33,6 +33,8 @@ class TrwsState {
  public:
   virtual ~TrwsState() = default;
   virtual Solution resume(const TrwsOptions& options, Run& run) = 0;
+  /// What it needs to run, and holds afterwards.
+  [[nodiscard]] virtual double bytes() const = 0;
   /// Throws `Stopped` when the run ends.
   [[nodiscard]] virtual std::vector<double> label_bounds(Run& run) const = 0;
 };

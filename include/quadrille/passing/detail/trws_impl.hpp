@@ -51,6 +51,8 @@ class TrwsDriver final : public TrwsState {
     return best;
   }
 
+  [[nodiscard]] double bytes() const override { return memory_.iterating; }
+
   [[nodiscard]] std::vector<double> label_bounds(Run& run) const override {
     require(state_ == State::ready && graph_.is_current(),
             "label bounds need a finished run on the graph as it is now");

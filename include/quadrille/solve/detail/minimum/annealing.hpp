@@ -3,106 +3,73 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <vector>
 
-#include "quadrille/core/detail/budget.hpp"
-#include "quadrille/transform/detail/table_model.hpp"
+#include "quadrille/core/detail/cost_model.hpp"
+#include "quadrille/sampling/detail/chains.hpp"
+#include "quadrille/transform/detail/tabulate.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// It starts from a finite labelling, and visits only such. The model must outlive it.
+/// A block of Gibbs chains that cools from a finite labelling, and visits only such. The model must outlive it. Its
+/// members throw `Stopped` when the run ends.
+QUADRILLE_ON_DEMAND
 class Annealing {
  public:
-  Annealing(const TableModel& model, std::vector<int> labels)
-      : model_(model), labels_(std::move(labels)), uses_(model.size()), costs_(std::ranges::max(model.labels)) {
-    for (const CostTable& table : model.tables) {
-      for (const int v : table.scope) {
-        uses_[v].push_back({entries_.size(), static_cast<std::ptrdiff_t>(stride_of(model.labels, table.scope, v))});
-        sweep_work_ += 3 + model.labels[v];
-      }
-      entries_.push_back(&table.costs[offset_of(model.labels, table.scope, labels_)]);
-    }
-    for (const int count : model.labels) sweep_work_ += 20 + 6 * count;
+  Annealing(const TableModel& model, Run& run)
+      : model_(model), run_(run), graph_(graph_of(model, &run)), chain_model_(graph_, run) {
+    const GraphSize size(graph_);
+    sweep_work_ = cost_model::drawn_label * size.labels + cost_model::sampled_factor * size.entries;
   }
 
-  /// Cools in about `effort` nanoseconds of counted work, and returns the best labels on the way. It starts at `heat`
-  /// times the typical price of changing one label. Throws `Stopped` when the run ends.
-  [[nodiscard]] std::vector<int> cool(double heat, double effort, std::minstd_rand& random, Run& run) {
+  /// Cools in about `effort` operations, and returns the best of the chains' labels. It starts at `heat` times the
+  /// typical price of changing one label.
+  [[nodiscard]] std::vector<int> cool(const std::vector<int>& start, double heat, double effort, Random random) const {
     constexpr double coldest = 0.01;
-    const double price = typical_price();
+    const double price = typical_price(start);
     const auto sweeps = static_cast<std::int64_t>(price > 0 ? effort / sweep_work_ : 0);
-    WorkMeter meter(run, "annealing", effort);
-    std::vector<int> best = labels_;
-    double above_best = 0;
+    WorkMeter meter(run_, "annealing", effort);
+    const std::unique_ptr<Chains> chains = make_chains(chain_model_, random, run_, 0);
+    chains->start_from(start.data());
     for (std::int64_t sweep = 1; sweep <= sweeps; ++sweep) {
       meter.advance(sweep_work_);
-      const double temperature = price * std::lerp(heat, coldest, 1.0 * sweep / sweeps);
-      for (int v = 0; v < model_.size(); ++v) above_best += redraw(v, temperature, random);
-      if (above_best >= 0) continue;
-      best = labels_;
-      above_best = 0;
+      const double beta = 1 / (price * std::lerp(heat, coldest, 1.0 * sweep / sweeps));
+      chains->sweep({.beta = beta, .unary_beta = beta}, {}, {});
     }
-    return best;
+    const PerChain<double> energies = chains->energy();
+    const Labels best =
+        chains->labels(static_cast<int>(std::min_element(energies.begin(), energies.end()) - energies.begin()));
+    return {best.data(), best.data() + best.size()};
   }
 
  private:
-  struct Use {
-    std::size_t table;
-    std::ptrdiff_t stride;
-  };
-
-  /// What each label of `v` costs, given all other labels.
-  [[nodiscard]] std::span<double> costs_of(int v) {
-    const std::span costs = std::span(costs_).first(model_.labels[v]);
-    std::ranges::fill(costs, 0);
-    for (const Use& use : uses_[v]) {
-      const double* entry = entries_[use.table] - labels_[v] * use.stride;
-      for (std::ptrdiff_t l = 0; l < std::ssize(costs); ++l) costs[l] += entry[l * use.stride];
+  /// The median over the variables, of the least change that costs something and is allowed; 0 if there is none.
+  [[nodiscard]] double typical_price(std::span<const int> labels) const {
+    std::vector<double> changes(graph_.unaries().size());
+    for (const CostTable& table : model_.tables) {
+      const double* const now = &table.costs[offset_of(model_.labels, table.scope, labels)];
+      for (const int v : table.scope) {
+        const auto stride = static_cast<std::ptrdiff_t>(stride_of(model_.labels, table.scope, v));
+        for (int l = 0; l < model_.labels[v]; ++l)
+          changes[graph_.label_start(v) + l] += now[(l - labels[v]) * stride] - *now;
+      }
     }
-    return costs;
-  }
-
-  /// The median over the variables, of those changes that cost something and are allowed; 0 if there are none.
-  [[nodiscard]] double typical_price() {
     std::vector<double> prices;
     for (int v = 0; v < model_.size(); ++v) {
-      const std::span<const double> costs = costs_of(v);
-      double next = infinity;
-      for (const double cost : costs) next = cost > costs[labels_[v]] + 1e-9 ? std::min(next, cost) : next;
-      if (next < infinity) prices.push_back(next - costs[labels_[v]]);
+      double least = infinity;
+      for (const double change : std::span(changes).subspan(graph_.label_start(v), model_.labels[v])) {
+        if (change > 1e-9) least = std::min(least, change);
+      }
+      if (least < infinity) prices.push_back(least);
     }
-    std::ranges::sort(prices);
+    std::sort(prices.begin(), prices.end());
     return prices.empty() ? 0 : prices[prices.size() / 2];
   }
 
-  /// Returns the change of energy.
-  double redraw(int v, double temperature, std::minstd_rand& random) {
-    const std::span<double> weights = costs_of(v);
-    const double least = std::ranges::min(weights);
-    double total = 0;
-    for (double& weight : weights) {
-      const double excess = (weight - least) / temperature;
-      weight = total += excess == 0 ? 1 : excess < 20 ? std::exp(-excess) : 0;
-    }
-    const double drawn = total * static_cast<double>(random()) / std::minstd_rand::modulus;
-    const auto label = static_cast<int>(std::ranges::upper_bound(weights, drawn) - weights.begin());
-    if (label == labels_[v]) return 0;
-    double change = 0;
-    for (const Use& use : uses_[v]) {
-      const double before = *entries_[use.table];
-      entries_[use.table] += (label - labels_[v]) * use.stride;
-      change += *entries_[use.table] - before;
-    }
-    labels_[v] = label;
-    return change;
-  }
-
   const TableModel& model_;
-  std::vector<int> labels_;
-  std::vector<const double*> entries_;  // Of each table, at the labels.
-  std::vector<std::vector<Use>> uses_;
-  std::vector<double> costs_;
+  Run& run_;
+  FactorGraph<double> graph_;
+  ChainModel<> chain_model_;
   double sweep_work_ = 0;
 };
 

@@ -8,14 +8,16 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
-#include <random>
 #include <vector>
 
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
 #include "quadrille/elimination/detail/search/residuals.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// One search, with its cache of solved subtrees.
+QUADRILLE_ON_DEMAND
 class BranchAndBound {
  public:
   /// The search recurses once for each level of the tree.
@@ -27,22 +29,22 @@ class BranchAndBound {
   };
 
   /// `model` is numbered in the order of elimination, and `pass` is its pass, with a finite bound.
-  BranchAndBound(const TableModel& model, const MiniBucketPass& pass, double cache_bytes)
+  BranchAndBound(const TableModel& model, const MiniBucketPass<>& pass, double cache_bytes)
       : pass_(pass), nodes_(model.size() + 1), labelling_(model.size(), 0) {
     BucketTree tree = bucket_tree(structure_of(model), variable_range(0, model.size()));
-    std::mt19937_64 random;
+    Random random;
     for (int v = 0; v < model.size(); ++v) {
       Node& node = nodes_[v];
       Node& parent = tree.parent[v] < 0 ? nodes_.back() : nodes_[tree.parent[v]];
       node.separator = std::move(tree.separator[v]);
       // Where the separator is all that the parent knows, a labelling of it never comes twice.
       node.cached = tree.parent[v] >= 0 && node.separator.size() <= tree.separator[tree.parent[v]].size();
-      for (int label = 0; label <= model.labels[v]; ++label) node.keys.push_back({random(), random()});
+      for (int label = 0; label <= model.labels[v]; ++label) node.keys.push_back({random.bits(), random.bits()});
       node.choices.resize(model.labels[v]);
       for (const auto& table : pass.received(v)) add_term(model, v, *table, 1);
       for (const auto& table : pass.sent(v)) add_term(model, v, *table, -1);
       const auto is_whole = [&](const auto& message) { return message->scope.size() == node.separator.size(); };
-      const bool exact = pass.sent(v).size() <= 1 && std::ranges::all_of(pass.sent(v), is_whole);
+      const bool exact = pass.sent(v).size() <= 1 && std::all_of(pass.sent(v).begin(), pass.sent(v).end(), is_whole);
       if (!exact || !node.children.empty()) parent.children.push_back(v);
       node.searched = !exact || !node.children.empty();
       parent.height = std::max(parent.height, node.searched ? node.height + 1 : 0);
@@ -131,7 +133,7 @@ class BranchAndBound {
       for (auto& [excess, label] : node.choices) excess += term.sign * costs[label * term.own_stride];
     }
     for (auto& choice : node.choices) choice.first = choice.first < infinity ? std::max(0.0, choice.first) : infinity;
-    std::ranges::sort(node.choices);
+    std::sort(node.choices.begin(), node.choices.end());
     const auto work = static_cast<double>(60 + 2 * k + node.terms.size() * (8 + node.choices.size()));
     meter_->advance(work);
     effort_ -= work;
@@ -210,7 +212,7 @@ class BranchAndBound {
     return labelling_;
   }
 
-  const MiniBucketPass& pass_;
+  const MiniBucketPass<>& pass_;
   std::vector<Node> nodes_;  // The last stands above the roots.
   std::vector<int> labelling_;
   std::vector<Entry> cache_;

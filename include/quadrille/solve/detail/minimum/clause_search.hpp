@@ -43,12 +43,13 @@ void for_each_forbidden_box(std::span<const int> labels, const CostTable& table,
 }
 
 /// A binary variable is one bit. Any other has a bit for each label, which allows that label; one at least is set.
+QUADRILLE_ON_DEMAND
 class ClauseSearch {
  public:
   enum class Outcome : std::uint8_t { found, impossible, open };
 
-  /// The search tries the `preferred` labels first.
-  ClauseSearch(const TableModel& model, std::span<const int> preferred) : labels_(model.labels) {
+  /// The search tries the `preferred` labels first. Throws `Stopped` when the run ends.
+  ClauseSearch(const TableModel& model, std::span<const int> preferred, Run& run) : labels_(model.labels) {
     for (const int count : labels_) {
       first_bit_.push_back(static_cast<int>(bits_.size()));
       bits_.resize(bits_.size() + (count == 2 ? 1 : count));
@@ -68,6 +69,7 @@ class ClauseSearch {
       if (labels_[v] != 2) add(std::move(some));
     }
     for (const CostTable& table : model.tables) {
+      run.tick(100 + 20 * static_cast<double>(table.costs.size()));
       for_each_forbidden_box(labels_, table, [&](std::span<const int> box) {
         std::vector<int> outside;
         for (std::size_t k = 0; k < box.size(); ++k) {
@@ -207,7 +209,7 @@ class ClauseSearch {
     const auto is_known = [&](int literal) { return bits_[literal / 2].seen || bits_[literal / 2].level == 0; };
     const auto is_implied = [&](int literal) {
       const int reason = bits_[literal / 2].reason;
-      return reason >= 0 && std::ranges::all_of(clauses_[reason], is_known);
+      return reason >= 0 && std::all_of(clauses_[reason].begin(), clauses_[reason].end(), is_known);
     };
     clause.erase(std::remove_if(clause.begin() + 1, clause.end(), is_implied), clause.end());
     std::sort(clause.begin() + 1, clause.end(), [&](int a, int b) { return bits_[a / 2].level > bits_[b / 2].level; });
@@ -218,7 +220,7 @@ class ClauseSearch {
   }
 
   void move_to_front(std::vector<int>& met) {
-    std::ranges::sort(met, {}, [&](int b) { return bits_[b].stamp; });
+    std::sort(met.begin(), met.end(), [&](int a, int b) { return bits_[a].stamp < bits_[b].stamp; });
     for (const int b : met) {
       if (next_ == bits_[b].place) ++next_;
       queue_.splice(queue_.begin(), queue_, bits_[b].place);

@@ -1,152 +1,204 @@
-// The methods of `minimize` whose time is about linear in the graph: cuts, BP, TRW-S and moves.
+// The stages of `minimize` whose time is about linear in the graph: cuts, BP, TRW-S and moves.
 #pragma once
 
+#include <array>
 #include <optional>
 
+#include "quadrille/core/detail/cost_model.hpp"
 #include "quadrille/cut/local_search.hpp"
 #include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/detail/forest.hpp"
 #include "quadrille/passing/trws.hpp"
-#include "quadrille/potentials/label_cost.hpp"
-#include "quadrille/solve/detail/minimum/quest.hpp"
+#include "quadrille/solve/detail/minimum/context.hpp"
 #include "quadrille/transform/binary.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// Runs `step`, unless its method cannot take the graph: another will.
-template <class Step>
-bool attempt(Step step) {
-  try {
-    step();
-    return true;
-  } catch (const LimitExceeded&) {
-    return false;
-  }
-}
-
-/// Improves `best`, an answer for `graph`.
+/// Improves `best`, an answer for `graph`. The public members are the parts of which plans make their stages.
 template <Cost T>
 class Descent {
  public:
-  Descent(const FactorGraph<T>& graph, Solution& best, Quest& quest) : graph_(graph), best_(best), quest_(quest) {
+  Descent(const FactorGraph<T>& graph, Solution& best, MinimizeContext& context)
+      : graph_(graph), best_(best), context_(context), run_(context.run), size_(graph) {
+    using enum Description::Kind;
     for (std::size_t b = 0; b < graph.batch_count(); ++b) {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
-      const PotentialView<T>& potential = batch.potential;
-      const auto entries = static_cast<double>(batch.size * label_starts(potential.shape()).back());
-      message_entries_ += entries;
-      trws_seconds_ += entries * trws_seconds_per_entry(potential);
-      smooth_ = smooth_ && (potential.template as<Potts>() || potential.template as<TruncatedLinear>() ||
-                            potential.template as<TruncatedQuadratic>());
-      if (potential.arity() <= 2) continue;
-      pairwise_ = false;
-      cuttable_ = cuttable_ && (potential.template as<PnPotts>() || potential.template as<LabelCost>());
+      const Description& known = description(batch.potential);
+      double entries = 0;
+      for (const Label labels : batch.potential.shape()) entries += static_cast<double>(batch.size) * labels;
+      const bool small = batch.potential.arity() <= 2;
+      const double functions = known.kind == envelope || known.kind == patterns ? known.functions : 20;
+      trws_seconds_ += entries * (small ? cost_model::trws_pair_entry
+                                        : cost_model::trws_clique_entry + cost_model::trws_function_entry * functions);
+      smooth_ = smooth_ && known.kind == distance;
+      pairwise_ = pairwise_ && small;
+      cuttable_ = cuttable_ && (small || known.kind == agreement || known.kind == label_cost);
     }
   }
 
-  /// Whether all factors are Potts or truncated distances.
-  [[nodiscard]] bool smooth() const { return smooth_; }
-
-  /// Solves a binary graph of pairs, P^n potentials and label costs if it is submodular, and bounds it if not.
-  void cut() {
-    if (graph_.max_label_count() > 2 || !cuttable_ || quest_.over(best_)) return;
-    attempt([&] {
-      if (pairwise_) return (void)quest_.merge(qpbo(graph_, quest_.step(0.8, QpboOptions{})), best_);
-      const BinaryGraph binary = to_qpbf(graph_);
-      Solution found = qpbo(binary.graph, quest_.step(0.8, QpboOptions{}));
-      found.lower_bound = binary.decode_bound(found.lower_bound);
-      found.labels = binary.decode(found.labels);
-      if (found.energy < infinity) found.energy = graph_.energy(found.labels);
-      quest_.merge(found, best_);
+  /// Runs the plan of these stages alone.
+  void descend() {
+    static constexpr auto plan = std::to_array<Stage<Descent>>({
+        {"qpbo", &Descent::is_cuttable, &Descent::cut_cost, &Descent::cut},
+        {"trws", &Descent::is_smooth, &Descent::trws_cost, &Descent::solve_smooth},
+        {"bp", &Descent::is_rough, &Descent::bp_cost, &Descent::propagate},
+        {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
+        {"local-search", &Descent::is_rough, &Descent::local_search_cost, &Descent::search_briefly},
+        {"trws", &Descent::is_rough, &Descent::trws_cost, &Descent::bound_briefly},
+        {"trws", &Descent::is_rough, &Descent::trws_cost, &Descent::bound_fully},
     });
+    run_plan(plan, *this, run_, context_.report);
   }
 
-  /// A short run of each method. On smoothness terms alone the relaxation is nearly tight, so TRW-S goes first and to
-  /// the end, and BP has nothing to add.
-  void begin() {
-    if (smooth_ && bound(last_iterations, 0.7)) return polish();
-    smooth_ = false;
-    if (!quest_.over(best_) && affords(bp_bytes)) {
-      const BpOptions options = quest_.step(pairwise_ ? 0.3 : 0.7, BpOptions{.max_iterations = 20});
-      attempt([&] { take(belief_propagation(graph_, options)); });
-    }
-    polish();
-    if (bound(first_iterations, 0.3)) polish();
-  }
+  [[nodiscard]] bool done() const { return within_gap(context_.gap, best_.energy, best_.lower_bound); }
 
-  /// TRW-S until its bound settles. With `thorough`, then local search until it gains nothing.
-  void finish(bool thorough) {
-    if (!smooth_ && bound(last_iterations, thorough ? 0.5 : 0.8)) polish();
-    if (thorough && !quest_.over(best_)) {
-      quest_.merge(local_search(graph_, quest_.step(0.9, LocalSearchOptions{.initial_labels = best_.labels})), best_);
-    }
-  }
-
-  /// See `Trws::label_bounds`. Empty if TRW-S did not run.
+  /// See `Trws::label_bounds`. Empty if TRW-S did not come to its end, or they do not fit the budget.
   [[nodiscard]] std::vector<double> label_bounds() const {
-    return trws_ ? trws_->label_bounds(quest_.run.threads()) : std::vector<double>();
+    std::vector<double> bounds;
+    if (!trws_finished_ || trws_->bytes() + 8 * size_.labels > run_.memory_left()) return bounds;
+    try_to_finish([&] { bounds = trws_->label_bounds(run_); });
+    return bounds;
   }
 
- private:
-  // For each entry of each message. TRW-S pads its rows, and decodes and certifies on copies.
-  static constexpr double bp_bytes = sizeof(T) + 4;
-  static constexpr double trws_bytes = 2 * sizeof(T) + 16;
+  [[nodiscard]] bool has_no_cycles() { return labelling_bytes() <= run_.memory_left() && is_forest(graph_, run_); }
+  /// A binary graph of pairs, P^n potentials and label costs: solved if it is submodular, and bounded if not.
+  [[nodiscard]] bool is_cuttable() { return cuttable_ && graph_.max_label_count() <= 2; }
+  /// On Potts terms and truncated distances the relaxation is nearly tight. So TRW-S goes first and to the end, and BP
+  /// has nothing to add, unless TRW-S finds nothing better.
+  [[nodiscard]] bool is_smooth() { return active_ && smooth_; }
+  [[nodiscard]] bool is_rough() { return active_ && !settled_; }
+  [[nodiscard]] bool wants_moves() { return is_rough() && moves_help(); }
 
-  static constexpr int first_iterations = 16;
-  static constexpr int last_iterations = 200;
-
-  /// Of building, one iteration, decoding and certifying, none of which can be cut short.
-  [[nodiscard]] static double trws_seconds_per_entry(const PotentialView<T>& potential) {
-    if (const auto* deviations = potential.template as<Deviations>()) return 6e-8 + 2e-9 * deviations->function_count();
-    if (const auto* patterns = potential.template as<Patterns>()) return 6e-8 + 2e-9 * patterns->pattern_count();
-    return potential.arity() <= 2 ? 2e-8 : 1e-7;
+  [[nodiscard]] Estimate forest_cost() { return {index_seconds(), forest_bytes(size_)}; }
+  /// The QPBF of a factor has a term for each of its variables and each of two functions.
+  [[nodiscard]] Estimate cut_cost() { return {index_seconds(), pairwise_ ? qpbo_bytes(graph_) : qpbf_bytes()}; }
+  /// Its messages take at least a byte for each pair of entries; BP itself knows the rest.
+  [[nodiscard]] Estimate bp_cost() { return {cost_model::bp_entry * size_.entries, size_.entries / 2}; }
+  [[nodiscard]] Estimate expansion_cost() { return {index_seconds(), expansion_bytes(graph_)}; }
+  [[nodiscard]] Estimate local_search_cost() { return {index_seconds(), local_search_bytes(graph_)}; }
+  [[nodiscard]] Estimate trws_cost() {
+    if (!trws_) trws_ = make_trws(graph_);
+    return {trws_seconds_, trws_memory_ ? 0 : trws_->bytes()};
   }
 
-  [[nodiscard]] bool affords(double bytes) const { return message_entries_ * bytes <= quest_.memory_limit; }
+  void solve_forest() { merge(solve_in_share(1, BpOptions{}, run_bp<T>)); }
 
-  /// Merges another method's answer, and fuses its labels with the best. Returns whether the energy fell.
-  bool take(const Solution& found) {
-    const Labels before = best_.labels;
-    const double before_energy = best_.energy;
-    const bool better = quest_.merge(found, best_);
-    const bool first = !std::exchange(has_taken_, true);  // Until then the best may be only a rough start.
-    if (first || before.size() == 0 || found.labels.size() == 0) return better;
-    if (quest_.over(best_) || !cuttable_ || found.energy == before_energy) return better;
-    return quest_.merge(fuse(graph_, before, found.labels, quest_.step(0.2, FusionOptions{})), best_) || better;
+  void cut() {
+    if (pairwise_)
+      return (void)merge(solve_in_share(0.8, QpboOptions{.seed = context_.seed}, run_qpbo<FactorGraph<T>>));
+    const BinaryGraph binary = make_qpbf(graph_, Reduction::selector);
+    const Run::Reservation held(run_, qpbf_bytes());
+    // The energies of the QPBF are not those of the graph.
+    Run share(run_, 0.8 * run_.seconds_left(),
+              [&](const Progress& progress) { return run_.proceed({progress.stage}); });
+    Solution found = run_qpbo(binary.graph, {.seed = context_.seed}, share);
+    found.lower_bound = binary.decode_bound(found.lower_bound);
+    found.labels = binary.decode(found.labels);
+    if (found.energy < infinity) found.energy = energy_of(graph_, found.labels, run_);
+    merge(std::move(found));
   }
 
-  bool bound(int iterations, double share) {
-    if (quest_.over(best_) || !affords(trws_bytes)) return false;
-    if (trws_seconds_ > quest_.run.seconds_left()) {
-      quest_.cut_short = true;
-      return false;
-    }
-    if (!trws_ && !attempt([&] { trws_.emplace(graph_); })) return false;
-    const TrwsOptions options{
-        .max_iterations = iterations, .gap = quest_.gap, .tolerance = 1e-6, .initial_labels = best_.labels};
-    return take(trws_->run(quest_.step(share, options)));
+  void solve_smooth() { settled_ = bound(last_iterations, 0.7); }
+  void bound_briefly() { bound(first_iterations, 0.3); }
+  void bound_fully() { bound(last_iterations, thorough_ ? 0.5 : 0.8); }
+
+  void propagate() {
+    const BpOptions options{.max_iterations = 20, .precision = Precision::narrow};
+    take(solve_in_share(pairwise_ ? 0.3 : 0.7, options, run_bp<T>));
   }
 
-  void polish() {
-    if (!quest_.over(best_) && (graph_.max_label_count() > 2 || best_.energy == infinity)) {
-      const ExpansionOptions options{.initial_labels = best_.labels, .max_iterations = 4};
-      quest_.merge(expansion(graph_, quest_.step(0.3, options)), best_);
-    }
-    if (quest_.over(best_)) return;
-    const LocalSearchOptions options{.initial_labels = best_.labels, .region_labellings = 256, .max_iterations = 4};
-    quest_.merge(local_search(graph_, quest_.step(0.3, options)), best_);
+  void expand() {
+    merge(solve_in_share(0.3, ExpansionOptions{.initial_labels = best_.labels, .max_iterations = 4}, run_expansion<T>));
+  }
+  void search_briefly() { search_locally(0.3, {.region_labellings = 256, .max_iterations = 4}); }
+  void search_fully() { search_locally(0.9, {}); }
+
+ protected:
+  /// Frees what TRW-S holds, and ends the stages of this class.
+  void retire() {
+    active_ = trws_finished_ = false;
+    trws_memory_.reset();
+    trws_.reset();
   }
 
   const FactorGraph<T>& graph_;
   Solution& best_;
-  Quest& quest_;
-  std::optional<Trws<T>> trws_;
-  double message_entries_ = 0, trws_seconds_ = 0;
-  bool pairwise_ = true;
-  bool cuttable_ = true;
-  bool smooth_ = true;
-  bool has_taken_ = false;
+  MinimizeContext& context_;
+  Run& run_;
+  bool active_ = true;
+  bool thorough_ = false;  // Whether a long local search is to follow TRW-S.
+
+ private:
+  static constexpr int first_iterations = 16;
+  static constexpr int last_iterations = 200;
+
+  [[nodiscard]] double labelling_bytes() const { return sizeof(Label) * size_.variables; }
+  [[nodiscard]] double qpbf_bytes() const { return 24 * size_.variables + 96 * size_.uses; }
+  [[nodiscard]] double index_seconds() const { return cost_model::indexed_variable * (size_.variables + size_.uses); }
+  [[nodiscard]] bool moves_help() const { return graph_.max_label_count() > 2 || best_.energy == infinity; }
+
+  /// Runs a solver with a share of the time that is left.
+  template <class Options, class Solver>
+  [[nodiscard]] Solution solve_in_share(double share, const Options& options, const Solver& solver) {
+    Run part(run_, share * run_.seconds_left());
+    const Run::Reservation initial_labels(part, labelling_bytes());
+    return solver(graph_, options, part);
+  }
+
+  bool merge(Solution found) { return context_.merge(std::move(found), best_); }
+
+  /// Merges another method's answer, and fuses its labels with the best. Returns whether the energy fell.
+  bool take(Solution found) {
+    // Until one is taken the best may be only a rough start.
+    const bool fuses = std::exchange(has_taken_, true) && cuttable_ && found.energy != best_.energy &&
+                       found.labels.size() > 0 && best_.labels.size() > 0;
+    if (!fuses) return merge(std::move(found));
+    const Labels other = found.energy < best_.energy ? best_.labels : found.labels;
+    const double before = best_.energy;
+    merge(std::move(found));
+    const auto fusion = [&](const FactorGraph<T>& graph, const Labels& first, Run& part) {
+      return run_fusion(graph, first, best_.labels, part);
+    };
+    const auto cost = [&] { return Estimate{index_seconds(), fusion_bytes(graph_)}; };
+    if (!done()) attempt("fusion", cost, [&] { merge(solve_in_share(0.2, other, fusion)); }, run_, context_.report);
+    return best_.energy < before;
+  }
+
+  /// TRW-S from where it stopped, then moves if the energy fell. Returns whether it did.
+  bool bound(int iterations, double share) {
+    const TrwsOptions options{
+        .max_iterations = iterations, .gap = context_.gap, .tolerance = 1e-6, .initial_labels = best_.labels};
+    trws_memory_.reset();
+    trws_finished_ = false;
+    Solution found = solve_in_share(share, options,
+                                    [&](const auto&, const auto&, Run& part) { return trws_->resume(options, part); });
+    trws_memory_.emplace(run_, trws_->bytes());
+    trws_finished_ = found.stop != Stop::time && found.stop != Stop::interrupted;
+    if (!take(std::move(found))) return false;
+    static constexpr auto polish = std::to_array<Stage<Descent>>({
+        {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
+        {"local-search", &Descent::is_rough, &Descent::local_search_cost, &Descent::search_briefly},
+    });
+    run_plan(polish, *this, run_, context_.report);
+    return true;
+  }
+
+  void search_locally(double share, LocalSearchOptions options) {
+    options.initial_labels = best_.labels;
+    options.seed = context_.seed;
+    merge(solve_in_share(share, options, run_local_search<T>));
+  }
+
+  GraphSize size_;
+  std::unique_ptr<TrwsState> trws_;
+  std::optional<Run::Reservation> trws_memory_;
+  double trws_seconds_ = 0;
+  bool pairwise_ = true, cuttable_ = true, smooth_ = true;
+  bool settled_ = false;  // Whether TRW-S has done all that there is to do on a smooth graph.
+  bool has_taken_ = false, trws_finished_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
