@@ -1,6 +1,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "quadrille/learn/detail/kmeans.hpp"
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "support/catch.hpp"
@@ -91,8 +92,8 @@ TEST_CASE("k-means ends with each patch at its nearest centre") {
   const detail::PatchRows patches = add_noise(weave(301, 13, 4), 4, 0.3).cast<std::uint8_t>();
   for (const int clusters : {1, 7, 33}) {
     detail::KMeans kmeans(patches, clusters, 1);
-    for (int round = 0; round < 60; ++round) kmeans.iterate(1 + round % 2);
-    REQUIRE(kmeans.iterate(1) == 0);
+    for (int round = 0; round < 60; ++round) kmeans.iterate({1 + round % 2});
+    REQUIRE(kmeans.iterate({}) == 0);
     Image<double> centres = Image<double>::Zero(clusters, patches.cols());
     for (int n = 0; n < patches.rows(); ++n) {
       const int q = kmeans.members()[n];

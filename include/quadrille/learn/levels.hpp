@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <random>
 
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/errors.hpp"
 
 namespace quadrille {
@@ -85,9 +85,9 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 [[nodiscard]] inline Image<Label> add_noise(Image<Label> image, Label levels, double noise, std::uint64_t seed = 0) {
   detail::check_levels(levels);
   detail::check_noise(noise);
-  std::mt19937_64 random(seed);
+  detail::Random random(seed);
   for (Label& pixel : std::span(image.data(), image.size())) {
-    if (std::ldexp(static_cast<double>(random()), -64) < noise) pixel = static_cast<Label>(random() % levels);
+    if (random.uniform() < noise) pixel = static_cast<Label>(random.below(levels));
   }
   return image;
 }

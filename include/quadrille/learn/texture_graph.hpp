@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
-#include "quadrille/learn/texture_prior.hpp"
+#include "quadrille/learn/detail/prior_costs.hpp"
 #include "quadrille/potentials/mixture.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
@@ -40,7 +40,7 @@ namespace detail {
 
 inline PotentialId add_layer_potential(FactorGraph<float>& graph, const TexturePrior& prior, const PatchLayer& layer) {
   if (prior.kind == PriorKind::patterns) return graph.add_potential(layer_patterns(layer, prior.levels));
-  DenseFunctions dense = layer_functions(layer, prior.levels);
+  PatchFunctions dense = layer_functions(layer, prior.levels);
   const Shape shape(dense.arity, prior.levels);
   return prior.kind == PriorKind::mixture
              ? graph.add_potential(Mixture(shape, std::move(dense.offsets), std::move(dense.weights), layer.cap))

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <random>
 #include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/simd.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -34,7 +34,7 @@ class KMeans {
   [[nodiscard]] const std::vector<int>& members() const { return members_; }
 
   /// Assigns each patch to its nearest centre, and moves the centres. Returns the share of patches that changed sides.
-  double iterate(int threads) {
+  double iterate(Threads threads) {
     const std::vector<int> before = members_;
     constexpr std::size_t chunk = 32 * group;
     parallel_for((members_.size() + chunk - 1) / chunk, threads, [&](std::size_t c, int /*thread*/) {
@@ -69,7 +69,7 @@ class KMeans {
   }
 
   void restart(std::size_t q) {
-    place(q, patches_.row(static_cast<Eigen::Index>(random_() % members_.size())).cast<float>());
+    place(q, patches_.row(static_cast<Eigen::Index>(random_.below(members_.size()))).cast<float>());
   }
 
   /// The nearest centre has the least `|c|^2 / 2 - c . x`.
@@ -105,7 +105,7 @@ class KMeans {
   Buffer<float> centres_;  // By pack of clusters, pixel and lane.
   Buffer<float> half_norms_;
   std::vector<int> members_;
-  std::mt19937_64 random_;
+  Random random_;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <random>
 #include <vector>
 
 #include "quadrille/learn/detail/kmeans.hpp"
@@ -73,8 +72,7 @@ struct LayerPlan {
 };
 
 /// All patches of the images, or an even sample of them if there are very many.
-[[nodiscard]] inline PatchRows sample_patches(const CleanImages& images, const LayerPlan& plan,
-                                              std::mt19937_64& random) {
+[[nodiscard]] inline PatchRows sample_patches(const CleanImages& images, const LayerPlan& plan, Random& random) {
   constexpr Eigen::Index most = 80'000;
   const Eigen::Index side = plan.side;
   const int views = plan.mirrored ? 4 : 1;
@@ -97,7 +95,7 @@ struct LayerPlan {
     for (Eigen::Index y = 0; y + side <= image.rows(); ++y) {
       for (Eigen::Index x = 0; x + side <= image.cols(); ++x) {
         for (int view = 0; view < views; ++view) {
-          if (static_cast<Eigen::Index>(random() % left--) < patches.rows() - taken) take(image, y, x, view);
+          if (static_cast<Eigen::Index>(random.below(left--)) < patches.rows() - taken) take(image, y, x, view);
         }
       }
     }
@@ -108,9 +106,9 @@ struct LayerPlan {
 /// Sets a layer's members and counts. A run that has expired still gets one round of k-means.
 inline void count_clusters(const CleanImages& images, Label levels, const LayerPlan& plan, std::uint64_t seed, Run& run,
                            PatchLayer& layer) {
-  std::mt19937_64 random(seed);
+  Random random(seed);
   const PatchRows patches = sample_patches(images, plan, random);
-  KMeans kmeans(patches, plan.clusters, random());
+  KMeans kmeans(patches, plan.clusters, random.bits());
   for (int round = 1; kmeans.iterate(run.threads()) > 1e-3 && round < plan.rounds; ++round) {
     if (!run.proceed({"k-means", 1.0 * round / plan.rounds})) break;
   }

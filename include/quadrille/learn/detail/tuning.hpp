@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "quadrille/learn/detail/logistic.hpp"
-#include "quadrille/learn/restore.hpp"
+#include "quadrille/learn/detail/restore_impl.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -72,7 +72,7 @@ inline double tune_minimum(TexturePrior& prior, const Image<Label>& clean, const
     const double fraction = static_cast<double>(errors.size()) / most_tries;
     const auto go_on = [&](const Progress& /*inner*/) { return run.proceed({"tuning", fraction}); };
     if (!errors.empty() && (fraction >= 1 || !go_on({}))) return infinity;
-    Run trial(run.threads(), run.seconds_left(), go_on);
+    Run trial(run, infinity, go_on);
     Report unused;
     return errors[point] = mean_absolute_error(restore_image(prior_at(point), noisy, trial, unused), clean);
   };
