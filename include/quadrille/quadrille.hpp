@@ -14,6 +14,8 @@
 #include "quadrille/graph/evidence.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/graph/qpbf.hpp"
+#include "quadrille/io/bif_reader.hpp"
+#include "quadrille/io/cnf_reader.hpp"
 #include "quadrille/io/qdm_reader.hpp"
 #include "quadrille/io/qdm_writer.hpp"
 #include "quadrille/io/qubo_reader.hpp"

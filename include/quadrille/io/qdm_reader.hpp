@@ -2,118 +2,26 @@
 #pragma once
 
 #include <istream>
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "quadrille/io/detail/qdm_potentials.hpp"
+#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/potentials/deviations.hpp"
+#include "quadrille/potentials/fourier.hpp"
+#include "quadrille/potentials/label_cost.hpp"
+#include "quadrille/potentials/mixture.hpp"
+#include "quadrille/potentials/pairwise.hpp"
+#include "quadrille/potentials/patterns.hpp"
+#include "quadrille/potentials/pn_potts.hpp"
 
 namespace quadrille {
-namespace detail {
-
-template <Cost T>
-class QdmReader {
- public:
-  explicit QdmReader(Tokenizer& tokens) : tokens_(tokens), graph_(tokens) {}
-
-  [[nodiscard]] FactorGraph<T> read() && {
-    expect_version(tokens_, "quadrille", qdm_version);
-    tokens_.located([&] {
-      while (!tokens_.accept("end")) read_record();
-    });
-    return std::move(graph_).finish();
-  }
-
- private:
-  void read_record() {
-    if (tokens_.accept("factors")) return read_factors();
-    if (tokens_.accept("potential")) return read_potential(tokens_, graph_);
-    if (tokens_.accept("variables")) return read_variables();
-    if (tokens_.accept("constant")) return graph_.add_constant(tokens_.number("a constant"));
-    if (tokens_.accept("unaries")) return read_unaries();
-    if (tokens_.accept("grid")) return read_grid();
-    if (tokens_.accept("stencil")) return read_stencil();
-    tokens_.unexpected(tokens_.word("a record or 'end'"), "a record or 'end'");
-  }
-
-  void read_variables() {
-    const std::int64_t count = tokens_.count("a variable count", limits::variables);
-    const Label labels = read_label_count(tokens_);
-    graph_.add_variables(count, labels);
-    if (count > 0) runs_.push_back({graph_.variable_count(), labels});
-  }
-
-  void read_unaries() {
-    for (Variable v = 0; const auto [end, labels] : runs_) {
-      for (; v < end; ++v) {
-        for (Label l = 0; l < labels; ++l) graph_.add_unary(v, l, tokens_.number("a unary cost"));
-      }
-    }
-  }
-
-  [[nodiscard]] PotentialId read_potential_id() {
-    const std::int64_t id = tokens_.integer("a potential's number");
-    if (id >= static_cast<std::int64_t>(graph_.potential_count())) tokens_.fail("potential ", id, " is not defined");
-    return static_cast<PotentialId>(id);
-  }
-
-  void read_factors() {
-    const PotentialId id = read_potential_id();
-
-    for (std::int64_t rows = tokens_.integer("a factor count"); rows > 0; --rows) {
-      const double weight = tokens_.number("a factor's weight");
-      scope_.clear();
-      for (int left = graph_.arity(id); left > 0; --left) scope_.push_back(read_int(tokens_, "a variable"));
-      graph_.add_factor(id, scope_, weight);
-    }
-  }
-
-  void read_grid() {
-    const Variable first = read_int(tokens_, "the first variable of a grid");
-    std::vector<Eigen::Index> extents(tokens_.count("a grid's dimension", Grid::max_dimensions, 1));
-    for (Eigen::Index& extent : extents) extent = tokens_.integer("an extent of a grid", 1);
-    grid_.emplace(first, extents);
-    const Variable end = first + grid_->size();
-    require(end <= graph_.variable_count(), "the grid needs ", end, " variables, but only ", graph_.variable_count(),
-            " are declared");
-  }
-
-  void read_stencil() {
-    if (!grid_) tokens_.fail("a stencil needs a 'grid' record before it");
-    const PotentialId id = read_potential_id();
-    const int step = read_int(tokens_, "a stencil's step", 1);
-    std::vector<int> offsets;
-    for (int k = graph_.arity(id) * grid_->dimensions(); k > 0; --k) {
-      offsets.push_back(read_int(tokens_, "an offset", std::numeric_limits<int>::min()));
-    }
-    const Stencil stencil(*grid_, std::move(offsets), step);
-    const bool each = tokens_.accept("weights");
-    if (!each) tokens_.expect("weight");
-    std::vector<double> weights;
-    read_numbers(tokens_, each ? stencil.size() : 1, "a factor's weight", weights);
-    graph_.add_factors(id, stencil, std::move(weights));
-  }
-
-  struct VariableRun {
-    Variable end;
-    Label labels;
-  };
-
-  Tokenizer& tokens_;
-  GraphBuilder<T> graph_;
-  std::vector<VariableRun> runs_;
-  std::vector<Variable> scope_;
-  std::optional<Grid> grid_;
-};
-
-}  // namespace detail
 
 /// Reads a .qdm model. `name` stands in error messages. Throws `ParseError` with the line and the cause, or
 /// `LimitExceeded`.
 template <Cost T = double>
-[[nodiscard]] FactorGraph<T> read_qdm(std::istream& in, const std::string& name = "model") {
-  detail::Tokenizer tokens(in, name);
-  return detail::QdmReader<T>(tokens).read();
-}
+[[nodiscard]] FactorGraph<T> read_qdm(std::istream& in, const std::string& name = "model");
 
 }  // namespace quadrille
+
+#ifndef QUADRILLE_COMPILED
+#include "quadrille/io/detail/qdm_reader_impl.hpp"
+#endif

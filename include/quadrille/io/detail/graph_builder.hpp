@@ -69,6 +69,11 @@ class GraphBuilder {
     for (Label label = 0; label < shape.front(); ++label) add_unary(scope.front(), label, costs[label]);
   }
 
+  /// Counts table entries that the file gives by repetition, so that a few bytes cannot ask for any amount of memory.
+  void count_repeated_entries(double entries) {
+    require_within(repeated_entries_ += entries, limits::table_entries, "table entries given by repetition");
+  }
+
   /// Requires the end of the file.
   [[nodiscard]] FactorGraph<T> finish() && {
     tokens_.expect_end();
@@ -113,6 +118,7 @@ class GraphBuilder {
   std::vector<int> arities_;
   Variable variables_ = 0;
   std::int64_t labels_ = 0, positions_ = 0;
+  double repeated_entries_ = 0;
 };
 
 /// The variables of a format that lists each label count, and the scopes over them.

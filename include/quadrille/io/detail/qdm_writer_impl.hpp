@@ -1,0 +1,61 @@
+// The definitions of qdm_writer.hpp.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "quadrille/io/detail/qdm_potentials.hpp"
+#include "quadrille/io/qdm_writer.hpp"
+
+namespace quadrille::detail {
+
+template <Cost T>
+void write_variables(std::ostream& out, const FactorGraph<T>& graph) {
+  for (Variable first = 0, end = 0; first < graph.variable_count(); first = end) {
+    while (end < graph.variable_count() && graph.label_count(end) == graph.label_count(first)) ++end;
+    out << "variables " << Exact{end - first} << ' ' << Exact{graph.label_count(first)} << '\n';
+  }
+  if (graph.constant() != 0) out << "constant " << Exact{graph.constant()} << '\n';
+  if (std::ranges::all_of(graph.unaries(), [](T cost) { return cost == 0; })) return;
+  out << "unaries\n";
+  for (Variable v = 0; v < graph.variable_count(); ++v) {
+    write_numbers(out, graph.unaries(v));
+    out << '\n';
+  }
+}
+
+template <Cost T>
+void write_batch(std::ostream& out, const Batch<T>& batch) {
+  const Exact id{static_cast<int>(batch.potential_id)};
+  if (const Stencil* stencil = batch.stencil) {
+    out << "grid " << Exact{stencil->grid().first()} << ' ' << Exact{stencil->grid().dimensions()};
+    write_numbers(out, stencil->grid().extents());
+    out << "\nstencil " << id << ' ' << Exact{stencil->step()} << ' ';
+    write_numbers(out, stencil->offsets());
+    out << (batch.weights.size() == 1 ? "  weight" : "  weights");
+    write_numbers(out, batch.weights);
+    out << '\n';
+    return;
+  }
+  out << "factors " << id << ' ' << Exact{batch.size} << '\n';
+  std::vector<Variable> unused;
+  for (std::size_t k = 0; k < batch.size; ++k) {
+    out << ' ' << Exact{batch.weight(k)} << ' ';
+    write_numbers(out, batch.scope(k, unused));
+    out << '\n';
+  }
+}
+
+template <Cost T>
+void write_qdm_text(std::ostream& out, const FactorGraph<T>& model) {
+  out << "quadrille " << Exact{qdm_version} << '\n';
+  write_variables(out, model);
+  for (std::size_t p = 0; p < model.potential_count(); ++p) {
+    write_potential(out << "potential ", model.potential(static_cast<PotentialId>(p)));
+    out << '\n';
+  }
+  for (std::size_t b = 0; b < model.batch_count(); ++b) write_batch(out, model.batch(b));
+  finish_writing(out << "end\n");
+}
+
+}  // namespace quadrille::detail
