@@ -49,6 +49,14 @@ foreach(folder ${folders})
   list(PREPEND all ${sources})
 endforeach()
 quadrille_test_executable(all ${all})
+if(QUADRILLE_PROGRAMS)  # For docs/opencv.md. Debian's packages of single OpenCV modules have no CMake configuration.
+  find_path(OPENCV_INCLUDE_DIR opencv2/core.hpp PATH_SUFFIXES opencv4 opencv5 REQUIRED)
+  find_library(OPENCV_CORE_LIBRARY opencv_core REQUIRED)
+  foreach(target test_snippets test_all)
+    target_include_directories(${target} SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+    target_link_libraries(${target} PRIVATE ${OPENCV_CORE_LIBRARY})
+  endforeach()
+endif()
 set_target_properties(test_all PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 # One CTest entry for each name of a source file.
