@@ -1,4 +1,6 @@
 // The experiments of Rother, Kohli, Feng and Jia (CVPR 2009). It prints their tables, and writes their pictures.
+#include <CLI/CLI.hpp>
+
 #include "common/program.hpp"
 #include "paper/sparsity.hpp"
 #include "paper/transformations.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/images.hpp"
+#include "common/magick.hpp"
 
 namespace bench {
 
@@ -24,19 +24,19 @@ struct Chart {
 };
 
 inline void draw_chart(const Chart& chart, const std::string& path) {
-  const cv::Rect area(80, 50, 640, 440);
-  const cv::Scalar ink(40, 40, 40);
-  const std::array<cv::Scalar, 8> colours = {{{180, 119, 31},
-                                              {14, 127, 255},
-                                              {44, 160, 44},
-                                              {40, 39, 214},
-                                              {189, 103, 148},
-                                              {75, 86, 140},
-                                              {194, 119, 227},
-                                              {127, 127, 127}}};
-  cv::Mat3b sheet(560, 940, {255, 255, 255});
-  const auto write = [&](const std::string& words, cv::Point at, const cv::Scalar& colour) {
-    cv::putText(sheet, words, at, cv::FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv::LINE_AA);
+  struct Point {
+    double x, y;
+  };
+  constexpr Point corner = {80, 50};
+  constexpr Point extent = {640, 440};
+  constexpr std::array colours = {"#1f77b4", "#ff7f0e", "#2ca02c", "#d62728",
+                                  "#9467bd", "#8c564b", "#e377c2", "#7f7f7f"};
+  program::start_magick();
+  Magick::Image sheet(Magick::Geometry(940, 560), "white");
+  const auto line = [&](Point from, Point to, const char* colour, double width) {
+    sheet.strokeColor(colour);
+    sheet.strokeWidth(width);
+    sheet.draw(Magick::DrawableLine(from.x, from.y, to.x, to.y));
   };
   const auto shown = [](double value) { return value > 0 && std::isfinite(value); };
 
@@ -52,33 +52,35 @@ inline void draw_chart(const Chart& chart, const std::string& path) {
   low = std::min(low, high - 1);
   const auto place = [&](std::size_t tick, double exponent) {
     const double across = static_cast<double>(tick) / std::max(1.0, static_cast<double>(chart.ticks.size()) - 1);
-    return cv::Point(cvRound(area.x + area.width * across),
-                     cvRound(area.y + area.height * (high - std::max<double>(exponent, low)) / (high - low)));
+    const double down = (high - std::max<double>(exponent, low)) / (high - low);
+    return Point{std::round(corner.x + extent.x * across), std::round(corner.y + extent.y * down)};
   };
   for (int exponent = low; exponent <= high; ++exponent) {
-    const cv::Point left = place(0, exponent);
-    cv::line(sheet, left, left + cv::Point(area.width, 0), {225, 225, 225});
-    write("1e" + std::to_string(exponent), left + cv::Point(-66, 5), ink);
+    const Point left = place(0, exponent);
+    line(left, {left.x + extent.x, left.y}, "#e1e1e1", 1);
+    program::write_text(sheet, "1e" + std::to_string(exponent), left.x - 66, left.y + 5);
   }
   for (std::size_t tick = 0; tick < chart.ticks.size(); ++tick) {
-    write(chart.ticks[tick], place(tick, low) + cv::Point(-5 * static_cast<int>(chart.ticks[tick].size()), 24), ink);
+    const Point foot = place(tick, low);
+    program::write_text(sheet, chart.ticks[tick], foot.x - 5.0 * std::ssize(chart.ticks[tick]), foot.y + 24);
   }
-  write(chart.title, {area.x, 28}, ink);
-  write(chart.axis, {area.x + area.width / 2 - 24, area.br().y + 54}, ink);
+  program::write_text(sheet, chart.title, corner.x, 28);
+  program::write_text(sheet, chart.axis, corner.x + extent.x / 2 - 24, corner.y + extent.y + 54);
   for (std::size_t k = 0; k < chart.series.size(); ++k) {
     const auto& [name, values] = chart.series[k];
-    const cv::Scalar& colour = colours.at(k % colours.size());
-    write(name, {area.br().x + 20, area.y + 10 + 24 * static_cast<int>(k)}, colour);
+    const char* colour = colours.at(k % colours.size());
+    program::write_text(sheet, name, corner.x + extent.x + 20, corner.y + 10 + 24.0 * k, colour);
     for (std::size_t tick = 0; tick < values.size(); ++tick) {
       if (!shown(values[tick])) continue;
-      const cv::Point point = place(tick, std::log10(values[tick]));
-      cv::circle(sheet, point, 3, colour, cv::FILLED, cv::LINE_AA);
-      if (tick > 0 && shown(values[tick - 1]))
-        cv::line(sheet, place(tick - 1, std::log10(values[tick - 1])), point, colour, 2, cv::LINE_AA);
+      const Point point = place(tick, std::log10(values[tick]));
+      sheet.fillColor(colour);
+      sheet.strokeColor(colour);
+      sheet.draw(Magick::DrawableCircle(point.x, point.y, point.x + 2, point.y));
+      if (tick > 0 && shown(values[tick - 1])) line(place(tick - 1, std::log10(values[tick - 1])), point, colour, 2);
     }
   }
   program::ImageFile file(path);
-  file.draw(sheet);
+  file.draw(program::from_magick(sheet));
   file.commit();
 }
 

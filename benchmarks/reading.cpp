@@ -1,11 +1,14 @@
 // Reading each model format from memory, at one size and at ten times that. The model is a grid of 4 labels with a
-// table on each edge, and for .qubo of 2 labels.
+// table on each edge, and for .qubo of 2 labels. A .bif network gives each site its left and upper neighbours as
+// parents, and a .cnf formula has four random clauses of three literals for each.
 #include <benchmark/benchmark.h>
 
 #include <cmath>
 #include <random>
 #include <sstream>
 
+#include "quadrille/io/bif_reader.hpp"
+#include "quadrille/io/cnf_reader.hpp"
 #include "quadrille/io/qdm_reader.hpp"
 #include "quadrille/io/qdm_writer.hpp"
 #include "quadrille/io/qubo_reader.hpp"
@@ -20,9 +23,10 @@ namespace {
 namespace qd = quadrille;
 using Model = qd::FactorGraph<double>;
 
+constexpr int columns = 200;
+
 /// `cost_of` turns a whole number from 1 to 9999 into the cost that the file will spell with those four digits.
 Model random_grid(int rows, qd::Label labels, double (*cost_of)(double)) {
-  constexpr int columns = 200;
   Model model(rows * columns, labels);
   std::mt19937 random(1);
   std::vector<double> costs(labels * labels);
@@ -33,6 +37,29 @@ Model random_grid(int rows, qd::Label labels, double (*cost_of)(double)) {
     }
   }
   return model;
+}
+
+void write_network(std::ostream& out, const Model& sites) {
+  for (qd::Variable v = 0; v < sites.variable_count(); ++v) {
+    out << "variable v" << v << " {\n  type discrete [ 2 ] { yes, no };\n}\nprobability ( v" << v;
+    if (v < columns) {
+      out << " ) {\n  table 0.25, 0.75;\n}\n";
+      continue;
+    }
+    out << " | v" << v - 1 << ", v" << v - columns << " ) {\n";
+    for (const char* row : {"yes, yes", "no, yes", "yes, no", "no, no"}) out << "  (" << row << ") 0.1234, 0.8766;\n";
+    out << "}\n";
+  }
+}
+
+void write_formula(std::ostream& out, const Model& sites) {
+  const int count = sites.variable_count();
+  std::mt19937 random(1);
+  out << "p cnf " << count << ' ' << 4 * count << '\n';
+  for (int clause = 0; clause < 4 * count; ++clause) {
+    for (int k = 0; k < 3; ++k) out << (random() % 2 == 0 ? "-" : "") << 1 + random() % count << ' ';
+    out << "0\n";
+  }
 }
 
 template <class Write, class Read>
@@ -67,5 +94,7 @@ int main(int argc, char** argv) {
       "wcsp", 4, whole, [](auto& out, const Model& model) { qd::write_wcsp(out, model); },
       [](auto& in) { return qd::read_wcsp(in).graph; });
   add_format("qubo", 2, whole, qd::write_qubo<Model>, [](auto& in) { return qd::read_qubo(in); });
+  add_format("bif", 2, whole, write_network, [](auto& in) { return qd::read_bif(in).graph; });
+  add_format("cnf", 2, whole, write_formula, [](auto& in) { return qd::read_cnf(in); });
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -3,6 +3,7 @@
 //
 // DATA holds FAMILY/NAME.uai, each with its .uai.evid and perhaps a .uai.MAR, and answers.tsv with the columns
 // family, name and log10_z.
+#include <CLI/CLI.hpp>
 #include <iomanip>
 #include <map>
 #include <regex>

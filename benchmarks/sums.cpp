@@ -1,4 +1,6 @@
 // Error and time of one method for log Z or marginals over a folder of UAI instances, beside the peers' figures.
+#include <CLI/CLI.hpp>
+
 #include "quadrille/solve/sums.hpp"
 
 #include <cstdio>

@@ -4,6 +4,7 @@
 //
 // For two levels a folder holds train.png, validation.png, test.png and test-noisy.png. For more it holds original.png,
 // which is reduced to 256 x 256, quantised, and cut into three such strips.
+#include <CLI/CLI.hpp>
 #include <cstdio>
 #include <map>
 
@@ -22,8 +23,7 @@ struct Strips {
 Strips read_strips(const std::string& folder, qd::Label levels) {
   const auto read = [&](const char* name) { return qd::to_levels(program::read_grey(folder + name), 2); };
   if (levels == 2) return {read("/train.png"), read("/validation.png"), read("/test.png"), read("/test-noisy.png")};
-  const cv::Mat1f grey = program::reduced_texture(folder + "/original.png");
-  const qd::Image<qd::Label> whole = qd::to_levels(Eigen::Map<const qd::Image<float>>(grey[0], 256, 256), levels);
+  const qd::Image<qd::Label> whole = qd::to_levels(program::reduced_texture(folder + "/original.png"), levels);
   return {whole.topRows(85), whole.middleRows(85, 85), whole.bottomRows(86),
           qd::add_noise(whole.bottomRows(86), levels, 0.6, 1)};
 }

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <random>
 
+#include "common/program.hpp"
 #include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/transform/binary.hpp"
@@ -42,15 +43,15 @@ void score_stereo(benchmark::State& state, const fs::path& scene, int disparitie
 }
 
 qd::FactorGraph<double> segmentation_energy(const std::string& image_path, const std::string& trimap, bool pairwise) {
-  const cv::Mat3f image = program::read_colour(image_path);
-  return segment::energy(image, segment::read_trimap(trimap, image.size()), pairwise);
+  const program::ColourImage image = program::read_colour(image_path);
+  return segment::energy(image, segment::read_trimap(trimap, image), pairwise);
 }
 
 void score_segmentation(benchmark::State& state, const std::string& stem, bool pairwise_only) {
   const auto graph = segmentation_energy(stem + "_image.png", stem + "_lasso.png", pairwise_only);
   qd::Labels labels;
   for ([[maybe_unused]] auto turn : state) {
-    const qd::detail::Run clock(1, qd::infinity, {});
+    const program::Stopwatch clock;
     const qd::BinaryGraph reduced = qd::to_qpbf(graph);
     labels = reduced.decode(qd::qpbo(reduced.graph).labels);
     state.SetIterationTime(clock.seconds());
@@ -66,7 +67,7 @@ void score_segmentation(benchmark::State& state, const std::string& stem, bool p
 template <qd::Cost T>
 void change_unaries(qd::FactorGraph<T>& graph, const qd::Grid& grid, bool stroke, std::mt19937& random) {
   const auto below = [&](int count) { return std::uniform_int_distribution(0, count - 1)(random); };
-  const int side = cvCeil(std::sqrt(grid.size() / 100.0));
+  const int side = static_cast<int>(std::ceil(std::sqrt(grid.size() / 100.0)));
   const int top = below(grid.rows() - side);
   const int left = below(grid.columns() - side);
   const qd::Variable paint = below(grid.size());
@@ -103,20 +104,21 @@ void add_again(const std::string& name, const qd::Grid& grid, const Build& build
 }
 
 void add_cut_again(const std::string& name, const std::string& image, const std::string& trimap) {
-  const cv::Size size = program::read_colour(image).size();
+  const program::ColourImage pixels = program::read_colour(image);
   add_again<qd::Qpbo<qd::FactorGraph<double>>, qd::QpboOptions>(
-      "qpbo/" + name, {size.height, size.width}, [=] { return segmentation_energy(image, trimap, true); });
+      "qpbo/" + name, {pixels.rows(), pixels.cols()}, [=] { return segmentation_energy(image, trimap, true); });
 }
 
-void add_expansion_again(const std::string& name, const cv::Mat3f& left, const cv::Mat3f& right, int disparities) {
-  add_again<qd::Expansion<float>, qd::ExpansionOptions>("expansion/" + name, {left.rows, left.cols},
+void add_expansion_again(const std::string& name, const program::ColourImage& left, const program::ColourImage& right,
+                         int disparities) {
+  add_again<qd::Expansion<float>, qd::ExpansionOptions>("expansion/" + name, {left.rows(), left.cols()},
                                                         [=] { return stereo::energy(left, right, disparities); });
 }
 
 void add_scene(const fs::path& scene, int disparities, float scale) {
   const std::string name = scene.filename();
   for (const int threads : {1, 2}) {
-    add(qd::detail::text("stereo/", name, "/threads:", threads), [=](benchmark::State& state) {
+    add(program::text("stereo/", name, "/threads:", threads), [=](benchmark::State& state) {
       score_stereo(state, scene, disparities, scale, [=](const auto& graph) { return stereo::solve(graph, threads); });
     });
   }
@@ -149,8 +151,8 @@ int main(int argc, char** argv) {
   } else {
     const std::string stem = QUADRILLE_SOURCE_DIR "/docs/images/coffee";
     add_cut_again("coffee", stem + ".jpg", stem + "-trimap.png");
-    const cv::Mat3f image = program::read_colour(stem + ".jpg");
-    add_expansion_again("coffee", image.colRange(0, 300).clone(), image.colRange(5, 305).clone(), 16);
+    const program::ColourImage image = program::read_colour(stem + ".jpg");
+    add_expansion_again("coffee", image.leftCols(300), image.middleCols(5, 300), 16);
   }
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -1,19 +1,15 @@
 # What the programs and the benchmarks need beyond the library: examples/common, flags, JSON and images.
+set(common ${PROJECT_SOURCE_DIR}/examples/common)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-add_library(program_support INTERFACE)
-target_include_directories(program_support INTERFACE ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(program_support INTERFACE quadrille::compiled CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_library(program_support STATIC ${common}/files.cpp ${common}/program.cpp)
+target_include_directories(program_support PUBLIC ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(program_support PUBLIC quadrille::compiled CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_options(program_support PRIVATE -O1)  # Slow to compile, quick to run.
 
+# Little CMS, on which ImageMagick itself builds, supplies the sRGB profile.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(Magick REQUIRED QUIET IMPORTED_TARGET Magick++)
-add_library(image_support STATIC examples/common/images.cpp)
-target_link_libraries(image_support PRIVATE program_support PkgConfig::Magick)
-
-# Debian's packages of single OpenCV modules come with no CMake configuration.
-find_path(OPENCV_INCLUDE_DIR opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 opencv5 REQUIRED)
-target_include_directories(image_support SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
-foreach(name opencv_core opencv_imgproc opencv_imgcodecs)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
-  target_link_libraries(image_support PUBLIC ${${name}_LIBRARY})
-endforeach()
+pkg_check_modules(Magick REQUIRED QUIET IMPORTED_TARGET Magick++ lcms2)
+add_library(image_support STATIC ${common}/images.cpp ${common}/magick.cpp ${common}/texture.cpp)
+target_link_libraries(image_support PUBLIC program_support PkgConfig::Magick)
+target_compile_options(image_support PRIVATE -O1)

@@ -26,8 +26,8 @@ check_threads() {
 
 check_newest() {
   local prefix=$PWD/build/conda
-  [[ -d $prefix ]] || micromamba create -qy -p "$prefix" -c conda-forge 'eigen>=5' 'catch2>=3' libstdcxx
-  test_in newest -DQUADRILLE_PROGRAMS=OFF -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
+  [[ -d $prefix ]] || micromamba create -qy -p "$prefix" -c conda-forge 'eigen>=5' 'catch2>=3' imagemagick libstdcxx
+  test_in newest -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
     -DCMAKE_CXX_FLAGS=-Werror -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
 }
 
@@ -40,7 +40,7 @@ check_long() {
 check_fuzz() {
   need "${build_packages[@]}" "${clang_packages[@]}"
   local parser parsers=("${@:2}")
-  ((${#parsers[@]})) || parsers=(qdm uai evid wcsp qubo prior)
+  ((${#parsers[@]})) || parsers=(qdm uai evid wcsp qubo bif cnf prior)
   mkdir -p build/fuzz
   clang++-22 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -D_GLIBCXX_ASSERTIONS -Iinclude -isystem /usr/include/eigen3 tests/fuzz/parsers.cpp -o build/fuzz/parsers

@@ -32,9 +32,9 @@ inline void draw_patterns(const qd::PatchLayer& layer, const std::string& path) 
     });
     const qd::Image<std::uint8_t> sureness = (255 * (2 * ones - 1).abs()).cast<std::uint8_t>();
     pictures[q] = captioned(qd::detail::text("Pattern ", q + 1), (ones > 0.5F).cast<qd::Label>());
-    pictures[shown + q] = {"Its deviation costs", program::to_mat(sureness)};
+    pictures[shown + q] = {"Its deviation costs", program::to_colour(sureness)};
   }
-  write_sheet(path, std::move(pictures), shown);
+  write_sheet(path, pictures, shown);
 }
 
 inline void compare_models(const Texture& texture, const std::string& folder) {
@@ -67,7 +67,7 @@ inline void compare_models(const Texture& texture, const std::string& folder) {
       }
     }
   }
-  write_sheet(folder + "/figure5.png", std::move(pictures), 3);
+  write_sheet(folder + "/figure5.png", pictures, 3);
 }
 
 }  // namespace paper

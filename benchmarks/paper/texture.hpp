@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iomanip>
 #include <string>
 #include <vector>
 
@@ -45,21 +46,13 @@ struct Texture {
 [[nodiscard]] inline std::string percent(double share, int decimals = 1) { return fixed(100 * share, decimals) + "%"; }
 
 [[nodiscard]] inline program::Captioned captioned(const std::string& caption, const Picture& picture) {
-  return {caption, program::to_mat(qd::to_greys(picture, 2))};
+  return {caption, program::to_colour(qd::to_greys(picture, 2))};
 }
 
 /// Writes the pictures in rows of `across`.
-inline void write_sheet(const std::string& path, std::vector<program::Captioned> pictures, std::size_t across) {
-  const cv::Mat1b blank(pictures[0].image.size(), 255);
-  pictures.resize((pictures.size() + across - 1) / across * across, {"", blank});
-  std::vector<cv::Mat> rows;
-  for (auto first = pictures.begin(); first != pictures.end(); first += static_cast<std::ptrdiff_t>(across)) {
-    rows.push_back(program::panel({first, first + static_cast<std::ptrdiff_t>(across)}));
-  }
-  cv::Mat sheet;
-  cv::vconcat(rows, sheet);
+inline void write_sheet(const std::string& path, const std::vector<program::Captioned>& pictures, std::size_t across) {
   program::ImageFile file(path);
-  file.draw(sheet);
+  file.draw(program::panel(pictures, across));
   file.commit();
 }
 

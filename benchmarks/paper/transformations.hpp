@@ -90,7 +90,7 @@ class Comparison {
     for (const Row& row : rows_) {
       if (!row.unlabelled) pictures.push_back(captioned(row.form + ", " + row.solver + ": " + error(row), image(row)));
     }
-    write_sheet(path, std::move(pictures), 4);
+    write_sheet(path, pictures, 4);
   }
 
  private:

@@ -1,88 +1,72 @@
-// Files that open or say why not, and output that appears whole or not at all.
+// Files that open or say why not, and the one writer of all programs.
 #pragma once
 
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "quadrille/core/errors.hpp"
+#include "common/messages.hpp"
 
 namespace program {
 
-[[nodiscard]] inline std::ifstream open_input(const std::string& path) {
-  std::ifstream in(path, std::ios::binary);
-  quadrille::detail::require(in.is_open(), path, ": cannot be opened: ", std::strerror(errno));
-  quadrille::detail::require(!std::filesystem::is_directory(path), path, ": is a folder, not a file");
-  return in;
-}
+/// The name that stands for standard input or standard output.
+inline constexpr std::string_view standard_stream = "-";
 
-/// Runs `work`, and adds a file's name to what the library says about its content.
-template <std::invocable Work>
-auto about(const std::string& path, Work work) {
-  try {
-    return work();
-  } catch (const quadrille::LimitExceeded& error) {
-    quadrille::detail::fail<quadrille::LimitExceeded>(path, ": ", error.what());
-  } catch (const quadrille::Error& error) {
-    quadrille::detail::fail(path, ": ", error.what());
-  }
-}
-
-/// Collects a file's content beside it, and puts it in place on `commit`. Until then an older file stays as it was.
-/// Open it before long work, so that a bad path is refused first.
-class OutputFile {
+/// An open file descriptor, or -1.
+class Descriptor {
  public:
-  explicit OutputFile(std::string path) : path_(std::move(path)) {
-    namespace fs = std::filesystem;
-    // A device or a pipe cannot be replaced, only written.
-    const bool replace = !fs::exists(path_) || fs::is_regular_file(path_);
-    if (replace) {
-      check(!fs::exists(path_) || access(path_.c_str(), W_OK) == 0);
-      target_ = fs::weakly_canonical(path_);
-      draft_ = target_.parent_path() / quadrille::detail::text(".quadrille-", getpid(), "-", ++drafts, ".part");
-    }
-    out_.open(replace ? draft_ : fs::path(path_), std::ios::binary);
-    check(out_.is_open());
-    std::error_code ignored;
-    if (replace && fs::exists(target_)) fs::permissions(draft_, fs::status(target_).permissions(), ignored);
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept { std::swap(number_, other.number_); }
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
   }
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile() {
-    std::error_code ignored;
-    std::filesystem::remove(draft_, ignored);
-  }
+  ~Descriptor();
 
-  [[nodiscard]] const std::string& path() const { return path_; }
-
-  /// Calls `write(stream)`, and makes sure that all of it was written.
-  template <std::invocable<std::ostream&> Write>
-  void fill(Write write) {
-    try {
-      write(out_);
-    } catch (const std::exception&) {
-      check(!out_.fail());  // This names the cause.
-      throw;
-    }
-    out_.close();
-    check(!out_.fail());
-  }
-
-  void commit() { check(draft_.empty() || std::rename(draft_.c_str(), target_.c_str()) == 0); }
+  [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] bool is_open() const { return number_ >= 0; }
 
  private:
-  void check(bool done) const {
-    quadrille::detail::require<quadrille::Error>(done, path_, ": cannot be written: ", std::strerror(errno));
-  }
+  int number_ = -1;
+};
 
-  static inline int drafts = 0;
+[[nodiscard]] std::ifstream open_input(const std::string& path);
+/// The same for libraries that take a descriptor. `-` is standard input.
+[[nodiscard]] Descriptor open_descriptor(const std::string& path);
+
+/// In lower case, and without the dot.
+[[nodiscard]] std::string extension_of(const std::filesystem::path& path);
+
+/// Where a result goes. Open it before long work, so that a bad path is refused first.
+///
+/// `-`, a device, a pipe, and a file that the shell has opened are written through. A regular file is replaced, at the
+/// end of any links: the content collects in a file with no name, so that nothing stays behind however the program
+/// ends, and an older file is as it was until `commit`.
+class OutputFile {
+ public:
+  /// Refuses to write over any of `inputs`, under whatever name. Empty ones are skipped.
+  explicit OutputFile(std::string path, const std::vector<std::string>& inputs = {});
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_written_through() const { return target_.empty(); }
+  /// Whether the two would replace the same file.
+  [[nodiscard]] bool collides_with(const OutputFile& other) const;
+
+  /// Calls `write(stream)`, and makes sure that all of it has reached the disk.
+  void fill(const std::function<void(std::ostream&)>& write);
+  /// Puts the content in place, with the mode and, where allowed, the owner of the older file.
+  void commit();
+
+ private:
+  void check(bool done) const;
+  void open_draft();
+  void name_draft(const std::filesystem::path& name) const;
+
   std::string path_;
-  std::filesystem::path target_, draft_;
-  std::ofstream out_;
+  std::filesystem::path target_;
+  Descriptor file_;
 };
 
 }  // namespace program

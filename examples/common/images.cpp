@@ -1,65 +1,266 @@
-// ImageMagick reads the images, because OpenCV takes a cut-off JPEG for a whole one, ignores the maximum of a binary
-// PGM, and decodes before its caller can see the size.
+// ImageMagick reads and writes every image. It gets bytes and the name of a format, never the name of a file, since it
+// finds commands in names such as "a:b[1].png". For large images it makes files of its own, so signals wait for it.
 #include "common/images.hpp"
 
-#include <Magick++.h>
+#include <lcms2.h>
 
-#include <sstream>
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "common/magick.hpp"
+#include "common/signals.hpp"
 
 namespace program {
 namespace {
 
-// What fits the policy that Debian ships for ImageMagick. It refuses a longer side itself, and for a PNG gives no
-// cause.
+using quadrille::LimitExceeded;
+
+// What fits the policy that Debian ships for ImageMagick.
 constexpr std::size_t max_pixels = 50'000'000;
 constexpr std::size_t max_side = 16'000;
 
-/// A coder's warning is about metadata, and leaves the pixels whole.
-template <std::invocable Step>
-void despite_metadata(const Step& step) {
+/// Those that hold nothing but pixels, and that ImageMagick knows by their first bytes and decodes by itself.
+constexpr std::string_view raster_formats =
+    " AVIF BMP CALS CIN DCM DCX DDS DIB DPX EXR FARBFELD FAX FITS GIF HDR HEIC J2K JNG JP2 JPC JPEG JXL MAT MIFF MNG "
+    "PAM"
+    " PBM PCD PCX PDB PFM PGM PGX PICT PNG PPM PSB PSD PWP QOI RLE SCT SFW SGI SUN TIFF TIFF64 TXT VICAR VIFF WEBP XBM"
+    " XCF XPM XWD ";
+
+bool holds(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+std::string format_of(const std::string& path, std::string_view bytes) {
+  start_magick();
+  std::array<unsigned char, 4096> start{};
+  std::copy_n(bytes.begin(), std::min(bytes.size(), start.size()), start.begin());
+  MagickCore::ExceptionInfo* ignored = MagickCore::AcquireExceptionInfo();
+  const MagickCore::MagicInfo* known = MagickCore::GetMagicInfo(start.data(), start.size(), ignored);
+  MagickCore::DestroyExceptionInfo(ignored);
+  require(known != nullptr, path, ": is not an image in any format that is read, or is cut off or damaged");
+  std::string format = MagickCore::GetMagicName(known);
+  require(holds(raster_formats, {" " + format + " "}), path, ": is not an image of plain pixels, but ", format,
+          ", which is not read: convert it to PNG");
+  return format;
+}
+
+/// Whether the pixels are whole in spite of this report: it is about metadata, or about bytes that decoders pass over.
+bool is_harmless(const Magick::Exception& report) {
+  if (dynamic_cast<const Magick::Warning*>(&report) == nullptr || holds(report.what(), {"remature end"})) return false;
+  return dynamic_cast<const Magick::WarningCorruptImage*>(&report) == nullptr ||
+         holds(report.what(), {"extraneous bytes before marker", "Invalid SOS parameters", "unknown JFIF revision",
+                               "Unknown Adobe color transform", "bad ICC marker"});
+}
+
+/// Runs one call of ImageMagick, and turns any report that matters into a refusal that starts with `failure`.
+void attempt(const std::string& path, std::string_view failure, const std::function<void()>& step) {
   try {
     step();
-  } catch (const Magick::WarningCoder&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Magick::Exception& first) {
+    std::string_view cause;
+    for (const Magick::Exception* report = &first; report != nullptr; report = report->nested()) {
+      const std::string_view said = report->what();
+      require<LimitExceeded>(!holds(said, {"exceeds user limit", "exceeds limit", "ExceedsLimit", "resources exhausted",
+                                           "ResourcesExhausted"}),
+                             path, ": is past the limit of ", max_pixels, " pixels, or ", max_side,
+                             " a side, or past those in ImageMagick's policy.xml");
+      if (cause.empty() && !is_harmless(*report)) cause = said.substr(said.find(' ') + 1);  // After the program's name.
+    }
+    require(cause.empty(), path, ": ", failure, " (", cause.substr(0, std::min(cause.find(" `"), cause.find(" @"))),
+            ")");
   }
 }
 
-Magick::Image decode(const std::string& path) {
-  // From memory, since ImageMagick finds commands in names such as "a:b[1].png".
-  std::ostringstream bytes;
-  bytes << open_input(path).rdbuf();
-  if (bytes.view().starts_with("P2") || bytes.view().starts_with("P3")) bytes << '\n';  // Typed pixels may lack it.
-  const Magick::Blob blob(bytes.view().data(), bytes.view().size());
-  Magick::InitializeMagick(nullptr);
-  Magick::Image image;
-  image.subRange(1);
-  try {
-    despite_metadata([&] { image.ping(blob); });
-    quadrille::detail::require<quadrille::LimitExceeded>(
-        image.columns() * image.rows() <= max_pixels && std::max(image.columns(), image.rows()) <= max_side, path, ": ",
-        image.columns(), " x ", image.rows(), " is past the limit of ", max_pixels, " pixels, or ", max_side,
-        " a side");
-    despite_metadata([&] { image.read(blob); });
-    image.autoOrient();
-    // Any other conversion would apply a PNG's gamma, and so change a mask's values.
-    if (image.colorSpace() == Magick::CMYKColorspace) image.colorSpace(Magick::sRGBColorspace);
-  } catch (const Magick::Exception& error) {
-    std::string_view cause = error.what();
-    cause.remove_prefix(cause.find(' ') + 1);  // The program's name.
-    quadrille::detail::fail(path, ": is not an image, is cut off or damaged, or is past the limit of ", max_side,
-                            " pixels a side (", cause.substr(0, cause.find(" `")), ")");
+std::size_t big_endian(std::string_view bytes) {
+  std::size_t value = 0;
+  for (const unsigned char byte : bytes) value = value << 8 | byte;
+  return value;
+}
+
+/// The content of a PNG's eXIf chunk, which ImageMagick 6.9.11 passes over.
+std::string_view png_exif(std::string_view bytes) {
+  for (std::size_t at = 8, length = 0; at + 12 <= bytes.size(); at += 12 + length) {
+    length = big_endian(bytes.substr(at, 4));
+    if (bytes.substr(at + 4, 4) == "eXIf") return bytes.substr(at + 8, length);
   }
-  return image;
+  return {};
+}
+
+/// ImageMagick parses EXIF data only behind the prefix that it has in JPEG, which PNG and WebP leave out.
+void turn_upright(Magick::Image& image, const std::string& format, std::string_view bytes) {
+  if (format == "PNG" || format == "WEBP") {
+    const Magick::Blob profile = image.profile("exif");
+    std::string exif(static_cast<const char*>(profile.data()), profile.length());
+    if (exif.empty() && format == "PNG") exif = png_exif(bytes);
+    if (!exif.starts_with("Exif")) exif.insert(0, "Exif\0\0", 6);
+    Magick::Image carrier(Magick::Geometry(1, 1), "black");
+    carrier.profile("exif", Magick::Blob(exif.data(), exif.size()));
+    const int turn = std::atoi(carrier.attribute("exif:Orientation").c_str());  // NOLINT(bugprone-unchecked-*)
+    if (turn >= 1 && turn <= 8) image.orientation(static_cast<Magick::OrientationType>(turn));
+  }
+  image.autoOrient();
+}
+
+Magick::Blob srgb_profile() {
+  cmsHPROFILE profile = cmsCreate_sRGBProfile();
+  cmsUInt32Number size = 0;
+  cmsSaveProfileToMem(profile, nullptr, &size);
+  std::vector<char> bytes(size);
+  cmsSaveProfileToMem(profile, bytes.data(), &size);
+  cmsCloseProfile(profile);
+  return {bytes.data(), bytes.size()};
+}
+
+/// An image that holds only greys may be a mask or a trimap, whose values neither a profile nor a gamma may change.
+void convert_to_srgb(Magick::Image& image, const std::string& format) {
+  const Magick::ColorspaceType space = image.colorSpace();
+  const bool rgb_or_grey = space == Magick::sRGBColorspace || space == Magick::RGBColorspace ||
+                           space == Magick::GRAYColorspace || space == MagickCore::LinearGRAYColorspace;
+  const bool has_profile = image.profile("icc").length() > 0;
+  const bool linear_light = format == "EXR" || format == "HDR";
+  if (linear_light || !(rgb_or_grey || (has_profile && space == Magick::CMYKColorspace))) {
+    image.colorSpace(Magick::sRGBColorspace);
+  }
+  if (!has_profile || space == Magick::LabColorspace) return;
+  const ColourImage pixels = from_magick(image);
+  const auto is_grey = [](const Colour& pixel) { return pixel.maxCoeff() == pixel.minCoeff(); };
+  if (space != Magick::CMYKColorspace && std::all_of(pixels.data(), pixels.data() + pixels.size(), is_grey)) return;
+  try {
+    image.profile("icc", srgb_profile());
+  } catch (const Magick::Exception&) {  // NOLINT(bugprone-empty-catch): a viewer, too, ignores a profile that is unfit.
+  }
+  if (image.colorSpace() == Magick::CMYKColorspace) image.colorSpace(Magick::sRGBColorspace);
+}
+
+ColourImage decode(const std::string& path, std::string_view bytes) {
+  constexpr std::string_view failure = "is not an image, or is cut off or damaged";
+  const std::string format = format_of(path, bytes);
+  // ImageMagick 6.9.11 gives no cause when it refuses a PNG for its size.
+  if (format == "PNG" && bytes.size() >= 24)
+    check_image_size(path, big_endian(bytes.substr(16, 4)), big_endian(bytes.substr(20, 4)));
+  const HeldSignals held;
+  const Magick::Blob blob(bytes.data(), bytes.size());
+  Magick::Image image;
+  MagickCore::SetImageInfoProgressMonitor(
+      image.imageInfo(),
+      [](auto...) { return HeldSignals::one_waits() ? MagickCore::MagickFalse : MagickCore::MagickTrue; }, nullptr);
+  image.subRange(1);
+  attempt(path, "is in a format that this build of ImageMagick lacks", [&] { image.magick(format); });
+  attempt(path, failure, [&] { image.ping(blob); });
+  check_image_size(path, image.columns(), image.rows());
+  attempt(path, failure, [&] { image.read(blob); });
+  require(image.isValid(), path, ": ", failure);
+  attempt(path, failure, [&] { turn_upright(image, format, bytes); });
+  attempt(path, failure, [&] { convert_to_srgb(image, format); });
+  return from_magick(image);
+}
+
+/// `make` returns the image. The options keep it at 8 bits, exact where the format can be, and free of dates.
+std::string encode(const std::string& path, const std::string& format, const std::function<Magick::Image()>& make) {
+  const HeldSignals held;
+  Magick::Blob blob;
+  attempt(path, "cannot be written in this format; use .png", [&] {
+    Magick::Image image = make();
+    const bool grey = image.colorSpace() == Magick::GRAYColorspace;
+    image.depth(format == "PFM" ? 32 : 8);
+    image.defineValue("png", "bit-depth", "8");
+    image.defineValue("png", "color-type", grey ? "0" : "2");
+    image.defineValue("png", "exclude-chunk", "all");
+    image.defineValue("webp", "lossless", "true");
+    if (format == "JPEG") image.quality(95);
+    if (format == "TIFF") image.compressType(Magick::LZWCompression);
+    if (format == "EXR" || format == "HDR") image.colorSpace(Magick::RGBColorspace);
+    image.write(&blob, format == "PNM" ? (grey ? "PGM" : "PPM") : format);
+  });
+  require(blob.length() > 0, path, ": cannot be written in this format; use .png");
+  return {static_cast<const char*>(blob.data()), blob.length()};
+}
+
+Magick::Image grey_magick(const GreyImage& image) {
+  start_magick();
+  Magick::Image grey(image.cols(), image.rows(), "I", Magick::CharPixel, image.data());
+  grey.type(Magick::GrayscaleType);
+  return grey;
 }
 
 }  // namespace
 
-cv::Mat3f read_colour(const std::string& path) {
-  Magick::Image image = decode(path);
-  cv::Mat3w deep(static_cast<int>(image.rows()), static_cast<int>(image.columns()));
-  image.write(0, 0, image.columns(), image.rows(), "BGR", Magick::ShortPixel, deep.data);
-  cv::Mat3f colour = deep;
-  for (cv::Vec3f& pixel : colour) pixel = {pixel[0] / 257, pixel[1] / 257, pixel[2] / 257};
+void check_image_size(const std::string& name, std::size_t columns, std::size_t rows) {
+  require<LimitExceeded>(std::max(columns, rows) <= max_side && columns * rows <= max_pixels, name, ": ", columns,
+                         " x ", rows, " is past the limit of ", max_pixels, " pixels, or ", max_side, " a side");
+}
+
+ColourImage read_colour(const std::string& path) {
+  std::ifstream in = open_input(path);
+  std::string bytes;
+  for (std::vector<char> block(1 << 16); in.read(block.data(), std::ssize(block)).gcount() > 0;) {
+    if (bytes.empty()) format_of(path, {block.data(), block.size()});  // What is no image need not be read to its end.
+    bytes.append(block.data(), in.gcount());
+    require<LimitExceeded>(std::ssize(bytes) <= quadrille::limits::file_bytes, path, ": is past the limit of ",
+                           quadrille::limits::file_bytes, " bytes");
+  }
+  if (bytes.starts_with("P1") || bytes.starts_with("P2") || bytes.starts_with("P3"))
+    bytes += '\n';  // Typed ones may lack it.
+  return decode(path, bytes);
+}
+
+quadrille::Image<float> read_grey(const std::string& path) {
+  const ColourImage colour = read_colour(path);
+  quadrille::Image<float> grey(colour.rows(), colour.cols());
+  for (Eigen::Index k = 0; k < grey.size(); ++k) {
+    const Colour& pixel = colour(k);
+    grey(k) = pixel[1] + 0.114F * (pixel[2] - pixel[1]) + 0.299F * (pixel[0] - pixel[1]);
+  }
+  return grey;
+}
+
+ColourImage to_colour(const GreyImage& image) {
+  ColourImage colour(image.rows(), image.cols());
+  for (Eigen::Index k = 0; k < image.size(); ++k) colour(k).setConstant(image(k));
   return colour;
+}
+
+ImageFile::ImageFile(const std::string& file, const std::vector<std::string>& inputs) : OutputFile(file, inputs) {
+  const std::map<std::string, std::string> formats = {
+      {"png", "PNG"},  {"tif", "TIFF"},  {"tiff", "TIFF"}, {"bmp", "BMP3"}, {"dib", "BMP3"}, {"webp", "WEBP"},
+      {"jpg", "JPEG"}, {"jpeg", "JPEG"}, {"jpe", "JPEG"},  {"jp2", "JP2"},  {"pbm", "PBM"},  {"pgm", "PGM"},
+      {"ppm", "PPM"},  {"pnm", "PNM"},   {"pxm", "PNM"},   {"pam", "PAM"},  {"pfm", "PFM"},  {"ras", "SUN"},
+      {"sr", "SUN"},   {"exr", "EXR"},   {"hdr", "HDR"},   {"pic", "HDR"}};
+  const std::string extension = extension_of(file);
+  const auto found = formats.find(extension.empty() && is_written_through() ? "png" : extension);
+  require(found != formats.end(), file, ": the extension names no image format that is written; use .png");
+  format_ = found->second;
+}
+
+void ImageFile::store(const std::string& bytes) {
+  fill([&](std::ostream& out) { out << bytes; });
+}
+
+void ImageFile::draw(const ColourImage& picture) {
+  store(encode(path(), format_, [&] { return to_magick(picture); }));
+}
+
+void ImageFile::draw_labels(const GreyImage& labels) {
+  const std::string bytes = encode(path(), format_, [&] { return grey_magick(labels); });
+  const ColourImage back = decode(path(), bytes);
+  require(back.rows() == labels.rows() && back.cols() == labels.cols(), path(),
+          ": this format cannot hold the image; use .png");
+  Eigen::Index changed = 0;
+  for (Eigen::Index k = 0; k < labels.size(); ++k) changed += (back(k).round() != labels(k)).any() ? 1 : 0;
+  if (changed > 0 || format_ == "JPEG") {
+    warn(text(path(), ": this format is lossy, and changes ", changed, " of the ", labels.size(), " pixels; use .png"));
+  }
+  store(bytes);
+}
+
+void ImageFile::draw_numbers(const GreyImage& numbers) {
+  if (format_ != "PFM") return draw_labels(numbers);
+  store(encode(path(), format_, [&] {
+    Magick::Image image = grey_magick(numbers);
+    image.defineValue("quantum", "scale", "255");
+    return image;
+  }));
 }
 
 }  // namespace program

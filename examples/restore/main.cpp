@@ -1,5 +1,7 @@
 // quadrille-restore: learns a texture from a clean image, and restores noisy or incomplete images of it.
+#include <algorithm>
 #include <iomanip>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
@@ -7,12 +9,14 @@
 #include "common/texture.hpp"
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
+#include "quadrille/learn/restore.hpp"
 
 namespace {
 
 namespace qd = quadrille;
 using program::about;
 using program::Json;
+using program::require;
 using Levels = qd::Image<qd::Label>;
 
 struct Flags {
@@ -27,11 +31,20 @@ Levels read_levels(const std::string& path, qd::Label levels) {
   return qd::to_levels(program::read_grey(path), levels);
 }
 
-cv::Mat picture(const Levels& image, qd::Label levels) {
-  cv::Mat colour;
-  cv::cvtColor(program::to_mat(qd::to_greys(image.max(0), levels)), colour, cv::COLOR_GRAY2BGR);
-  colour.setTo(cv::Scalar(60, 60, 220), program::to_mat(image) == qd::missing_pixel);
+/// Missing pixels are red.
+program::ColourImage picture(const Levels& image, qd::Label levels) {
+  program::ColourImage colour = program::to_colour(qd::to_greys(image.max(0), levels));
+  for (Eigen::Index k = 0; k < image.size(); ++k) {
+    if (image(k) == qd::missing_pixel) colour(k) = program::Colour(220, 60, 60);
+  }
   return colour;
+}
+
+template <class A, class B>
+void check_same_size(const qd::Image<A>& a, const std::string& a_name, const qd::Image<B>& b,
+                     const std::string& b_name) {
+  require(a.rows() == b.rows() && a.cols() == b.cols(), a_name, " has ", a.cols(), " x ", a.rows(), " pixels, but ",
+          b_name, " has ", b.cols(), " x ", b.rows());
 }
 
 double share_wrong(const Levels& image, const Levels& truth) {
@@ -41,13 +54,13 @@ double share_wrong(const Levels& image, const Levels& truth) {
 /// The caption gives the error if there is a truth.
 program::Captioned captioned(const std::string& name, const Levels& image, const Levels& truth, qd::Label levels) {
   if (truth.size() == 0) return {name, picture(image, levels)};
-  return {qd::detail::text(name, ": ", std::fixed, std::setprecision(1), 100 * share_wrong(image, truth), "% wrong"),
+  return {program::text(name, ": ", std::fixed, std::setprecision(1), 100 * share_wrong(image, truth), "% wrong"),
           picture(image, levels)};
 }
 
-qd::LearnOptions learn_options(const Flags& flags, program::ProgressBar& bar) {
-  qd::detail::require(flags.prior != "mixture" || !flags.no_deviations,
-                      "a mixture is made of deviation functions: use --no-deviations with --prior envelope");
+qd::LearnOptions learn_options(const Flags& flags) {
+  require(flags.prior != "mixture" || !flags.no_deviations,
+          "a mixture is made of deviation functions: use --no-deviations with --prior envelope");
   qd::LearnOptions options = flags.learn;
   options.kind = flags.pairwise_only         ? qd::PriorKind::pairwise
                  : flags.no_deviations       ? qd::PriorKind::patterns
@@ -55,18 +68,31 @@ qd::LearnOptions learn_options(const Flags& flags, program::ProgressBar& bar) {
                                              : qd::PriorKind::mixture;
   options.seed = flags.common.seed;
   options.threads = flags.common.threads;
-  options.progress = bar.callback();
-  qd::detail::check_learn_options(options);
+  require(options.noise >= 0 && options.noise < 1, "the noise must be at least 0 and below 1, not ", options.noise);
+  require(options.patch != 1, "a patch needs a side of at least 2, not 1");
   return options;
 }
 
+/// Learning that was interrupted has a usable prior only if its shifts have got their weights, and if it removed at
+/// least a tenth of the noise from the validation image.
+qd::LearnedTexture learn_usable(const Levels& train, const qd::LearnOptions& options) {
+  qd::LearnedTexture learned = qd::learn_texture(train, options);
+  if (learned.stop != qd::Stop::interrupted) return learned;
+  const bool weighted = std::ranges::any_of(learned.prior.shifts, [](const auto& shift) { return shift.weight != 0; });
+  const double unrestored = qd::mean_absolute_error(qd::add_noise(train, options.levels, options.noise), train);
+  require(weighted && learned.validation_error < 0.9 * unrestored,
+          "learning was interrupted before it had a usable prior, so nothing is written");
+  return learned;
+}
+
 Json learn(const Flags& flags) {
-  program::ProgressBar bar;
-  qd::LearnOptions options = learn_options(flags, bar);
+  qd::LearnOptions options = learn_options(flags);
   const Levels train = read_levels(flags.image, options.levels);
   if (!flags.validation.empty()) options.validation = read_levels(flags.validation, options.levels);
-  program::OutputFile file(flags.output);
-  const qd::LearnedTexture learned = about(flags.image, [&] { return qd::learn_texture(train, options); });
+  program::OutputFile file(flags.output, {flags.image, flags.validation});
+  program::ProgressBar bar;
+  options.progress = bar.callback();
+  const qd::LearnedTexture learned = about(flags.image, [&] { return learn_usable(train, options); });
   file.fill([&](std::ostream& out) { qd::write_prior(out, learned.prior); });
   file.commit();
   return {{"prior", to_string(options.kind)},
@@ -82,9 +108,8 @@ Json restore(const Flags& flags) {
   qd::Image<bool> missing = qd::Image<bool>::Constant(greys.rows(), greys.cols(), false);
   if (!flags.mask.empty()) {
     missing = program::read_grey(flags.mask) != 0;
-    qd::detail::check_same_size(missing, flags.mask, greys, flags.image);
-    qd::detail::require(!missing.all(), flags.mask,
-                        ": the mask hides every pixel; it must be 0 where pixels are known");
+    check_same_size(missing, flags.mask, greys, flags.image);
+    require(!missing.all(), flags.mask, ": the mask hides every pixel; it must be 0 where pixels are known");
   }
   // Whatever lies under the mask must not sway where the levels are split.
   qd::Image<float> known(1, greys.size() - missing.count());
@@ -96,16 +121,17 @@ Json restore(const Flags& flags) {
   for (Eigen::Index k = 0, n = 0; k < greys.size(); ++k) noisy(k) = missing(k) ? qd::missing_pixel : seen(n++);
 
   const Levels truth = flags.truth.empty() ? Levels() : read_levels(flags.truth, prior.levels);
-  if (!flags.truth.empty()) qd::detail::check_same_size(truth, flags.truth, noisy, flags.image);
-  program::ImageFile output(flags.output);
+  if (!flags.truth.empty()) check_same_size(truth, flags.truth, noisy, flags.image);
+  program::ImageFile output(flags.output, {flags.model});
   std::optional<program::ImageFile> panel;
-  if (!flags.panel.empty()) panel.emplace(flags.panel);
+  if (!flags.panel.empty()) panel.emplace(flags.panel, std::vector{flags.model});
+  require(!panel || !panel->collides_with(output), flags.panel, ": --panel and --output are the same file");
 
   program::ProgressBar bar;
   const qd::Restoration restored = about(flags.image, [&] {
     return qd::restore_texture(prior, noisy, {.threads = flags.common.threads, .progress = bar.callback()});
   });
-  output.draw(program::to_mat(qd::to_greys(restored.image, prior.levels)));
+  output.draw_labels(qd::to_greys(restored.image, prior.levels));
   if (panel) {
     std::vector pictures = {captioned("noisy", noisy, truth, prior.levels),
                             captioned("restored", restored.image, truth, prior.levels)};
@@ -134,11 +160,12 @@ Json demo(const Flags& flags) {
   std::vector pictures = {captioned("clean", clean, {}, 2), captioned("noisy", noisy, clean, 2)};
   Json json = {{"noisy_error", share_wrong(noisy, clean)}};
   program::ProgressBar bar;
-  qd::LearnOptions options = learn_options(flags, bar);
+  qd::LearnOptions options = learn_options(flags);
+  options.progress = bar.callback();
   options.validation = texture.bottomLeftCorner(half, half);
   for (const qd::PriorKind kind : {qd::PriorKind::pairwise, qd::PriorKind::envelope, qd::PriorKind::mixture}) {
     options.kind = kind;
-    const qd::TexturePrior prior = qd::learn_texture(texture.topRows(half), options).prior;
+    const qd::TexturePrior prior = learn_usable(texture.topRows(half), options).prior;
     const Levels restored =
         qd::restore_texture(prior, noisy, {.threads = options.threads, .progress = options.progress}).image;
     const std::string name(to_string(kind));
@@ -151,46 +178,45 @@ Json demo(const Flags& flags) {
   return json;
 }
 
-void add_learn_flags(CLI::App& command, Flags& flags) {
-  command.add_option("TRAIN", flags.image, "A clean image of the texture")->required();
-  command.add_option("--validation", flags.validation, "Another, to tune on; by default a third of TRAIN");
-  command.add_option("--noise", flags.learn.noise, "The share of pixels replaced by a random level")
-      ->capture_default_str();
-  command.add_option("-o,--output", flags.output, "The file for the learned prior")->required();
-  command.add_option("--patch", flags.learn.patch, "The side of the patches")->check(CLI::PositiveNumber);
-  command.add_option("--patterns", flags.learn.patterns, "Clusters of patches")->check(CLI::PositiveNumber);
-  command.add_flag("--no-deviations", flags.no_deviations, "Hard patterns in place of deviation functions");
-  command.add_flag("--pairwise-only", flags.pairwise_only, "No patches");
-  command.add_option("--prior", flags.prior, "mixture (default), or the envelope of the 2009 paper")
-      ->transform(CLI::IsMember({"envelope", "mixture"}, CLI::ignore_case));
-  command.add_option("--levels", flags.learn.levels, "The number of greys")->capture_default_str();
+void add_learn_flags(program::Program& app, program::Command command, Flags& flags) {
+  command.add("TRAIN", &flags.image, "A clean image of the texture").required();
+  command.add("--validation", &flags.validation, "Another, to tune on; by default a third of TRAIN");
+  command.add("--noise", &flags.learn.noise, "The share of pixels replaced by a random level; 0.6 by default");
+  app.add_output(command, "-o,--output", flags.output, "The file for the learned prior").required();
+  command.add("--patch", &flags.learn.patch, "The side of the patches").positive();
+  command.add("--patterns", &flags.learn.patterns, "Clusters of patches").positive();
+  command.add("--no-deviations", &flags.no_deviations, "Hard patterns in place of deviation functions");
+  command.add("--pairwise-only", &flags.pairwise_only, "No patches");
+  command.add("--prior", &flags.prior, "mixture (default), or the envelope of the 2009 paper")
+      .one_of({"envelope", "mixture"});
+  command.add("--levels", &flags.learn.levels, "The number of greys; 2 by default");
 }
 
-void add_run_flags(CLI::App& command, Flags& flags) {
-  command.add_option("MODEL", flags.model, "A file that learn wrote")->required();
-  command.add_option("NOISY", flags.image, "The image to restore")->required();
-  command.add_option("-o,--output", flags.output, "The restored image")->required();
-  command.add_option("--truth", flags.truth, "The clean image, to measure the error");
-  command.add_option("--panel", flags.panel, "Write a captioned side-by-side picture");
-  command.add_option("--mask", flags.mask, "An image that is not 0 where pixels are missing");
+void add_run_flags(program::Program& app, program::Command command, Flags& flags) {
+  command.add("MODEL", &flags.model, "A file that learn wrote").required();
+  command.add("NOISY", &flags.image, "The image to restore").required();
+  app.add_output(command, "-o,--output", flags.output, "The restored image").required();
+  command.add("--truth", &flags.truth, "The clean image, to measure the error");
+  app.add_output(command, "--panel", flags.panel, "Write a captioned side-by-side picture");
+  command.add("--mask", &flags.mask, "An image that is not 0 where pixels are missing");
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Learns a texture, and restores noisy or incomplete images of it.", "quadrille-restore");
   Flags flags;
-  program::add_common_flags(app, flags.common);
-  app.require_subcommand(1)->fallthrough();
-  CLI::App* learn_command = app.add_subcommand("learn", "Learn a prior from a clean image");
-  CLI::App* run_command = app.add_subcommand("run", "Restore an image");
-  CLI::App* demo_command =
+  program::Program app("quadrille-restore", "Learns a texture, and restores noisy or incomplete images of it.",
+                       flags.common);
+  const program::Command learn_command = app.add_subcommand("learn", "Learn a prior from a clean image");
+  const program::Command run_command = app.add_subcommand("run", "Restore an image");
+  program::Command demo_command =
       app.add_subcommand("demo", "Learn from part of a photograph, and restore the rest from noise");
-  add_learn_flags(*learn_command, flags);
-  add_run_flags(*run_command, flags);
-  demo_command->add_option("IMAGE", flags.image, "A photograph of a texture")->required();
-  demo_command->add_option("--panel", flags.panel, "The picture to write")->required();
-  return program::run(app, argc, argv, [&] {
-    program::print(*learn_command ? learn(flags) : *run_command ? restore(flags) : demo(flags), flags.common);
+  add_learn_flags(app, learn_command, flags);
+  add_run_flags(app, run_command, flags);
+  demo_command.add("IMAGE", &flags.image, "A photograph of a texture").required();
+  app.add_output(demo_command, "--panel", flags.panel, "The picture to write").required();
+  return app.run(argc, argv, [&] {
+    if (learn_command.was_given()) return learn(flags);
+    return run_command.was_given() ? restore(flags) : demo(flags);
   });
 }

@@ -3,31 +3,33 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/core.hpp>
 #include <vector>
+
+#include "common/images.hpp"
 
 namespace segment {
 
 class ColourModel {
  public:
-  /// Learns from the pixels where `mask` is not 0. There is at least one.
-  ColourModel(const cv::Mat3f& image, const cv::Mat1b& mask) : shares_(std::size_t{bins} * bins * bins) {
-    const double share = 1.0 / cv::countNonZero(mask);
-    for (int pixel = 0; pixel < static_cast<int>(image.total()); ++pixel) {
-      if (mask(pixel) != 0) shares_[bin(image(pixel))] += share;
+  /// Learns from the pixels where `mask` is set. There is at least one.
+  ColourModel(const program::ColourImage& image, const quadrille::Image<bool>& mask)
+      : shares_(std::size_t{bins} * bins * bins) {
+    const double share = 1.0 / static_cast<double>(mask.count());
+    for (int pixel = 0; pixel < image.size(); ++pixel) {
+      if (mask(pixel)) shares_[bin(image(pixel))] += share;
     }
     for (const int stride : {1, bins, bins * bins, 1, bins, bins * bins}) smooth(stride);
   }
 
   /// -log of the colour's share, with a hundredth spread over all colours for those never seen.
-  [[nodiscard]] double cost(const cv::Vec3f& colour) const {
+  [[nodiscard]] double cost(const program::Colour& colour) const {
     return -std::log(shares_[bin(colour)] + 0.01 / static_cast<double>(shares_.size()));
   }
 
  private:
   static constexpr int bins = 64;
 
-  [[nodiscard]] static int bin(const cv::Vec3f& colour) {
+  [[nodiscard]] static int bin(const program::Colour& colour) {
     const auto level = [&](int channel) {
       return static_cast<int>(std::clamp(colour[channel], 0.F, 255.F)) * bins / 256;
     };

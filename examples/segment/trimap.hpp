@@ -1,44 +1,78 @@
 // What the user has marked: 255 foreground, 128 unknown, 0 background, and 64 background to learn colours from.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <opencv2/core.hpp>
 #include <string>
 
 #include "common/images.hpp"
 
 namespace segment {
 
+using Mask = quadrille::Image<bool>;
+
 /// Masks of the background, then of the foreground.
 struct Trimap {
-  std::array<cv::Mat1b, 2> known;
-  std::array<cv::Mat1b, 2> samples;  ///< The pixels to learn colours from.
+  std::array<Mask, 2> known;
+  std::array<Mask, 2> samples;  ///< The pixels to learn colours from.
 
-  [[nodiscard]] bool is_unknown(int pixel) const { return known[0](pixel) == 0 && known[1](pixel) == 0; }
+  [[nodiscard]] bool is_unknown(int pixel) const { return !known[0](pixel) && !known[1](pixel); }
 };
 
 /// Throws `InvalidInput` for another size than the image's, another value than the four, or a side that is missing.
-[[nodiscard]] inline Trimap read_trimap(const std::string& path, cv::Size size) {
-  using quadrille::detail::require;
-  const cv::Mat1f grey = program::to_mat(program::read_grey(path));
-  require(grey.size() == size, path, ": the trimap is ", grey.cols, " x ", grey.rows, " pixels, but the image is ",
-          size.width, " x ", size.height);
+[[nodiscard]] inline Trimap read_trimap(const std::string& path, const program::ColourImage& image) {
+  using program::require;
+  const quadrille::Image<float> grey = program::read_grey(path);
+  require(grey.rows() == image.rows() && grey.cols() == image.cols(), path, ": the trimap is ", grey.cols(), " x ",
+          grey.rows(), " pixels, but the image is ", image.cols(), " x ", image.rows());
   // Conversions between 8 and 16 bits move a value by up to 1.
-  const auto marked = [&](float value) { return cv::Mat1b(cv::abs(grey - value) < 1.5); };
-  const cv::Mat1b sampled = marked(64);
+  const auto marked = [&](float value) { return Mask((grey - value).abs() < 1.5F); };
+  const Mask sampled = marked(64);
   Trimap trimap;
-  trimap.known = {cv::Mat1b(marked(0) | sampled), marked(255)};
-  trimap.samples = {cv::countNonZero(sampled) > 0 ? sampled : trimap.known[0], trimap.known[1]};
+  trimap.known = {Mask(marked(0) || sampled), marked(255)};
+  trimap.samples = {sampled.any() ? sampled : trimap.known[0], trimap.known[1]};
 
-  double valid = 0;
-  cv::Point at;
-  cv::minMaxLoc(trimap.known[0] | trimap.known[1] | marked(128), &valid, nullptr, &at);
-  require(valid > 0, path, ": the pixel at x = ", at.x, ", y = ", at.y, " is ", grey(at),
-          ", but a trimap holds only 0, 64, 128 and 255; draw it with a hard brush and save it as PNG");
-  require(cv::countNonZero(trimap.known[1]) > 0, path, ": the trimap has no foreground; mark some pixels with 255");
-  require(cv::countNonZero(trimap.known[0]) > 0, path, ": the trimap has no background; mark some pixels with 0 or 64");
+  const Mask valid = trimap.known[0] || trimap.known[1] || marked(128);
+  const Eigen::Index at = std::find(valid.data(), valid.data() + valid.size(), false) - valid.data();
+  if (at < valid.size()) {
+    program::fail(path, ": the pixel at x = ", at % grey.cols(), ", y = ", at / grey.cols(), " is ", grey(at),
+                  ", but a trimap holds only 0, 64, 128 and 255; draw it with a hard brush and save it as PNG");
+  }
+  require(trimap.known[1].any(), path, ": the trimap has no foreground; mark some pixels with 255");
+  require(trimap.known[0].any(), path, ": the trimap has no background; mark some pixels with 0 or 64");
   return trimap;
+}
+
+/// How far each pixel is from the nearest one of `marks`, to about 2%, by the 5 x 5 chamfer method (Borgefors, 1986).
+[[nodiscard]] inline quadrille::Image<float> distance_from(const Mask& marks) {
+  struct Step {
+    int dy, dx;
+    float length;
+  };
+  constexpr std::array<Step, 8> steps = {{{0, -1, 1},
+                                          {-1, 0, 1},
+                                          {-1, -1, 1.4F},
+                                          {-1, 1, 1.4F},
+                                          {-1, -2, 2.1969F},
+                                          {-1, 2, 2.1969F},
+                                          {-2, -1, 2.1969F},
+                                          {-2, 1, 2.1969F}}};
+  constexpr int margin = 2;
+  constexpr float far = 1e9F;
+  using Distances = quadrille::Image<float>;
+  Distances padded = Distances::Constant(marks.rows() + 2 * margin, marks.cols() + 2 * margin, far);
+  padded.block(margin, margin, marks.rows(), marks.cols()) = (!marks).cast<float>() * far;
+  // Down from the top left, and the same on the image turned by half.
+  for (int pass = 0; pass < 2; ++pass, padded.reverseInPlace()) {
+    for (int y = margin; y < margin + marks.rows(); ++y) {
+      for (int x = margin; x < margin + marks.cols(); ++x) {
+        for (const auto [dy, dx, length] : steps)
+          padded(y, x) = std::min(padded(y, x), padded(y + dy, x + dx) + length);
+      }
+    }
+  }
+  return padded.block(margin, margin, marks.rows(), marks.cols());
 }
 
 }  // namespace segment

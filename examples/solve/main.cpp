@@ -1,6 +1,7 @@
 // quadrille-solve: the least energy, log Z or the marginals of a model file.
 #include <algorithm>
-#include <chrono>
+#include <iomanip>
+#include <nlohmann/json.hpp>
 #include <numbers>
 #include <optional>
 
@@ -14,6 +15,7 @@ namespace {
 
 using program::Json;
 using program::number;
+using program::require;
 
 std::vector<Algorithm> all_algorithms() {
   std::vector<Algorithm> all = minimum_algorithms();
@@ -34,8 +36,11 @@ Algorithm choose_algorithm(const Settings& settings) {
   const std::vector<Algorithm> suited =
       settings.task == "map" ? minimum_algorithms() : sum_algorithms(settings.task == "mar");
   const auto found = std::ranges::find(suited, settings.algorithm, &Algorithm::name);
-  qd::detail::require(found != suited.end(), "--algorithm ", settings.algorithm, " does not do --task ", settings.task,
-                      "; these do: ", CLI::detail::join(names_of(suited), ", "));
+  if (found == suited.end()) {
+    std::string names;
+    for (const std::string& name : names_of(suited)) names += (names.empty() ? "" : ", ") + name;
+    program::fail("--algorithm ", settings.algorithm, " does not do --task ", settings.task, "; these do: ", names);
+  }
   return *found;
 }
 
@@ -46,10 +51,10 @@ Transformed transform(const Model& model, const Settings& settings) {
 
 /// Solves the transformed graph, and reports on the original.
 Answer solve_transformed(const Algorithm& algorithm, const Model& model, Settings settings, Json& notes) {
-  const qd::detail::Run clock(0, settings.time.value_or(qd::infinity), {});
+  const program::Stopwatch clock;
   const Transformed transformed = transform(model, settings);
   notes["transform_exact"] = transformed.exact;
-  if (settings.time) settings.time = clock.seconds_left();
+  if (settings.time) settings.time = std::max(0.0, *settings.time - clock.seconds());
   Answer answer = algorithm.run(transformed.graph, settings);
 
   auto& solution = std::get<qd::Solution>(answer.result);
@@ -94,13 +99,30 @@ void describe(const qd::Partition& sum, const Settings& settings, Json& json) {
 
 void warn_of_upper_bound(const Problem& problem, const Settings& settings, std::string_view what) {
   if (problem.upper_bound == qd::infinity) return;
-  std::cerr << "quadrille-solve: warning: " << settings.model << ": " << what
-            << " does not forbid labellings whose total "
-            << "cost reaches the upper bound of " << qd::detail::Exact{problem.upper_bound} << '\n';
+  program::warn(program::text(settings.model, ": ", what, " does not forbid labellings whose total cost reaches the ",
+                              "upper bound of ", std::setprecision(16), problem.upper_bound));
+}
+
+/// A program gets the names beside the answer. A person gets the answer in those names.
+void add_names(const std::vector<qd::VariableNames>& names, bool for_person, Json& json) {
+  for (std::size_t v = 0; v < names.size(); ++v) {
+    const auto& [name, states] = names[v];
+    if (!for_person) {
+      json["names"].push_back({{"name", name}, {"states", states}});
+    } else if (json.contains("labels")) {
+      json["labels"][v] = name + "=" + states[json["labels"][v].get<std::size_t>()];
+    } else if (json.contains("marginals")) {
+      std::string line = name + ":";
+      for (std::size_t k = 0; k < states.size(); ++k)
+        line += program::text(" ", states[k], "=", json["marginals"][v][k].get<double>());
+      json["marginals"][v] = line + (v + 1 < names.size() ? ";" : "");
+    }
+  }
 }
 
 Json export_only(const Settings& settings) {
-  program::OutputFile file(settings.export_to);
+  check_export_name(settings.export_to);
+  program::OutputFile file(settings.export_to, {settings.evidence});
   Json json = {{"exported", settings.export_to}};
   Problem problem = load_problem(settings);
   if (!settings.transform.empty()) {
@@ -117,13 +139,13 @@ Json export_only(const Settings& settings) {
   return json;
 }
 
-Json solve_model(Settings settings) {
+Json solve_model(Settings settings, bool for_person) {
   const Algorithm algorithm = choose_algorithm(settings);
   std::optional<program::OutputFile> output;
-  if (!settings.output.empty()) output.emplace(settings.output);
+  if (!settings.output.empty()) output.emplace(settings.output, std::vector{settings.model, settings.evidence});
   const Problem problem = load_problem(settings);
 
-  const qd::detail::Run clock(0, qd::infinity, {});
+  const program::Stopwatch clock;
   Json notes = Json::object();
   Answer answer = program::about(settings.model, [&] {
     program::ProgressBar bar;
@@ -143,6 +165,7 @@ Json solve_model(Settings settings) {
   std::visit([&](const auto& result) { describe(result, settings, json); }, answer.result);
   if (answer.persistent) json["persistent"] = list_of(*answer.persistent);
   json.update(notes);
+  add_names(problem.names, for_person, json);
   json["iterations"] = report.iterations;
   json["seconds"] = seconds;
   if (output) {
@@ -152,33 +175,34 @@ Json solve_model(Settings settings) {
   return json;
 }
 
-void add_flags(CLI::App& app, Settings& settings) {
-  const auto choice = [&](const char* flag, std::string& value, const char* help, std::vector<std::string> names) {
-    return app.add_option(flag, value, help)->transform(CLI::IsMember(std::move(names), CLI::ignore_case));
-  };
-  app.add_option("MODEL", settings.model, "The model file; its extension names the format")->required();
-  choice("--task", settings.task, "Least energy (default), log Z, or marginals", {"map", "pr", "mar"});
-  choice("--algorithm", settings.algorithm, "The method; auto by default", names_of(all_algorithms()));
-  choice("--transform", settings.transform, "Solve a pairwise form of the model", names_of(transforms()));
-  CLI::Option* evidence = app.add_option("--evidence", settings.evidence, "A UAI evidence file");
-  app.add_option("--sample", settings.sample, "Which sample of the evidence file, from 0")->needs(evidence);
-  app.add_option("--iterations", settings.iterations, "Most iterations");
-  app.add_option("--damping", settings.damping, "The share of the old message that bp keeps, from 0 to below 1");
-  app.add_option("--terms", settings.terms, "Most coefficients or entries that an eliminated message keeps");
-  choice("--keep", settings.keep, "Which terms fourier keeps", {"largest", "lowest-degree"});
-  choice("--basis", settings.basis, "The basis of fourier", {"uniform", "adapted", "indicator"});
-  app.add_flag("--no-simplify", settings.no_simplify, "Eliminate the model as it is");
-  app.add_option("--time", settings.time, "Time budget in seconds");
-  app.add_option("--memory", settings.memory, "Memory budget in GiB");
-  choice("--precision", settings.precision, "The type of the messages of bp and trws; double by default",
-         {"float", "double"});
-  CLI::Option* output = app.add_option("--output", settings.output, "Write the result in UAI form");
-  app.add_option("--export", settings.export_to, "Write the model, after any transformation, and solve nothing")
-      ->excludes(output);
+void add_flags(program::Program& app, Settings& settings) {
+  app.add("MODEL", &settings.model, "The model file, whose extension names the format; - is standard input").required();
+  app.add("--task", &settings.task, "Least energy (default), log Z, or marginals").one_of({"map", "pr", "mar"});
+  app.add("--algorithm", &settings.algorithm, "The method; auto by default").one_of(names_of(all_algorithms()));
+  app.add("--transform", &settings.transform, "Solve a pairwise form of the model").one_of(names_of(transforms()));
+  const program::Flag evidence = app.add("--evidence", &settings.evidence, "A UAI evidence file");
+  app.add("--sample", &settings.sample, "Which sample of the evidence file, from 0").needs(evidence);
+  app.add("--iterations", &settings.iterations, "Most iterations");
+  app.add("--damping", &settings.damping, "The share of the old message that bp keeps, from 0 to below 1");
+  app.add("--terms", &settings.terms, "Most coefficients or entries that an eliminated message keeps");
+  app.add("--keep", &settings.keep, "Which terms fourier keeps").one_of({"largest", "lowest-degree"});
+  app.add("--basis", &settings.basis, "The basis of fourier").one_of({"uniform", "adapted", "indicator"});
+  app.add("--no-simplify", &settings.no_simplify, "Eliminate the model as it is");
+  app.add("--time", &settings.time, "Time budget in seconds");
+  app.add("--memory", &settings.memory, "Memory budget in GiB");
+  app.add("--precision", &settings.precision, "The type of the messages of bp and trws; double by default")
+      .one_of({"float", "double"});
+  const program::Flag output = app.add_output(app, "--output", settings.output, "Write the result in UAI form");
+  app.add_output(app, "--export", settings.export_to, "Write the model, after any transformation, and solve nothing")
+      .excludes(output);
+  app.add("--format", &settings.format, "The model's format, as its extension without the dot, such as uai or bif.xz");
+  app.add("--observe", &settings.observations,
+          "Evidence as NAME=STATE; in numbers if the model has no names. May repeat");
 }
 
 void check_flags(const Settings& settings) {
-  using qd::detail::require;
+  require(settings.model != program::standard_stream || settings.evidence != settings.model,
+          "the model and the evidence cannot both come from standard input");
   require(settings.sample.value_or(0) >= 0, "--sample must be at least 0");
   require(settings.iterations.value_or(0) >= 0, "--iterations must be at least 0");
   require(settings.damping.value_or(0) >= 0 && settings.damping.value_or(0) < 1, "--damping must be from 0 to below 1");
@@ -193,15 +217,14 @@ void check_flags(const Settings& settings) {
 }  // namespace solve
 
 int main(int argc, char** argv) {
-  CLI::App app("Finds the least energy, log Z or the marginals of a model.", "quadrille-solve");
   program::CommonFlags flags;
+  program::Program app("quadrille-solve", "Finds the least energy, log Z or the marginals of a model.", flags);
   solve::Settings settings;
   solve::add_flags(app, settings);
-  program::add_common_flags(app, flags);
-  return program::run(app, argc, argv, [&] {
+  return app.run(argc, argv, [&] {
     settings.threads = flags.threads;
     settings.seed = flags.seed;
     solve::check_flags(settings);
-    program::print(settings.export_to.empty() ? solve::solve_model(settings) : solve::export_only(settings), flags);
+    return settings.export_to.empty() ? solve::solve_model(settings, !flags.json) : solve::export_only(settings);
   });
 }

@@ -11,6 +11,7 @@
 
 #include "quadrille/core/run.hpp"
 #include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/io/bif_reader.hpp"
 
 namespace solve {
 
@@ -21,7 +22,8 @@ struct Settings {
   std::string model;
   std::string task = "map";
   std::string algorithm = "auto";
-  std::string transform, evidence, keep, basis, output, export_to;
+  std::string transform, evidence, keep, basis, output, export_to, format;
+  std::vector<std::string> observations;  ///< Each is NAME=STATE.
   std::string precision = "double";
   std::optional<int> sample, iterations;
   std::optional<std::int64_t> terms;
@@ -55,8 +57,9 @@ struct Settings {
 using Model = qd::FactorGraph<double>;
 
 struct Problem {
-  Model model;                        ///< Evidence is already in it, as forbidden labels.
-  double upper_bound = qd::infinity;  ///< Of a .wcsp file: this total or more is forbidden.
+  Model model;                                ///< Evidence is already in it, as forbidden labels.
+  double upper_bound = qd::infinity;          ///< Of a .wcsp file: this total or more is forbidden.
+  std::vector<qd::VariableNames> names = {};  ///< Of a .bif file.
 };
 
 struct Answer {
@@ -100,9 +103,12 @@ std::vector<Transform> transforms();
 std::vector<Algorithm> sum_algorithms(bool marginals);
 
 // formats.cpp
-/// Reads `settings.model` in the format of its extension, and applies the evidence.
+/// Reads `settings.model` in the format of `--format` or of its extension, and applies the evidence.
 Problem load_problem(const Settings& settings);
-/// Writes the model in the format of the extension of `path`. Returns whether that holds the upper bound too.
+/// Refuses a name whose extension is no format that is written.
+void check_export_name(const std::string& path);
+/// Writes the model in the format of the extension of `path`, or for `-` as .qdm. Returns whether that holds the upper
+/// bound too.
 bool export_problem(std::ostream& file, const std::string& path, const Problem& problem);
 /// Writes the answer in UAI form.
 void write_answer(std::ostream& out, const Settings& settings, const Answer& answer);

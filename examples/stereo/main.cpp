@@ -1,4 +1,5 @@
 // quadrille-stereo: a disparity map from a rectified pair of images.
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "common/images.hpp"
@@ -15,27 +16,27 @@ struct Settings {
 };
 
 program::Json match(const Settings& settings, const program::CommonFlags& flags) {
-  using qd::detail::require;
+  using program::require;
   require(settings.disparities >= 1, "--disparities must be at least 1, not ", settings.disparities);
   require(settings.scale > 0 && settings.scale < qd::infinity, "--scale must be above 0, not ", settings.scale);
   const int largest = settings.disparities - 1;
   require(largest * settings.scale <= 255, "disparity ", largest, " x scale ", settings.scale,
           " does not fit the output, whose pixels end at 255: use a --scale of at most 255/", largest);
   program::ImageFile output(settings.output);
-  const cv::Mat3f left = program::read_colour(settings.left);
-  const cv::Mat3f right = program::read_colour(settings.right);
-  require(left.size() == right.size(), "the images differ in size: ", settings.left, " is ", left.cols, " x ",
-          left.rows, " pixels, and ", settings.right, " is ", right.cols, " x ", right.rows);
-  require(settings.disparities <= left.cols, "--disparities ", settings.disparities, " is more than the width of ",
-          settings.left, ", which is ", left.cols);
+  const program::ColourImage left = program::read_colour(settings.left);
+  const program::ColourImage right = program::read_colour(settings.right);
+  require(left.rows() == right.rows() && left.cols() == right.cols(), "the images differ in size: ", settings.left,
+          " is ", left.cols(), " x ", left.rows(), " pixels, and ", settings.right, " is ", right.cols(), " x ",
+          right.rows());
+  require(settings.disparities <= left.cols(), "--disparities ", settings.disparities, " is more than the width of ",
+          settings.left, ", which is ", left.cols());
 
   program::ProgressBar bar;
   const qd::FactorGraph<float> graph = energy(left, right, settings.disparities);
   const qd::Solution found = solve(graph, flags.threads, bar.callback());
 
-  cv::Mat disparity;
-  program::to_mat(qd::Grid(left.rows, left.cols).image(found.labels)).convertTo(disparity, CV_8U, settings.scale);
-  output.draw(disparity);
+  const qd::Image<qd::Label> disparity = qd::Grid(left.rows(), left.cols()).image(found.labels);
+  output.draw_numbers((disparity.cast<double>() * settings.scale).rint().cast<std::uint8_t>());
   output.commit();
   return {{"status", to_string(found.status)},
           {"methods", found.methods},
@@ -49,14 +50,14 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
 }  // namespace stereo
 
 int main(int argc, char** argv) {
-  CLI::App app("Finds the disparity of each pixel of the left image of a rectified pair.", "quadrille-stereo");
   program::CommonFlags flags;
+  program::Program app("quadrille-stereo", "Finds the disparity of each pixel of the left image of a rectified pair.",
+                       flags);
   stereo::Settings settings;
-  app.add_option("LEFT", settings.left, "The left image")->required();
-  app.add_option("RIGHT", settings.right, "The right image; left (x, y) matches right (x - d, y)")->required();
-  app.add_option("--disparities", settings.disparities, "Try d from 0 to this less 1")->required();
-  app.add_option("-o,--output", settings.output, "The 8-bit image to write")->required();
-  app.add_option("--scale", settings.scale, "Write d times this; 1 by default");
-  program::add_common_flags(app, flags);
-  return program::run(app, argc, argv, [&] { program::print(stereo::match(settings, flags), flags); });
+  app.add("LEFT", &settings.left, "The left image").required();
+  app.add("RIGHT", &settings.right, "The right image; left (x, y) matches right (x - d, y)").required();
+  app.add("--disparities", &settings.disparities, "Try d from 0 to this less 1").required();
+  app.add_output(app, "-o,--output", settings.output, "The 8-bit image to write").required();
+  app.add("--scale", &settings.scale, "Write d times this; 1 by default");
+  return app.run(argc, argv, [&] { return stereo::match(settings, flags); });
 }

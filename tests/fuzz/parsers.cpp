@@ -5,6 +5,8 @@
 #include <new>
 #include <sstream>
 
+#include "quadrille/io/bif_reader.hpp"
+#include "quadrille/io/cnf_reader.hpp"
 #include "quadrille/io/qdm_reader.hpp"
 #include "quadrille/io/qdm_writer.hpp"
 #include "quadrille/io/qubo_reader.hpp"
@@ -38,6 +40,15 @@ void check_evidence(std::istream& in) {
   for (const Evidence& sample : read_uai_evidence(in, graph)) observe(graph, sample);
 }
 
+void check_network(std::istream& in) {
+  const auto [graph, names] = read_bif(in);
+  if (std::ssize(names) != graph.variable_count()) std::abort();
+  for (Variable v = 0; v < graph.variable_count(); ++v) {
+    if (std::ssize(names[v].states) != graph.label_count(v)) std::abort();
+  }
+  check(graph);
+}
+
 using Parser = void (*)(std::istream&);
 
 Parser parser_named(const std::string& flag) {
@@ -47,6 +58,8 @@ Parser parser_named(const std::string& flag) {
       {"--parser=evid", check_evidence},
       {"--parser=wcsp", [](std::istream& in) { check(read_wcsp(in).graph); }},
       {"--parser=qubo", [](std::istream& in) { check(read_qubo(in)); }},
+      {"--parser=bif", check_network},
+      {"--parser=cnf", [](std::istream& in) { check(read_cnf(in)); }},
       {"--parser=prior", [](std::istream& in) { check_round_trip(read_prior(in), write_prior, read_prior); }}};
   return parsers.at(flag);
 }

@@ -119,7 +119,6 @@ TEST_CASE("a pattern list is written as a list, and what a format cannot hold is
   graph.set_unaries({0.5, 1000});
   CHECK_ERROR(Unsupported, "write .LG", write_sparse_uai(out, graph));
   CHECK_ERROR(Unsupported, "0.5 is not a whole number", write_wcsp(out, graph));
-  CHECK_ERROR(Unsupported, "has no constant", write_qubo(out, graph));
   CHECK_ERROR(Unsupported, "more than two variables", write_qubo(out, all_ones_pattern(40)));
   CHECK_ERROR(Unsupported, "only binary", write_qubo(out, FactorGraph<double>(1, 3)));
   CHECK(out.str().empty());

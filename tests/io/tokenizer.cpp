@@ -1,3 +1,5 @@
+#include "quadrille/io/detail/tokenizer.hpp"
+
 #include <locale>
 
 #include "quadrille/io/qdm_reader.hpp"

@@ -1,22 +1,18 @@
-#include <opencv2/imgcodecs.hpp>
-#include <opencv2/imgproc.hpp>
-
-#include "common/images.hpp"
-#include "support/program.hpp"
+#include "programs/images.hpp"
 
 namespace quadrille::test {
 namespace {
 
 /// Writes clean.png, a grid of lines, and noisy.png, with one pixel in seven flipped; and learns m.prior.
 void learn_lines(const Sandbox& box, const std::string& flags = "") {
-  cv::Mat1b clean(40, 60);
-  cv::Mat1b noisy(40, 60);
+  GreyImage clean(40, 60);
+  GreyImage noisy(40, 60);
   for (int k = 0; k < 40 * 60; ++k) {
     clean(k) = k / 60 % 5 == 0 || k % 6 < 2 ? 255 : 0;
     noisy(k) = k * k % 7 == 0 ? 255 - clean(k) : clean(k);
   }
-  cv::imwrite(box.path("clean.png"), clean);
-  cv::imwrite(box.path("noisy.png"), noisy);
+  save(box, "clean.png", clean);
+  save(box, "noisy.png", noisy);
   const auto learned =
       box.run("quadrille-restore learn clean.png --noise 0.3 --patch 6 --patterns 60 -o m.prior --json " + flags)
           .json();
@@ -33,29 +29,23 @@ TEST_CASE("quadrille-restore learns each prior and restores with it") {
     learn_lines(box, flags);
     const auto result =
         box.run("quadrille-restore run m.prior noisy.png -o out.png --truth clean.png --panel p.png --json").json();
-    const cv::Mat wrong = cv::imread(box.path("out.png"), cv::IMREAD_UNCHANGED) !=
-                          cv::imread(box.path("clean.png"), cv::IMREAD_UNCHANGED);
-    CHECK_CLOSE(result["error"], cv::countNonZero(wrong) / 2400.0);
+    const GreyImage clean = program::read_grey(box.path("clean.png")).cast<std::uint8_t>();
+    CHECK_CLOSE(result["error"], count_differences(box, "out.png", clean) / 2400.0);
     CHECK(result["error"] < 0.04);
     CHECK(result["energy"].is_number());
-    CHECK(cv::imread(box.path("p.png")).cols > 3 * 60);
+    CHECK(program::read_grey(box.path("p.png")).cols() > 3 * 60);
   }
 }
 
 TEST_CASE("quadrille-restore gives one result for every form of an image") {
   const Sandbox box;
   learn_lines(box);
-  const cv::Mat noisy = cv::imread(box.path("noisy.png"), cv::IMREAD_UNCHANGED);
-  cv::Mat deep;
-  cv::Mat alpha;
-  noisy.convertTo(deep, CV_16U, 257);
-  cv::cvtColor(noisy, alpha, cv::COLOR_GRAY2BGRA);
-  cv::imwrite(box.path("deep.png"), deep);
-  cv::imwrite(box.path("alpha.png"), alpha);
-  const cv::Mat1b bits = noisy / 255;
-  box.write("bits.pgm", "P5\n60 40\n1\n" + std::string(bits.begin(), bits.end()));
+  const GreyImage noisy = program::read_grey(box.path("noisy.png")).cast<std::uint8_t>();
+  save_every_way(box, "noisy.png", noisy);
+  const GreyImage bits = noisy / 255;
+  box.write("bits.pgm", "P5\n60 40\n1\n" + std::string(bits.data(), bits.data() + bits.size()));
   REQUIRE(box.run("quadrille-restore run m.prior noisy.png -o plain.png").code == 0);
-  for (const std::string name : {"deep.png", "alpha.png", "bits.pgm"}) {
+  for (const std::string name : {"deep-noisy.png", "alpha-noisy.png", "bits.pgm"}) {
     REQUIRE(box.run("quadrille-restore run m.prior " + name + " -o out.png").code == 0);
     CHECK(box.read("out.png") == box.read("plain.png"));
   }
@@ -72,9 +62,7 @@ TEST_CASE("images are read at any depth, and refused when cut off or too large")
     CHECK((program::read_grey(box.path("row.pgm")) == Image<float>{{0, 0, 0, 0, 0, 0, 0, 0, 255}}).all());
   }
   for (const std::string name : {"cut.png", "cut.jpg", "cut.pgm"}) {
-    cv::Mat1b noise(64, 64);
-    cv::randu(noise, 0, 256);
-    cv::imwrite(box.path(name), noise);
+    save(box, name, random_dots(64, 64, 0, 256, 1));
     box.write(name, box.read(name).substr(0, box.read(name).size() / 2));
     CHECK_ERROR(InvalidInput, "cut off or damaged", program::read_grey(box.path(name)));
   }
@@ -85,10 +73,12 @@ TEST_CASE("images are read at any depth, and refused when cut off or too large")
 TEST_CASE("quadrille-restore fills in what a mask hides") {
   const Sandbox box;
   learn_lines(box);
-  cv::Mat1b mask = cv::Mat1b::zeros(40, 60);
-  mask(cv::Rect(20, 12, 14, 14)) = 1;
-  cv::imwrite(box.path("mask.png"), mask);
-  cv::imwrite(box.path("holed.png"), cv::imread(box.path("clean.png"), cv::IMREAD_UNCHANGED).setTo(77, mask));
+  GreyImage mask = GreyImage::Zero(40, 60);
+  GreyImage holed = program::read_grey(box.path("clean.png")).cast<std::uint8_t>();
+  mask.block(12, 20, 14, 14) = 1;
+  holed.block(12, 20, 14, 14) = 77;
+  save(box, "mask.png", mask);
+  save(box, "holed.png", holed);
   CHECK(box.run("quadrille-restore run m.prior holed.png --mask mask.png --truth clean.png -o out.png --json")
             .json()["error"] < 0.005);
 }
@@ -96,8 +86,8 @@ TEST_CASE("quadrille-restore fills in what a mask hides") {
 TEST_CASE("quadrille-restore refuses bad input, and leaves no file") {
   const Sandbox box;
   learn_lines(box);
-  cv::imwrite(box.path("tiny.png"), cv::Mat1b::eye(4, 4));
-  cv::imwrite(box.path("all.png"), cv::Mat1b::ones(40, 60));
+  save(box, "tiny.png", random_dots(4, 4, 0, 2, 1));
+  save(box, "all.png", GreyImage::Ones(40, 60));
   box.write("text.png", "not an image");
   box.write("cut.prior", box.read("m.prior").substr(0, 900));
   box.write("out.png", "older");
@@ -116,8 +106,21 @@ TEST_CASE("quadrille-restore refuses bad input, and leaves no file") {
   refused("run m.prior noisy.png --mask all.png -o out.png", "hides every pixel");
   refused("run m.prior noisy.png -o out.png --panel nowhere/p.png", "cannot be written");
   refused("run m.prior noisy.png -o out.xyz", "no image format");
+  refused("run m.prior noisy.png -o out.png --panel ./out.png", "the same file");
+  refused("run m.prior noisy.png -o m.prior", "the same file as the input m.prior");
+  refused("run m.prior noisy.png -o out.png --panel m.prior", "the same file as the input m.prior");
+  refused("learn clean.png -o clean.png", "the same file as the input clean.png");
   CHECK(box.read("out.png") == "older");
   CHECK(box.file_count() == files);
+}
+
+TEST_CASE("learning that is interrupted before it has a usable prior writes none") {
+  const Sandbox box;
+  save(box, "dots.png", random_dots(200, 200, 0, 256, 1));
+  box.write("m.prior", "older");
+  box.run_and_interrupt("quadrille-restore learn dots.png -o m.prior").check_refusal(2, "before it had a usable prior");
+  CHECK(box.read("m.prior") == "older");
+  CHECK(box.file_count() == 2);
 }
 
 }  // namespace quadrille::test

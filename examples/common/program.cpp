@@ -1,0 +1,141 @@
+#include "common/program.hpp"
+
+#include <fcntl.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "common/files.hpp"
+
+namespace program {
+namespace {
+
+std::string program_name = "quadrille";  // NOLINT(bugprone-throwing-static-initialization)
+
+void say(const std::string& message) {
+  ProgressBar::clear();
+  std::cerr << program_name + ": " + message + "\n";
+}
+
+/// CLI11 takes a leading 0 for a sign of octal.
+void read_integers_as_decimal(CLI::App& app) {
+  const auto without_zeros = [](std::string value) {
+    const std::size_t first = std::min(value.find_first_not_of(" +-"), value.size());
+    while (value[first] == '0' && std::isdigit(static_cast<unsigned char>(value[first + 1])) != 0)
+      value.erase(first, 1);
+    return value;
+  };
+  for (CLI::Option* option : app.get_options()) {
+    const std::string type = option->get_type_name();
+    if (type.starts_with("INT") || type.starts_with("UINT")) option->transform(without_zeros);
+  }
+  for (CLI::App* command : app.get_subcommands([](CLI::App*) { return true; })) read_integers_as_decimal(*command);
+}
+
+std::string plain(const Json& value) {
+  if (value.is_string()) return printable(value.get<std::string>());
+  if (value.is_number_float()) return text(std::setprecision(10), value.get<double>());
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void print_summary(const std::string& key, const Json& value) {
+  std::cout << std::left << std::setw(17) << key;
+  if (value.is_array()) {
+    const std::size_t most = !value.empty() && value[0].is_array() ? 2 : 20;
+    for (std::size_t k = 0; k < std::min(most, value.size()); ++k) std::cout << ' ' << plain(value[k]);
+    if (value.size() > most) std::cout << " ... (" << value.size() << " in all; see --json)";
+  } else {
+    std::cout << ' ' << plain(value);
+  }
+  std::cout << '\n';
+}
+
+}  // namespace
+
+void warn(const std::string& message) { say("warning: " + message); }
+
+Json number(double value) {
+  if (!std::isinf(value)) return value;
+  return value > 0 ? "inf" : "-inf";
+}
+
+Flag Flag::required() { return Flag(option_->required()); }
+Flag Flag::positive() { return Flag(option_->check(CLI::PositiveNumber)); }
+Flag Flag::needs(Flag other) { return Flag(option_->needs(other.option_)); }
+Flag Flag::excludes(Flag other) { return Flag(option_->excludes(other.option_)); }
+Flag Flag::one_of(std::vector<std::string> names) {
+  return Flag(option_->transform(CLI::IsMember(std::move(names), CLI::ignore_case)));
+}
+
+Flag Command::add(const std::string& name, Target target, const std::string& help) {
+  if (bool** given = std::get_if<bool*>(&target)) return Flag(app_->add_flag(name, **given, help));
+  return Flag(
+      std::visit([&](auto* value) { return app_->add_option(name, *value, help)->allow_extra_args(false); }, target));
+}
+
+Command Command::add_subcommand(const std::string& name, const std::string& help) {
+  return Command(app_->require_subcommand(1)->fallthrough()->add_subcommand(name, help));
+}
+
+bool Command::was_given() const { return app_->parsed(); }
+
+Program::Program(const std::string& name, const std::string& help, CommonFlags& flags)
+    : Command(new CLI::App(help, name)), flags_(flags) {
+  app_->set_version_flag("--version", text(name, " ", quadrille::version));
+  app_->add_option("--threads", flags.threads, "Threads to use; every core by default")->check(CLI::Range(0, 1 << 16));
+  app_->add_option("--seed", flags.seed, "Seed of all random choices")->check(CLI::Range(0.0, 1.9e19));
+  app_->add_flag("--json", flags.json, "Print the result as one JSON object");
+}
+
+Program::~Program() { delete app_; }
+
+Flag Program::add_output(Command command, const std::string& name, std::string& path, const std::string& help) {
+  outputs_.push_back(&path);
+  return command.add(name, &path, help + "; - is standard output");
+}
+
+int Program::run(int argc, char** argv, const std::function<Json()>& work) {
+  return program::run(*app_, argc, argv, [&] {
+    const bool taken = std::ranges::any_of(outputs_, [](const std::string* path) { return *path == standard_stream; });
+    require(!taken || !flags_.json, "the output - excludes --json: both would go to standard output");
+    const Json result = work();
+    if (flags_.json) {
+      std::cout << result.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    } else if (!taken) {
+      for (const auto& [key, value] : result.items()) print_summary(key, value);
+    }
+    require<quadrille::Error>(static_cast<bool>(std::cout.flush()), "standard output cannot be written");
+  });
+}
+
+int run(CLI::App& app, int argc, char** argv, const std::function<void()>& work) {
+  const auto refuse = [](const char* cause, int code) {
+    say(cause);
+    return code;
+  };
+  program_name = app.get_name();
+  // An output file must not get the number of a standard stream that the shell has closed.
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+  try {
+    read_integers_as_decimal(app);
+    app.parse(argc, argv);
+    std::signal(SIGXFSZ, SIG_IGN);  // A file that may not grow is then an error like a full disk.
+    work();
+    return 0;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const quadrille::LimitExceeded& error) {
+    return refuse(error.what(), 3);
+  } catch (const std::bad_alloc&) {
+    return refuse("out of memory", 3);
+  } catch (const std::exception& error) {
+    return refuse(error.what(), 2);
+  }
+}
+
+}  // namespace program
