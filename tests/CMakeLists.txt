@@ -1,6 +1,6 @@
 # test_all holds every test. For quick work on one part, test_<folder> holds those of one folder.
 find_package(Catch2 REQUIRED)
-add_library(test_support STATIC support/main.cpp)
+add_library(test_support STATIC support/main.cpp support/heap.cpp)
 if(Catch2_VERSION VERSION_LESS 3)
   target_link_libraries(test_support PUBLIC Catch2::Catch2)
   target_compile_options(test_support PRIVATE -O0)
@@ -15,12 +15,14 @@ target_compile_definitions(test_support PUBLIC QUADRILLE_SOURCE_DIR="${PROJECT_S
                                                QUADRILLE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 # Tests spend their time compiling, not running: so one translation unit, lightly optimised.
+set(QUADRILLE_TEST_FLAGS -O1 CACHE STRING "How the tests' own code is optimised")
+set(QUADRILLE_TEST_TARGET compiled CACHE STRING "The target that the tests link: compiled, or quadrille for the headers")
 function(quadrille_test_executable name)
   add_executable(test_${name} ${ARGN})
   set_target_properties(test_${name} PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON)
-  target_compile_options(test_${name} PRIVATE -O1)
+  target_compile_options(test_${name} PRIVATE ${QUADRILLE_TEST_FLAGS})
   target_compile_definitions(test_${name} PRIVATE _GLIBCXX_ASSERTIONS)
-  target_link_libraries(test_${name} PRIVATE quadrille::compiled test_support)
+  target_link_libraries(test_${name} PRIVATE quadrille::${QUADRILLE_TEST_TARGET} test_support)
   if(QUADRILLE_PROGRAMS)
     target_link_libraries(test_${name} PRIVATE program_support image_support)
   endif()

@@ -31,6 +31,45 @@ check_newest() {
     -DCMAKE_CXX_FLAGS=-Werror -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
 }
 
+# The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
+# sanitizers, on fewer models. The kernels run again on each narrower instruction set.
+check_clang() {
+  need "${build_packages[@]}" clang-19 libc++-19-dev libc++abi-19-dev libclang-rt-19-dev
+  cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Short \
+    -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DQUADRILLE_TEST_FLAGS=-O0 \
+    -DCMAKE_CXX_FLAGS="-stdlib=libc++ -O1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
+  cmake --build build/clang -j "$jobs"
+  export QUADRILLE_MODELS=60
+  ctest --test-dir build/clang --output-on-failure --no-tests=error -j "$jobs"
+  test_kernels build/clang
+}
+
+# test_kernels TREE: the tests of the vector code, on each narrower instruction set of a build with no -march.
+kernel_tests='^(bp|trws|pair_messages|narrow|exact|sampling|texture|properties)$'
+test_kernels() {
+  local isa
+  for isa in sse2 avx2; do
+    QUADRILLE_ISA=$isa ctest --test-dir "$1" --output-on-failure --no-tests=error -j "$jobs" -R "$kernel_tests"
+  done
+}
+
+check_portable() {
+  test_in portable -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS=-Werror
+  test_kernels build/portable
+}
+
+check_headers() { test_in headers -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_TEST_TARGET=quadrille -DCMAKE_CXX_FLAGS=-Werror; }
+
+# Eigen and Catch2 2 are headers, so the host's serve.
+check_arm() {
+  need "${build_packages[@]}" g++-aarch64-linux-gnu qemu-user
+  cmake -S . -B build/arm -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu" \
+    -DCMAKE_CXX_FLAGS="-Werror -Wno-psabi" -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF >/dev/null
+  cmake --build build/arm -j "$jobs"
+  QUADRILLE_MODELS=100 ctest --test-dir build/arm --output-on-failure --no-tests=error -j "$jobs" -R "$kernel_tests"
+}
+
 check_long() {
   build test_all
   QUADRILLE_MODELS=100000 OMP_WAIT_POLICY=passive build/bin/test_all '[properties]'
@@ -68,12 +107,14 @@ check_package() {
   for way in "${ways[@]}"; do
     if [[ $way == include_path ]]; then
       mkdir "$outside/$way"
-      g++ -std=c++20 -Wall -Wextra -Werror -I"$outside/prefix/include" -isystem /usr/include/eigen3 "$outside"/*.cpp \
+      g++ -std=c++20 -Wall -Wextra -Werror -I"$outside/prefix/include" -isystem /usr/include/eigen3 "$outside/stripes.cpp" \
         -o "$outside/$way/stripes"
     else
       [[ $way == find_package ]] && from=$outside/prefix || from=$PWD
       cmake -S "$outside" -B "$outside/$way" -G Ninja --log-level=WARNING -DWAY="$way" -DFROM="$from" >/dev/null
       cmake --build "$outside/$way" -j "$jobs"
+      "$outside/$way/compiled"
+      "$outside/$way/mixed"
     fi
     "$outside/$way/stripes"
   done

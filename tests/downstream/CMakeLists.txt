@@ -1,4 +1,4 @@
-# A user's project: the README's program and a second translation unit. WAY says how it gets quadrille from FROM.
+# A user's project: the README's program, with each of the two targets. WAY says how it gets quadrille from FROM.
 cmake_minimum_required(VERSION 3.21)
 project(downstream LANGUAGES CXX)
 
@@ -17,6 +17,14 @@ if(flags OR DEFINED QUADRILLE_TESTS OR TARGET test_all OR TARGET quadrille-solve
   message(FATAL_ERROR "quadrille has passed on its own flags, options or targets")
 endif()
 
-add_executable(stripes stripes.cpp second.cpp)
+add_compile_options(-Wall -Wextra -Werror)
+add_executable(stripes stripes.cpp)
 target_link_libraries(stripes PRIVATE quadrille::quadrille)
-target_compile_options(stripes PRIVATE -Wall -Wextra -Werror)
+
+add_executable(compiled compiled.cpp)
+target_link_libraries(compiled PRIVATE quadrille::compiled)
+
+# The wider file comes first, where the linker would take its code for both.
+add_executable(mixed wide.cpp mixed.cpp)
+target_link_libraries(mixed PRIVATE quadrille::quadrille)
+set_source_files_properties(wide.cpp PROPERTIES COMPILE_OPTIONS -march=native)

@@ -99,6 +99,27 @@ TEST_CASE("a copy through the graph concept has the same energies") {
   }
 }
 
+TEST_CASE("an argument may live in the graph that it is added to") {
+  FactorGraph<double> graph(12, 2);
+  const PotentialId table = graph.add_potential(Table({2, 2}, {0, 1, 2, 4}));
+  graph.add_factors(table, Grid(3, 4).pairs({0, 1}), std::vector<double>(9, 0.5));
+  graph.add_factors(table, {0, 5, 5, 7}, {1, 3});
+  const Labels ones = Labels::Ones(12);
+  for (int copies = 2; copies < 40; ++copies) {
+    graph.add_factors(table, *graph.batch(0).stencil, graph.batch(0).weights);
+    graph.add_factors(graph.add_potential(graph.batch(0).potential), graph.batch(1).scopes, graph.batch(1).weights);
+    CHECK(graph.energy(ones) == copies * (18 + 16));
+  }
+}
+
+TEST_CASE("a first variable and one extent make a grid of one dimension") {
+  const Grid line(5, {10});
+  CHECK(line.size() == 10);
+  FactorGraph<double> graph(15, 2);
+  graph.add_factors(graph.add_potential(Potts(2)), line.pairs({1}));
+  CHECK((graph.factor_count() == 9 && graph.batch(0).variable(0, 0) == 5));
+}
+
 TEST_CASE("bad structure is named, and leaves the graph unchanged") {
   FactorGraph<float> graph(4, 2);
   graph.add_variable(3);

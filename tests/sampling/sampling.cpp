@@ -1,5 +1,7 @@
 #include "quadrille/sampling/ais.hpp"
 #include "quadrille/sampling/gibbs.hpp"
+#include "support/budgets.hpp"
+#include "support/shapes.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -57,6 +59,35 @@ TEST_CASE("AIS sums over an envelope too wide for a table") {
   for (int i = 0; i < 16; ++i) weights.insert(weights.end(), {0.0, 0.5});
   graph.add_factor(graph.add_potential(Deviations(Shape(16, 2), {0.0}, weights, 3)), Dice(0).permutation(16));
   CHECK_CLOSE(annealed_importance_sampling(graph, {.max_iterations = 100}).log_z, enumerate(graph).log_z, 0.005);
+}
+
+TEST_CASE("Gibbs sampling draws from wide potentials of each kind, through the values of their functions") {
+  constexpr int arity = 15;
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    INFO(seed);
+    Dice dice(seed);
+    FactorGraph<double> graph(arity, 2);
+    for (Variable v = 0; v < arity; ++v) graph.set_unary(v, 1, dice.uniform(1, 3));
+    std::vector<Label> rows(2 * arity, 0);
+    rows.back() = 1;
+    const PotentialId id = seed % 4 == 0   ? graph.add_potential(PnPotts(arity, {0, 0}, 2, seed == 0 ? 0.5 : infinity))
+                           : seed % 4 == 1 ? graph.add_potential(LabelCost(arity, 2, {1}))
+                           : seed % 4 == 2
+                               ? graph.add_potential(Patterns(Shape(arity, 2), rows, {seed == 2 ? 4 : 0, -2}, 1))
+                               : graph.add_potential(dice.deviations(Shape(arity, 2), 2));
+    graph.add_factor(id, dice.permutation(arity), seed % 4 == 3 ? 0.3 : 1);
+    check_marginals(gibbs_sampling(graph, {.chains = 32, .max_iterations = 400}).marginals, enumerate(graph).marginals,
+                    0.03);
+  }
+}
+
+TEST_CASE("The samplers keep to their time within a sweep, and to their memory") {
+  const FactorGraph<double> graph = shapes::smooth(150, 32);
+  detail::Run run(1, 0.01, {}, infinity, counting_clock);
+  const Partition late = detail::run_ais(graph, {}, run);
+  CHECK((late.status == Status::unreliable && late.stop == Stop::time && late.iterations == 0));
+  CHECK(run.seconds() < 0.2);
+  CHECK_ERROR(LimitExceeded, "gibbs needs", gibbs_sampling(graph, {.memory_limit = 1e7}));
 }
 
 TEST_CASE("AIS on the cases that broke other libraries") {

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "quadrille/solve/detail/minimum/table_search.hpp"
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
@@ -76,16 +77,17 @@ TEST_CASE("minimize proves the optimum where no exact elimination fits the memor
     INFO("seed " << seed);
     const auto graph = knotted_model(seed);
     Solution best;
-    detail::Run run(1, infinity, {});
-    detail::Quest quest{run, 0, 1e9, seed};
+    detail::Run run(1, infinity, {}, 1e9);
+    detail::MinimizeContext context{run, best, 0, seed};
     const auto energy = [&](const Labels& labels) { return graph.energy(labels); };
-    detail::TableSearch tables(detail::tabulate(graph, Query::minimum), graph.variable_count(), energy, best, quest);
+    detail::TableSearch tables(detail::tabulate(graph, Query::minimum), graph.variable_count(), energy, best, context);
     if (seed % 2 == 0) tables.descend();
-    quest.memory_limit = 64;
-    for (int round = 0; round < 4 && !quest.over(best); ++round) tables.search(1e6 * (1 << 2 * round));
+    const detail::Run::Reservation nearly_all(run, 1e9 - 64);
+    for (int round = 0; round < 4 && !detail::within_gap(0, best.energy, best.lower_bound); ++round)
+      tables.search(1e6 * (1 << 2 * round));
     detail::judge(best);
     check_is_minimum(graph, best, exact_minimum(graph).energy);
-    searched += std::ranges::count(quest.methods, "search");
+    searched += std::ranges::count(best.methods, "search");
   }
   CHECK(searched > 5);
 }
@@ -118,8 +120,8 @@ TEST_CASE("Clause learning finds a finite labelling exactly when there is one") 
         {.variables = 14, .min_labels = seed % 8 == 0 ? 1 : 2, .factors = 22, .forbidden = 0.2, .only_tables = true});
     const auto model = detail::tabulate(graph, Query::minimum);
     detail::Run run(1, infinity, {});
-    detail::ClauseSearch search(model, std::vector<int>(14, 0));
-    const bool found = search.search(infinity, run) == detail::ClauseSearch::Outcome::found;
+    detail::ClauseSearch search(model, std::vector<int>(14, 0), run);
+    const bool found = search.search(infinity, run) == detail::ClauseSearch<>::Outcome::found;
     CHECK(found == (exact_minimum(graph).energy < infinity));
     if (found) CHECK(detail::energy_of(model, search.labels()) < infinity);
     impossible += found ? 0 : 1;
@@ -130,25 +132,39 @@ TEST_CASE("Clause learning finds a finite labelling exactly when there is one") 
   // Nine pigeons in eight holes take enough conflicts to restart and to forget clauses.
   const auto pigeons = detail::tabulate(all_different(9, 8), Query::minimum);
   detail::Run run(1, infinity, {});
-  detail::ClauseSearch search(pigeons, std::vector<int>(9, 0));
-  CHECK(search.search(1e4, run) == detail::ClauseSearch::Outcome::open);
-  CHECK(search.search(infinity, run) == detail::ClauseSearch::Outcome::impossible);
+  detail::ClauseSearch search(pigeons, std::vector<int>(9, 0), run);
+  CHECK(search.search(1e4, run) == detail::ClauseSearch<>::Outcome::open);
+  CHECK(search.search(infinity, run) == detail::ClauseSearch<>::Outcome::impossible);
 }
 
 TEST_CASE("Annealing keeps to finite labellings, and finds the optimum of a small spin glass") {
   detail::Run run(1, infinity, {});
-  std::minstd_rand random;
   const auto glass = dense_spin_glass(16);
   const auto tables = detail::tabulate(glass, Query::minimum);
-  const auto cooled = detail::Annealing(tables, std::vector<int>(16, 0)).cool(1, 1e7, random, run);
+  const auto cooled = detail::Annealing(tables, run).cool(std::vector<int>(16, 0), 1, 1e7, detail::Random());
   CHECK_CLOSE(detail::energy_of(tables, cooled), exact_minimum(glass).energy);
   for (unsigned seed = 0; seed < 30; ++seed) {
     const auto graph = knotted_model(seed);
     const Labels start = exact_minimum(graph).labels;
     if (start.size() == 0) continue;
     const auto model = detail::tabulate(graph, Query::minimum);
-    detail::Annealing annealing(model, {start.begin(), start.end()});
-    CHECK(detail::energy_of(model, annealing.cool(5, 2e4, random, run)) < infinity);
+    const detail::Annealing annealing(model, run);
+    CHECK(detail::energy_of(model, annealing.cool({start.begin(), start.end()}, 5, 2e5, detail::Random(seed))) <
+          infinity);
+  }
+}
+
+TEST_CASE("minimize takes a wide polynomial one monomial at a time") {
+  for (const int variables : {14, 30}) {
+    Dice dice(1);
+    std::vector<Monomial> terms(30);
+    for (Monomial& term : terms) {
+      term = {dice.finite_cost(), dice.permutation(variables)};
+      term.variables.resize(3);
+    }
+    FactorGraph<double> graph(variables, 2);
+    graph.add_factor(graph.add_potential(FourierPotential(variables, terms)), dice.permutation(variables));
+    check_is_minimum(graph, minimize(graph), variables < 20 ? enumerate(graph).energy : exact_minimum(graph).energy);
   }
 }
 

@@ -1,4 +1,8 @@
 // One property suite over every solver: none claims anything false, and those that promise a proof give it.
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #include "support/solvers.hpp"
 
 namespace quadrille::test {
@@ -11,6 +15,48 @@ TEST_CASE("no solver claims anything false on random models", "[properties]") {
     check_every_solver(model, enumerate(model));
   }
 }
+
+TEST_CASE("no solver claims anything false in float", "[properties]") {
+  for (unsigned seed = 0; seed < model_count(750) / 3; ++seed) {
+    CAPTURE(seed);
+    const FactorGraph<float> model = to_factor_graph<float>(varied_model(seed));
+    check_every_solver(model, enumerate(model));
+  }
+}
+
+TEST_CASE("no solver claims anything false with more labels than a vector has lanes", "[properties]") {
+  for (unsigned seed = 0; seed < model_count(600) / 20; ++seed) {
+    CAPTURE(seed);
+    const Label most = std::array{9, 17, 33}[seed % 3];
+    const ModelRecipe recipe{.variables = 3, .min_labels = most - 4, .max_labels = most, .factors = 4, .max_arity = 3};
+    const auto check = [](const auto& model) { check_every_solver(model, enumerate(model)); };
+    seed % 4 < 2 ? check(random_model<float>(seed, recipe)) : check(random_model<double>(seed, recipe));
+  }
+}
+
+#ifdef _OPENMP
+std::vector<double> answer_of(const Solution& found) {
+  std::vector<double> numbers(found.labels.begin(), found.labels.end());
+  numbers.push_back(found.lower_bound);
+  return numbers;
+}
+std::vector<double> answer_of(const Partition& found) { return {found.log_z, found.log_z_lower, found.log_z_upper}; }
+
+TEST_CASE("every solver gives the same answer on more threads than there are cores") {
+  const int usual = omp_get_max_threads();
+  const int many = 2 * omp_get_num_procs() + 1;
+  omp_set_num_threads(many);
+  CHECK(detail::usable_threads(many) == many);
+  Model patches = random_grid(2, 300, 3, 2);
+  patches.add_factors(patches.add_potential(Dice(1).deviations(Shape(6, 2), 3)), Grid(300, 3).windows(2, 3));
+  for (const Model& model : {random_grid(1, 14, 14, 2), random_grid(3, 400, 4, 3), patches}) {
+    for_each_solver(model, [&](const auto& solver) {
+      CHECK((answer_of(solver.run(model, {many})) == answer_of(solver.run(model, {1}))));
+    });
+  }
+  omp_set_num_threads(usual);
+}
+#endif
 
 TEST_CASE("no solver claims anything false with 1e12 beside 0.25", "[properties]") {
   for (unsigned seed = 0; seed < model_count(1000) / 5; ++seed) {

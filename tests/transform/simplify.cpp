@@ -1,6 +1,8 @@
 #include "quadrille/transform/simplify.hpp"
 
+#include "quadrille/elimination/exact.hpp"
 #include "quadrille/graph/evidence.hpp"
+#include "support/shapes.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -22,6 +24,49 @@ TEST_CASE("a simplified graph keeps the answer to its query") {
     const Simplified spread(graph, Query::marginals);
     check_marginals(spread.decode_marginals(enumerate(spread.graph()).marginals), truth.marginals);
   }
+}
+
+TEST_CASE("a wide list of patterns on both sides of its default keeps its minimum and its sum") {
+  // All but a few variables are observed, so that the truth is that of a small list.
+  constexpr int arity = 140;
+  constexpr int free = 5;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    INFO("seed " << seed);
+    Dice dice(seed, 0.1);
+    const Label labels = 2 + static_cast<Label>(seed % 3 == 1);
+    FactorGraph<double> small(free, labels);
+    small.set_unaries(Dice(seed).costs(small.unaries().size()));
+    const Patterns list = dice.patterns(Shape(free, labels));
+    small.add_factor(small.add_potential(list), {0, 1, 2, 3, 4}, 2);
+
+    FactorGraph<double> wide(arity, labels);
+    std::vector<Label> rows(arity, 1);  // It never matches, and is above the default.
+    std::vector<double> costs = {infinity};
+    for (std::size_t q = 0; q < list.pattern_count(); ++q) {
+      rows.resize(rows.size() + arity);
+      for (int i = 0; i < free; ++i) rows[rows.size() - arity + 28 * i] = list.pattern(q)[i];
+      costs.push_back(list.cost(q));
+    }
+    std::vector<Variable> scope(arity);
+    for (Variable v = 0; v < arity; ++v) {
+      scope[v] = v;
+      for (Label l = 0; l < labels; ++l)
+        wide.set_unary(v, l, v % 28 == 0 ? small.unary(v / 28, l) : l == 0 ? 0 : infinity);
+    }
+    wide.add_factor(wide.add_potential(Patterns(Shape(arity, labels), rows, costs, list.default_cost())), scope, 2);
+    const Truth truth = enumerate(small);
+    CHECK_CLOSE(exact_minimum(wide).energy, truth.energy);
+    CHECK_CLOSE(exact_partition(wide).log_z, truth.log_z);
+  }
+}
+
+TEST_CASE("repeated factors, and those between hubs, merge") {
+  CHECK(Simplified(shapes::repeated(3000), Query::marginals).graph().factor_count() == 3);
+  const FactorGraph<double> hubs = shapes::hubs(2000);
+  const Simplified least(hubs, Query::minimum);
+  CHECK(least.graph().variable_count() == 0);
+  CHECK_CLOSE(hubs.energy(least.decode(Labels())), least.graph().constant());
+  CHECK_CLOSE(least.graph().constant(), exact_minimum(hubs, {.simplify = false}).energy);
 }
 
 TEST_CASE("each rule of simplification removes its variables") {

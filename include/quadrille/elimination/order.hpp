@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "quadrille/graph/detail/solver.hpp"
+#include "quadrille/transform/query.hpp"
 
 namespace quadrille {
 

@@ -7,6 +7,7 @@
 #include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/elimination/exact.hpp"
+#include "quadrille/graph/evidence.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/trws.hpp"
 #include "quadrille/transform/binary.hpp"
