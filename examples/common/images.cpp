@@ -3,6 +3,7 @@
 #include "common/images.hpp"
 
 #include <lcms2.h>
+#include <bit>
 
 #include <algorithm>
 #include <array>
@@ -22,10 +23,9 @@ constexpr std::size_t max_side = 16'000;
 
 /// Those that hold nothing but pixels, and that ImageMagick knows by their first bytes and decodes by itself.
 constexpr std::string_view raster_formats =
-    " AVIF BMP CALS CIN DCM DCX DDS DIB DPX EXR FARBFELD FAX FITS GIF HDR HEIC J2K JNG JP2 JPC JPEG JXL MAT MIFF MNG "
-    "PAM"
-    " PBM PCD PCX PDB PFM PGM PGX PICT PNG PPM PSB PSD PWP QOI RLE SCT SFW SGI SUN TIFF TIFF64 TXT VICAR VIFF WEBP XBM"
-    " XCF XPM XWD ";
+    " AVIF BMP CALS CIN DCM DCX DDS DIB DPX EXR FARBFELD FAX FITS GIF HDR HEIC J2K JNG JP2 JPC JPEG JXL MAT MIFF"
+    " MNG PAM PBM PCD PCX PDB PFM PGM PGX PICT PNG PPM PSB PSD PWP QOI RLE SCT SFW SGI SUN TIFF TIFF64 TXT VICAR"
+    " VIFF WEBP XBM XCF XPM XWD ";
 
 bool holds(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
@@ -67,8 +67,8 @@ void attempt(const std::string& path, std::string_view failure, const std::funct
                              " a side, or past those in ImageMagick's policy.xml");
       if (cause.empty() && !is_harmless(*report)) cause = said.substr(said.find(' ') + 1);  // After the program's name.
     }
-    require(cause.empty(), path, ": ", failure, " (", cause.substr(0, std::min(cause.find(" `"), cause.find(" @"))),
-            ")");
+    const std::size_t end = std::min({cause.find(" `"), cause.find(" @"), cause.find('\n')});
+    require(cause.empty(), path, ": ", failure, " (", cause.substr(0, end), ")");
   }
 }
 
@@ -119,6 +119,7 @@ void convert_to_srgb(Magick::Image& image, const std::string& format) {
                            space == Magick::GRAYColorspace || space == MagickCore::LinearGRAYColorspace;
   const bool has_profile = image.profile("icc").length() > 0;
   const bool linear_light = format == "EXR" || format == "HDR";
+  if (linear_light) image.image()->colorspace = Magick::RGBColorspace;  // Version 7 takes OpenEXR for sRGB.
   if (linear_light || !(rgb_or_grey || (has_profile && space == Magick::CMYKColorspace))) {
     image.colorSpace(Magick::sRGBColorspace);
   }
@@ -133,6 +134,15 @@ void convert_to_srgb(Magick::Image& image, const std::string& format) {
   if (image.colorSpace() == Magick::CMYKColorspace) image.colorSpace(Magick::sRGBColorspace);
 }
 
+/// Makes ImageMagick give up its work on this image once a held signal waits.
+void stop_at_signal(Magick::Image& image) {
+  const auto proceed = [](auto...) {
+    return HeldSignals::one_waits() ? MagickCore::MagickFalse : MagickCore::MagickTrue;
+  };
+  MagickCore::SetImageInfoProgressMonitor(image.imageInfo(), proceed, nullptr);
+  MagickCore::SetImageProgressMonitor(image.image(), proceed, nullptr);
+}
+
 ColourImage decode(const std::string& path, std::string_view bytes) {
   constexpr std::string_view failure = "is not an image, or is cut off or damaged";
   const std::string format = format_of(path, bytes);
@@ -142,9 +152,7 @@ ColourImage decode(const std::string& path, std::string_view bytes) {
   const HeldSignals held;
   const Magick::Blob blob(bytes.data(), bytes.size());
   Magick::Image image;
-  MagickCore::SetImageInfoProgressMonitor(
-      image.imageInfo(),
-      [](auto...) { return HeldSignals::one_waits() ? MagickCore::MagickFalse : MagickCore::MagickTrue; }, nullptr);
+  stop_at_signal(image);
   image.subRange(1);
   attempt(path, "is in a format that this build of ImageMagick lacks", [&] { image.magick(format); });
   attempt(path, failure, [&] { image.ping(blob); });
@@ -162,6 +170,7 @@ std::string encode(const std::string& path, const std::string& format, const std
   Magick::Blob blob;
   attempt(path, "cannot be written in this format; use .png", [&] {
     Magick::Image image = make();
+    stop_at_signal(image);
     const bool grey = image.colorSpace() == Magick::GRAYColorspace;
     image.depth(format == "PFM" ? 32 : 8);
     image.defineValue("png", "bit-depth", "8");
@@ -238,10 +247,12 @@ void ImageFile::store(const std::string& bytes) {
 }
 
 void ImageFile::draw(const ColourImage& picture) {
+  check_image_size(path(), picture.cols(), picture.rows());
   store(encode(path(), format_, [&] { return to_magick(picture); }));
 }
 
 void ImageFile::draw_labels(const GreyImage& labels) {
+  check_image_size(path(), labels.cols(), labels.rows());
   const std::string bytes = encode(path(), format_, [&] { return grey_magick(labels); });
   const ColourImage back = decode(path(), bytes);
   require(back.rows() == labels.rows() && back.cols() == labels.cols(), path(),
@@ -256,11 +267,13 @@ void ImageFile::draw_labels(const GreyImage& labels) {
 
 void ImageFile::draw_numbers(const GreyImage& numbers) {
   if (format_ != "PFM") return draw_labels(numbers);
-  store(encode(path(), format_, [&] {
-    Magick::Image image = grey_magick(numbers);
-    image.defineValue("quantum", "scale", "255");
-    return image;
-  }));
+  // ImageMagick 6 holds nothing above white. The rows run upwards, and the sign of the scale gives the byte order.
+  const quadrille::Image<float> upwards = numbers.cast<float>().colwise().reverse();
+  fill([&](std::ostream& out) {
+    out << text("Pf\n", numbers.cols(), " ", numbers.rows(),
+                std::endian::native == std::endian::little ? "\n-1\n" : "\n1\n");
+    out.write(reinterpret_cast<const char*>(upwards.data()), upwards.size() * std::streamsize{sizeof(float)});
+  });
 }
 
 }  // namespace program

@@ -21,10 +21,10 @@ program::Json cut_out(const Settings& settings) {
   const program::ColourImage image = program::read_colour(settings.image);
   const Trimap trimap = read_trimap(settings.trimap, image);
 
-  program::ProgressBar bar;
   const qd::FactorGraph<double> graph = energy(image, trimap, settings.pairwise_only);
   const program::Stopwatch clock;
   const qd::BinaryGraph reduced = qd::to_qpbf(graph);
+  program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
   const qd::QpboSolution found = qd::qpbo(reduced.graph, {.progress = bar.callback()});
   const qd::Labels labels = reduced.decode(found.labels);
   const double seconds = clock.seconds();

@@ -31,8 +31,8 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
   require(settings.disparities <= left.cols(), "--disparities ", settings.disparities, " is more than the width of ",
           settings.left, ", which is ", left.cols());
 
-  program::ProgressBar bar;
   const qd::FactorGraph<float> graph = energy(left, right, settings.disparities);
+  program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
   const qd::Solution found = solve(graph, flags.threads, bar.callback());
 
   const qd::Image<qd::Label> disparity = qd::Grid(left.rows(), left.cols()).image(found.labels);

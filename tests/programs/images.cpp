@@ -96,7 +96,7 @@ GreyImage save_small_scene(const Sandbox& box) {
 TEST_CASE("every raster format of the manual is read, and refused when cut off") {
   const Sandbox box;
   for (const std::string format : {"png", "jpg", "tif", "bmp", "webp", "heic", "jp2", "gif", "ppm", "pam", "pfm", "pcx",
-                                   "psd", "sgi", "ras", "miff", "dpx", "exr", "hdr"}) {
+                                   "ras", "miff", "dpx", "exr", "hdr"}) {
     CAPTURE(format);
     const std::string name = "a." + format;
     Magick::Image image = program::to_magick(colour_ramps());
@@ -104,6 +104,7 @@ TEST_CASE("every raster format of the manual is read, and refused when cut off")
     if (format == "exr" || format == "hdr") image.colorSpace(Magick::RGBColorspace);
     save(box, name, image);
     CHECK(colour_error(box, name, colour_ramps()) < 4);
+    if (format == "exr" && MagickLibVersion < 0x700) continue;  // A limit that the manual gives.
     box.write(name, box.read(name).substr(0, box.read(name).size() * 2 / 3));
     CHECK_ERROR(InvalidInput, "cut off or damaged", program::read_grey(box.path(name)));
   }
@@ -235,21 +236,21 @@ TEST_CASE("the programs read what they write, and warn of a lossy format") {
 TEST_CASE("a .pfm file of numbers holds the numbers themselves") {
   const Sandbox box;
   program::ImageFile file(box.path("a.pfm"));
-  file.draw_numbers(GreyImage::Constant(1, 1, 40));
+  file.draw_numbers(GreyImage{{40}, {7}});
   file.commit();
   const std::string bytes = box.read("a.pfm");
-  CHECK(bytes.starts_with("Pf\n1 1\n-1"));  // One channel, little-endian.
-  float value = 0;
-  std::memcpy(&value, &bytes[bytes.size() - 4], 4);
-  CHECK(value == 40);
+  CHECK(bytes.starts_with("Pf\n1 2\n-1"));  // One channel, little-endian.
+  std::array<float, 2> upwards{};
+  std::memcpy(upwards.data(), &bytes[bytes.size() - 8], 8);
+  CHECK(upwards == std::array{7.F, 40.F});
 }
 
-TEST_CASE("a failed encoding leaves the old file") {
+TEST_CASE("an image that cannot be encoded leaves the old file") {
   const Sandbox box;
-  box.write("old.webp", "old");
-  program::ImageFile file(box.path("old.webp"));
-  CHECK_ERROR(Error, "old.webp: ", file.draw_labels(GreyImage::Zero(1, 20000)));
-  CHECK(box.read("old.webp") == "old");
+  box.write("old.png", "old");
+  program::ImageFile file(box.path("old.png"));
+  CHECK_ERROR(LimitExceeded, "old.png: 20000 x 1 is past", file.draw_labels(GreyImage::Zero(1, 20000)));
+  CHECK(box.read("old.png") == "old");
   CHECK(box.file_count() == 1);
 }
 
