@@ -10,11 +10,14 @@
 
 #include "common/program.hpp"
 #include "plot.hpp"
+#include "quadrille/elimination/detail/dense/contract.hpp"
+#include "quadrille/elimination/detail/loop.hpp"
 #include "quadrille/elimination/fourier.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/potentials/fourier_expansion.hpp"
 #include "quadrille/sampling/ais.hpp"
+#include "quadrille/transform/detail/simplification.hpp"
 #include "uai_corpus.hpp"
 
 namespace {
@@ -195,7 +198,7 @@ struct FirstWideMessage {
   static constexpr std::size_t wanted = 16;
 
   const std::vector<int>& labels;
-  qd::detail::Pacer pacer;
+  qd::detail::WorkMeter meter;
   std::vector<double> costs = {0};
 
   static std::span<const int> scope(const Message& message) { return message.scope; }
@@ -206,7 +209,7 @@ struct FirstWideMessage {
     std::erase(kept, variable);
     if (kept.size() > wanted) return false;
     if (kept.empty()) return true;
-    out.push_back(qd::detail::contract(labels, tables, kept, 1, pacer));
+    out.push_back(qd::detail::contract(labels, tables, kept, 1, meter));
     if (out.back().entries.size() > costs.size()) costs = out.back().costs();
     return true;
   }
@@ -220,7 +223,7 @@ bench::Chart weight_by_degree(const Flags& flags) {
     const qd::detail::Simplification plain(qd::detail::tabulate(graph, qd::Query::sum), qd::Query::sum, false);
     const auto model = qd::detail::renumbered(
         plain.model(), qd::elimination_order(graph, {.heuristic = qd::OrderHeuristic::min_fill}).variables);
-    qd::detail::Run run(flags.threads, qd::infinity, {});
+    qd::detail::Run run(flags.threads);
     FirstWideMessage step{model.labels, {run, "", 1}};
     qd::detail::eliminate(qd::detail::variable_range(0, model.size()), qd::detail::dense_tables(model), step);
     std::vector<double> weights =

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "quadrille/learn/detail/logistic.hpp"
-#include "quadrille/learn/restore.hpp"
+#include "quadrille/learn/detail/restore_impl.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// The weights of the layers, then those of the second round, each by maximum likelihood. Returns the error.
 template <bool Binary>
@@ -72,7 +72,7 @@ inline double tune_minimum(TexturePrior& prior, const Image<Label>& clean, const
     const double fraction = static_cast<double>(errors.size()) / most_tries;
     const auto go_on = [&](const Progress& /*inner*/) { return run.proceed({"tuning", fraction}); };
     if (!errors.empty() && (fraction >= 1 || !go_on({}))) return infinity;
-    Run trial(run.threads(), run.seconds_left(), go_on);
+    Run trial(run, infinity, go_on);
     Report unused;
     return errors[point] = mean_absolute_error(restore_image(prior_at(point), noisy, trial, unused), clean);
   };
@@ -96,4 +96,4 @@ inline double tune_minimum(TexturePrior& prior, const Image<Label>& clean, const
   return error_at(best);
 }
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

@@ -16,7 +16,7 @@
 #include "quadrille/elimination/detail/dense/contract.hpp"
 #include "quadrille/elimination/detail/loop.hpp"
 
-namespace quadrille::detail {
+namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Some of a bucket's tables. All scopes ascend, so `scope` starts with the bucket's variable.
 struct MiniBucket {
@@ -25,8 +25,9 @@ struct MiniBucket {
 };
 
 /// Largest first, each table joins the part that it enlarges least, if that part's message stays within `terms`.
-inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::span<const std::span<const int>> scopes,
-                                            double terms) {
+QUADRILLE_ON_DEMAND
+std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::span<const std::span<const int>> scopes,
+                                     double terms) {
   std::vector<std::size_t> by_size(scopes.size());
   std::iota(by_size.begin(), by_size.end(), std::size_t{0});
   sort_by(by_size, [&](std::size_t k) { return -entries_over(labels, scopes[k]); });
@@ -51,13 +52,15 @@ inline std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::sp
 }
 
 /// The scope of a part's message. A factor that is too large by itself also loses the variables that are next due.
-inline std::span<const int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
+QUADRILLE_ON_DEMAND
+std::span<const int> message_scope(std::span<const int> labels, const MiniBucket& part, double terms) {
   std::span<const int> scope = std::span(part.scope).subspan(1);
   while (entries_over(labels, scope) > terms) scope = scope.subspan(1);
   return scope;
 }
 
 /// A dry run of `MiniBucketPass` on scopes, for the model in the order of elimination.
+QUADRILLE_ON_DEMAND
 class MiniBucketCost {
  public:
   using Message = std::vector<int>;
@@ -83,7 +86,7 @@ class MiniBucketCost {
     const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_);
     double smallest = parts.size() > 1 ? infinity : 0;
     for (const MiniBucket& part : parts) {
-      operations_ += walk_overhead + entries_over(labels_, part.scope);
+      operations_ += cost_model::walk + entries_over(labels_, part.scope);
       smallest = std::min(smallest, entries_over(labels_, part.scope));
       const std::span<const int> message = message_scope(labels_, part, terms_);
       if (message.empty()) continue;
@@ -111,13 +114,14 @@ enum class Relaxation : std::uint8_t {
 };
 
 /// The model must be numbered in the order of elimination, with ascending scopes, none empty. It must outlive this.
+QUADRILLE_ON_DEMAND
 class MiniBucketPass {
  public:
   using Message = std::shared_ptr<const DenseTable>;
 
   /// Runs the pass, with at most `terms` entries in a message. Throws `Stopped` when the run ends.
-  MiniBucketPass(const TableModel& model, double terms, Relaxation relaxation, Pacer& pacer)
-      : labels_(model.labels), terms_(terms), relaxation_(relaxation), pacer_(pacer), bound_(model.constant) {
+  MiniBucketPass(const TableModel& model, double terms, Relaxation relaxation, WorkMeter& meter)
+      : labels_(model.labels), terms_(terms), relaxation_(relaxation), meter_(meter), bound_(model.constant) {
     std::vector<Message> tables;
     for (DenseTable& table : dense_tables(model)) tables.push_back(std::make_shared<DenseTable>(std::move(table)));
     detail::eliminate(variable_range(0, model.size()), std::move(tables), *this);
@@ -197,9 +201,9 @@ class MiniBucketPass {
   }
 
   Message relax(const MiniBucket& part, const TableList& inputs, double temperature) {
-    DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, pacer_);
+    DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, meter_);
     if (const auto scope = message_scope(labels_, part, terms_); scope.size() < message.scope.size()) {
-      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, pacer_);
+      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, meter_);
       exact_ = false;
     }
     return std::make_shared<DenseTable>(std::move(message));
@@ -213,18 +217,11 @@ class MiniBucketPass {
     }
     std::vector<DenseTable> shifts;
     for (std::size_t p = 0; p < parts.size(); ++p) {
-      shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), pacer_));
+      shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), meter_));
     }
-    const DenseTable total = contract(labels_, list_of(shifts), shared, 0, pacer_);
+    const DenseTable total = contract(labels_, list_of(shifts), shared, 0, meter_);
     for (DenseTable& shift : shifts) {
-      double* beliefs = shift.entries.data();
-      fill_packs(beliefs, shift.entries.size(), [&](std::size_t i) {
-        const Doubles mean = load(total.entries.data() + i) / static_cast<double>(parts.size());
-        return mean == infinity ? mean : mean - load(beliefs + i);
-      });
-      shift.offset = 0;
-      shift.extremes = {};
-      shift.extremes.include(beliefs, shift.entries.size(), infinity);
+      with_kernels([&](auto bytes) { DenseKernels<bytes()>::shift_to_mean(shift, total, parts.size()); });
     }
     return shifts;
   }
@@ -232,10 +229,10 @@ class MiniBucketPass {
   std::span<const int> labels_;
   double terms_;
   Relaxation relaxation_;
-  Pacer& pacer_;
+  WorkMeter& meter_;
   double bound_;
   bool exact_ = true;
   std::vector<std::vector<Message>> received_, sent_;
 };
 
-}  // namespace quadrille::detail
+}  // namespace quadrille::detail::QUADRILLE_ISA

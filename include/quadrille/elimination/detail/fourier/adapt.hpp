@@ -10,16 +10,16 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
-#include <random>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/elimination/detail/fourier/residual.hpp"
-#include "quadrille/elimination/detail/pacer.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 struct AdaptOptions {
   double floor = 1e-12;     // Of a message, relative to its largest entry.
@@ -31,13 +31,14 @@ struct AdaptOptions {
 };
 
 /// Works on weights and not on costs, so a table entry takes two multiplications and no exponential.
+QUADRILLE_ON_DEMAND
 class FlooredBp {
  public:
   FlooredBp(const TableModel& model, const AdaptOptions& options, Run& run)
       : model_(model),
         options_(options),
         run_(run),
-        pacer_(run, "bp", 64.0 * options.sweeps * static_cast<double>(model.tables.size())) {
+        meter_(run, "bp", 64.0 * options.sweeps * static_cast<double>(model.tables.size())) {
     for (const CostTable& table : model.tables) {
       const double least = std::ranges::min(table.costs);
       std::vector<double>& weights = weights_.emplace_back();
@@ -46,7 +47,7 @@ class FlooredBp {
   }
 
   [[nodiscard]] TableMessages best_messages() {
-    std::mt19937_64 random(options_.seed);
+    Random random(options_.seed);
     const double deadline = run_.seconds() + options_.seconds;
     TableMessages best;
     double best_log_z = -infinity;
@@ -71,14 +72,14 @@ class FlooredBp {
 
   /// The first start is flat. The next two lean all variables to label 0 and to label 1, which finds both phases of an
   /// attractive model, and the rest are random.
-  void reset(int attempt, std::mt19937_64& random) {
+  void reset(int attempt, Random& random) {
     std::vector<std::vector<double>> leanings;
     beliefs_.clear();
     for (const int labels : model_.labels) {
       beliefs_.emplace_back(labels);
       std::vector<double>& leaning = leanings.emplace_back(labels);
       for (int label = 0; attempt > 0 && label < labels; ++label) {
-        leaning[label] = attempt > 2 ? std::ldexp(static_cast<double>(random()), -63) : label == attempt - 1 ? 0 : 4;
+        leaning[label] = attempt > 2 ? 2 * random.uniform() : label == attempt - 1 ? 0 : 4;
       }
     }
     messages_.assign(model_.tables.size(), {});
@@ -119,7 +120,7 @@ class FlooredBp {
       rest = rest.subspan(in.size());
     }
     const double* weights = weights_[a].data();
-    pacer_.advance(8 * static_cast<double>(weights_[a].size() + 4 * in_.size()));
+    meter_.advance(8 * static_cast<double>(weights_[a].size() + 4 * in_.size()));
     return log_scale + std::log(walk(model_.tables[a].scope, weights, 1, in_.data(), out_.data()));
   }
 
@@ -161,11 +162,11 @@ class FlooredBp {
   const TableModel& model_;
   AdaptOptions options_;
   Run& run_;
-  Pacer pacer_;
+  WorkMeter meter_;
   std::vector<std::vector<double>> weights_;
   std::vector<std::vector<double>> beliefs_;
   TableMessages messages_;
   std::vector<double> in_, out_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

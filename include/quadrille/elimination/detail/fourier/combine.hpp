@@ -15,32 +15,35 @@
 #include "quadrille/elimination/detail/fourier/product.hpp"
 #include "quadrille/elimination/detail/fourier/residual.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// Dense messages are always exact on the way forward.
 using Message = std::variant<DenseTable, Spectrum>;
 using MessageList = std::vector<const Message*>;
 
-inline const std::vector<int>& scope_of(const Message& message) {
+QUADRILLE_ON_DEMAND
+const std::vector<int>& scope_of(const Message& message) {
   return std::visit([](const auto& form) -> const std::vector<int>& { return form.scope; }, message);
 }
 
-inline std::vector<int> joint_scope(std::span<const Message* const> messages) {
+QUADRILLE_ON_DEMAND
+std::vector<int> joint_scope(std::span<const Message* const> messages) {
   std::vector<int> joint;
   for (const Message* message : messages) joint = united(joint, scope_of(*message));
   return joint;
 }
 
+QUADRILLE_ON_DEMAND
 class Combiner {
  public:
   static constexpr double work_per_term = 32;  // In entries of dense tables.
 
-  Combiner(const Residual& residual, const Truncation& truncation, Pacer& pacer)
+  Combiner(const Residual<>& residual, const Truncation& truncation, WorkMeter& meter)
       : residual_(residual),
         space_(residual.space()),
         budget_(truncation.terms),
-        pacer_(pacer),
-        multiplier_(space_, residual.implications(), truncation, pacer.threads()) {}
+        meter_(meter),
+        multiplier_(space_, residual.implications(), truncation, meter.run().threads()) {}
 
   [[nodiscard]] const Losses& losses() const { return multiplier_.losses(); }
 
@@ -58,7 +61,7 @@ class Combiner {
     if (!spectra.empty() || !fits_dense(tables, summed, scope)) return combine_sparse(tables, spectra, summed);
 
     for (const int variable : summed) tables.push_back(&residual_.prior(variable));
-    DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, pacer_);
+    DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, meter_);
     if (table.entries.size() <= budget_ || table.all_forbidden()) return table;
     return truncated(table, budget_);
   }
@@ -69,7 +72,7 @@ class Combiner {
     if (!table.holds_weights) {
       const double least = table.all_forbidden() ? 0 : table.extremes.low;
       for (double& entry : weights)
-        entry = entry < infinity ? std::max(std::exp(least - entry), Space::least_positive) : 0;
+        entry = entry < infinity ? std::max(std::exp(least - entry), Space<>::least_positive) : 0;
       log_scale -= least;
     }
     Spectrum spectrum = space_.expand(table.scope, std::move(weights), log_scale);
@@ -113,7 +116,7 @@ class Combiner {
     for (const auto& [scope, members] : groups) {
       expanded.push_back(members.size() == 1
                              ? truncated(*members[0], most)
-                             : truncated(contract(residual_.model().labels, members, scope, 1, pacer_), most));
+                             : truncated(contract(residual_.model().labels, members, scope, 1, meter_), most));
     }
     return expanded;
   }
@@ -123,7 +126,8 @@ class Combiner {
     std::deque<Spectrum> expanded = expand_tables(tables, !factors.empty());
     if (factors.size() + expanded.size() == 1) expanded.push_back(unit_spectrum(space_));
     for (const Spectrum& spectrum : expanded) factors.push_back(&spectrum);
-    // The small factors go onto the least of the large ones, so that the dearest product is the one fused with the sum.
+    // The small factors go onto the least of the large ones, so that the costliest product is the one fused with the
+    // sum.
     sort_by(factors, [](const Spectrum* factor) { return factor->terms.size(); });
     const auto large = std::partition_point(factors.begin(), factors.end() - 1,
                                             [](const Spectrum* factor) { return factor->terms.size() <= few_terms; });
@@ -139,7 +143,7 @@ class Combiner {
     Spectrum product;
     for (std::size_t k = 1; k < factors.size(); ++k) {
       const Spectrum& left = k == 1 ? *factors[0] : product;
-      pacer_.advance(work_per_term * static_cast<double>(left.terms.size() + factors[k]->terms.size()));
+      meter_.advance(work_per_term * static_cast<double>(left.terms.size() + factors[k]->terms.size()));
       product = multiplier_.multiply(left, *factors[k], due[k], k + 1 == factors.size() ? budget_ : working_terms());
     }
     return product;
@@ -147,11 +151,11 @@ class Combiner {
 
   static constexpr std::size_t few_terms = 128;
 
-  const Residual& residual_;
-  const Space& space_;
+  const Residual<>& residual_;
+  const Space<>& space_;
   std::size_t budget_;
-  Pacer& pacer_;
-  Multiplier multiplier_;
+  WorkMeter& meter_;
+  Multiplier<> multiplier_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -19,8 +19,9 @@
 #include "quadrille/core/types.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+QUADRILLE_ON_DEMAND
 class PairList {
  public:
   /// A term of the first operand, and the run of terms of the second that it is multiplied by.
@@ -174,4 +175,4 @@ class PairList {
   double threshold_ = -infinity;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA

@@ -19,13 +19,14 @@
 #include "quadrille/elimination/detail/dense/dense_table.hpp"
 #include "quadrille/elimination/detail/fourier/implications.hpp"
 
-namespace quadrille::detail::spectral {
+namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// For each table of a model, a finite cost for each label of each of its variables, one variable after another.
 /// With no rows at all the messages are uniform.
 using TableMessages = std::vector<std::vector<double>>;
 
 /// Variables are numbered in the order of elimination, and labels from the likeliest down.
+QUADRILLE_ON_DEMAND
 class Residual {
  public:
   /// `model` has no empty scope, and `order` lists each of its variables once.
@@ -58,7 +59,7 @@ class Residual {
 
   /// The residual factors. Z is exp(-constant) times the expectation of their product.
   [[nodiscard]] const TableModel& model() const { return model_; }
-  [[nodiscard]] const Space& space() const { return *space_; }
+  [[nodiscard]] const Space<>& space() const { return *space_; }
   /// Empty but for the indicator basis.
   [[nodiscard]] const Implications& implications() const { return implications_; }
   /// The costs -ln b of one variable.
@@ -141,8 +142,8 @@ class Residual {
   TableModel model_;
   std::vector<std::vector<int>> labels_;  // By original variable and rank.
   std::vector<DenseTable> priors_;
-  std::optional<Space> space_;
+  std::optional<Space<>> space_;
   Implications implications_;
 };
 
-}  // namespace quadrille::detail::spectral
+}  // namespace quadrille::detail::spectral::QUADRILLE_ISA
