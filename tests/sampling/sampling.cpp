@@ -73,7 +73,7 @@ TEST_CASE("Gibbs sampling draws from wide potentials of each kind, through the v
     const PotentialId id = seed % 4 == 0   ? graph.add_potential(PnPotts(arity, {0, 0}, 2, seed == 0 ? 0.5 : infinity))
                            : seed % 4 == 1 ? graph.add_potential(LabelCost(arity, 2, {1}))
                            : seed % 4 == 2
-                               ? graph.add_potential(Patterns(Shape(arity, 2), rows, {seed == 2 ? 4 : 0, -2}, 1))
+                               ? graph.add_potential(Patterns(Shape(arity, 2), rows, {seed == 2 ? 4.0 : 0.0, -2}, 1))
                                : graph.add_potential(dice.deviations(Shape(arity, 2), 2));
     graph.add_factor(id, dice.permutation(arity), seed % 4 == 3 ? 0.3 : 1);
     check_marginals(gibbs_sampling(graph, {.chains = 32, .max_iterations = 400}).marginals, enumerate(graph).marginals,

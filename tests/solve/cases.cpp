@@ -61,7 +61,7 @@ TEST_CASE("case: the best labelling is not that of the marginals") {
 TEST_CASE("case: ties are not decoded one by one") {
   const Model model = with_table(2, {1, 0, 0, 1}, {0, 1});
   solved(model);
-  for (const auto& solver : minimum_solvers()) {
+  for (const auto& solver : minimum_solvers<double>()) {
     CAPTURE(solver.name);
     CHECK(solver.run(model, {}).energy == 0);
   }
@@ -71,7 +71,7 @@ TEST_CASE("case: overflow and underflow") {
   for (const auto& [zero, one, log10_z] : {std::tuple(10.0, 10.0, 520.411998), {0.001, 0.002, -1009.151498}}) {
     Model model(400, 2);
     model.set_unaries(Eigen::Array2d(-std::log(zero), -std::log(one)).replicate(400, 1).eval());
-    for (const auto& solver : sum_solvers()) {
+    for (const auto& solver : sum_solvers<double>()) {
       CAPTURE(solver.name);
       CHECK_CLOSE(solver.run(model, {}).log10_z(), log10_z);
     }
@@ -87,7 +87,7 @@ TEST_CASE("case: inf - inf") {
     Model model = with_table(2, {0, 3, 3, 0}, {0, 1});
     model.set_unaries({forbidden, 0, 0, 1});
     solved(model);
-    for (const auto& solver : minimum_solvers()) {
+    for (const auto& solver : minimum_solvers<double>()) {
       CAPTURE(solver.name);
       CHECK(solver.run(model, {}).energy == 1);
     }
@@ -138,9 +138,9 @@ TEST_CASE("case: degenerate sizes, and any query twice") {
   CHECK(solved(Model()).log_z == 0);
   CHECK(solved(Model(1, 1)).energy == 0);
   const Model model = random_grid(1, 3, 3, 2);
-  for (const auto& solver : minimum_solvers())
+  for (const auto& solver : minimum_solvers<double>())
     CHECK((solver.run(model, {}).labels == solver.run(model, {}).labels).all());
-  for (const auto& solver : sum_solvers()) CHECK(solver.run(model, {}).log_z == solver.run(model, {}).log_z);
+  for (const auto& solver : sum_solvers<double>()) CHECK(solver.run(model, {}).log_z == solver.run(model, {}).log_z);
 }
 
 }  // namespace
