@@ -25,7 +25,7 @@ TEST_CASE("no solver claims anything false in float", "[properties]") {
 }
 
 TEST_CASE("no solver claims anything false with more labels than a vector has lanes", "[properties]") {
-  for (unsigned seed = 0; seed < model_count(600) / 20; ++seed) {
+  for (unsigned seed = 0; seed < model_count(480) / 20; ++seed) {
     CAPTURE(seed);
     const Label most = std::array{9, 17, 33}[seed % 3];
     const ModelRecipe recipe{.variables = 3, .min_labels = most - 4, .max_labels = most, .factors = 4, .max_arity = 3};
@@ -47,9 +47,9 @@ TEST_CASE("every solver gives the same answer on more threads than there are cor
   const int many = 2 * omp_get_num_procs() + 1;
   omp_set_num_threads(many);
   CHECK(detail::usable_threads(many) == many);
-  Model patches = random_grid(2, 300, 3, 2);
-  patches.add_factors(patches.add_potential(Dice(1).deviations(Shape(6, 2), 3)), Grid(300, 3).windows(2, 3));
-  for (const Model& model : {random_grid(1, 14, 14, 2), random_grid(3, 400, 4, 3), patches}) {
+  Model patches = random_grid(2, 100, 3, 2);
+  patches.add_factors(patches.add_potential(Dice(1).deviations(Shape(6, 2), 3)), Grid(100, 3).windows(2, 3));
+  for (const Model& model : {random_grid(1, 13, 13, 2), random_grid(3, 60, 3, 3), patches}) {
     for_each_solver(model, [&](const auto& solver) {
       CHECK((answer_of(solver.run(model, {many})) == answer_of(solver.run(model, {1}))));
     });

@@ -71,7 +71,7 @@ void combine_blocks(const ChainModel<>& model, std::span<const AisBlock> blocks,
   for (Variable v = 0; v < model.size(); ++v) log_z -= merge_all<SumProduct>(model.unaries(v));
   result.log_z = std::max(log_z, result.log_z_lower);
   result.indicative_error = error + (result.log_z - log_z);
-  if (*result.indicative_error >= std::numbers::ln10) return;
+  if (!(*result.indicative_error < std::numbers::ln10)) return;  // It is NaN after an overflow.
 
   result.status = Status::approximate;
   if (!marginals) return;
