@@ -202,6 +202,9 @@ struct FirstWideMessage {
   std::vector<double> costs = {0};
 
   static std::span<const int> scope(const Message& message) { return message.scope; }
+  static Message message_of(const qd::detail::CostTable& table) {
+    return qd::detail::dense_costs(table.scope, table.costs);
+  }
 
   bool eliminate(int variable, const std::vector<Message>& bucket, std::vector<Message>& out) {
     const qd::detail::TableList tables = qd::detail::list_of(bucket);
@@ -225,7 +228,7 @@ bench::Chart weight_by_degree(const Flags& flags) {
         plain.model(), qd::elimination_order(graph, {.heuristic = qd::OrderHeuristic::min_fill}).variables);
     qd::detail::Run run(flags.threads);
     FirstWideMessage step{model.labels, {run, "", 1}};
-    qd::detail::eliminate(qd::detail::variable_range(0, model.size()), qd::detail::dense_tables(model), step);
+    qd::detail::eliminate(model, step, &run);
     std::vector<double> weights =
         qd::FourierExpansion::from_table(qd::detail::distribution_of(step.costs)).weight_by_degree();
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);

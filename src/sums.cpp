@@ -3,6 +3,9 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+extern template Partition run_sum_product(const FactorGraph<float>&, const SumProductOptions&, Run&);
+extern template Partition run_sum_product(const FactorGraph<double>&, const SumProductOptions&, Run&);
+
 template Partition run_weighted_mini_bucket(const FactorGraph<float>&, const MiniBucketOptions&, Run&);
 template Partition run_weighted_mini_bucket(const FactorGraph<double>&, const MiniBucketOptions&, Run&);
 template Partition run_fourier(const FactorGraph<float>&, const FourierOptions&, Run&);

@@ -62,21 +62,20 @@ TEST_CASE("Sparse products are exact for any positive messages") {
     const detail::TableModel& model = plain.model();
     spectral::TableMessages messages;
     for (const detail::CostTable& table : model.tables) {
-      std::vector<double>& costs = messages.emplace_back();
       for (const int variable : table.scope) {
         for (int label = 0; label < model.labels[variable]; ++label)
-          costs.push_back(seed % 5 == 0 ? 0 : dice.uniform(0, 1));
+          messages.push_back(seed % 5 == 0 ? 0 : dice.uniform(0, 1));
       }
     }
-    const spectral::Residual residual(model, messages, dice.permutation(5), seed % 3 == 1);
-    const spectral::Space<>& space = residual.space();
     detail::Run run;
+    const spectral::Residual residual(model, messages, dice.permutation(5), seed % 3 == 1, run);
+    const spectral::Space<>& space = residual.space();
     detail::WorkMeter meter(run, "", 1);
     spectral::Combiner combiner(residual, {1 << 14}, meter);
     // Fields are distinct only within a bucket, so the factors go through the buckets, as spectra from the start.
     std::vector<spectral::Message> waiting;
-    for (const auto& table : detail::dense_tables(residual.model()))
-      waiting.emplace_back(combiner.truncated(table, 1 << 14));
+    for (const auto& table : residual.model().tables)
+      waiting.emplace_back(combiner.truncated(detail::dense_costs(table.scope, table.costs), 1 << 14));
     double z = std::exp(-residual.model().constant);
     for (int variable = 0; variable < 5; ++variable) {
       const auto bucket = std::ranges::partition(
@@ -98,13 +97,15 @@ TEST_CASE("The kernel for pairs agrees with the kernel for groups") {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Dice dice(seed);
     std::vector<spectral::LabelBasis> bases;
-    std::vector<std::vector<int>> separators;
+    detail::Structure clique;
+    clique.scopes.push_back(detail::variable_range(0, 70));
     for (int variable = 0; variable < 70; ++variable) {
       const std::vector<double> costs = seed % 4 == 0 ? std::vector<double>(2) : dice.costs(dice.between(2, 4));
       bases.emplace_back(detail::distribution_of(costs));
-      separators.push_back(detail::variable_range(variable + 1, 70));
+      clique.labels.push_back(static_cast<int>(costs.size()));
     }
-    const spectral::Space space(bases, separators, false);
+    detail::Run run;
+    const spectral::Space space(bases, clique, false, run);
     const auto random_spectrum = [&](const std::vector<int>& scope) {
       return space.expand(scope, dice.costs(static_cast<std::size_t>(space.entries(scope))), 0);
     };
@@ -112,7 +113,7 @@ TEST_CASE("The kernel for pairs agrees with the kernel for groups") {
     const spectral::Spectrum b = random_spectrum({0, 2, 30, 69});
     const spectral::Overlap overlap{{2}, {0, 69}};
     const spectral::Quota quota{1 << 14, {Keep::largest, space.tops()}};
-    spectral::Partitions<> partitions({});
+    spectral::Partitions<> partitions(run);
     spectral::Spectrum by_groups{{0, 1, 30, 69}, spectral::Terms()};
     spectral::Spectrum by_pairs = by_groups;
     spectral::GroupedProduct(space, overlap, b.terms, 1).multiply(a.terms, 4, quota, partitions, by_groups.terms);

@@ -50,8 +50,10 @@ TEST_CASE("fill stays right as variables are eliminated") {
   for (unsigned seed = 0; seed < 20; ++seed) {
     Dice dice(seed);
     detail::Structure structure{std::vector<int>(25, 2), {}};
-    for (int edge = 0; edge < 50; ++edge) structure.scopes.push_back({dice.between(0, 24), dice.between(0, 24)});
-    detail::FillGraph graph(structure.labels, detail::neighbours_of(structure));
+    for (int edge = 0; edge < 50; ++edge)
+      structure.scopes.push_back(std::array{dice.between(0, 24), dice.between(0, 24)});
+    detail::Run run;
+    detail::FillGraph graph(structure.labels, detail::neighbours_of(structure), run);
     std::vector<int> touched;
     for (const int variable : dice.permutation(25)) {
       const std::vector<int> around = graph.neighbours(variable);

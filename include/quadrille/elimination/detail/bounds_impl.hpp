@@ -14,25 +14,29 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 void tighten_lower_bound(const TableModel& model, double terms, Partition& result, Run& run) {
   note_method(result, "mean-field");
-  const double bytes = run.memory_left();
-  terms = std::min(terms, 0x1p14);
-  while (terms > 1 && MiniBucketCost(model, terms).bytes(true) > bytes) terms = std::max(1.0, terms / 4);
-  WorkMeter meter(run, "mean-field", 2 * MiniBucketCost(model, terms).operations());
+  // The pass keeps every table, and all must be freed within a moment of an interruption.
+  const double bytes = std::min(run.memory_left(), 0x1p30);
+  MiniBucketCost cost(model, terms = std::min(terms, 0x1p14), &run);
+  while (terms > 1 && cost.bytes(true) > bytes) cost = MiniBucketCost(model, terms = std::max(1.0, terms / 4), &run);
+  WorkMeter meter(run, "mean-field", 2 * cost.operations());
   raise_by_mean_field(model, {}, result.log_z_lower, meter);
-  const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
-  if (pass.bound() == infinity) return set_exact(result, -infinity);
-  raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, meter);
+  if (cost.bytes(true) <= bytes) {
+    const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
+    if (pass.bound() == infinity) return set_exact(result, -infinity);
+    raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, meter);
+  }
   if (result.log_z_lower > -infinity) return;
-  const std::optional<double> cost = dive(model, bytes / 2, meter);
-  if (cost == infinity) set_exact(result, -infinity);
-  result.log_z_lower = -cost.value_or(infinity);
+  const std::optional<double> found = dive(model, bytes / 2, meter);
+  if (found == infinity) set_exact(result, -infinity);
+  result.log_z_lower = -found.value_or(infinity);
 }
 
 template <Cost T>
 Partition run_weighted_mini_bucket(const FactorGraph<T>& graph, const MiniBucketOptions& options, Run& run) {
   const auto terms = static_cast<double>(options.max_terms);
-  const auto bound = [&](const Simplification<>&, const TableModel& model, const auto&, Partition& result) {
-    tighten_upper_bound(model, terms, Relaxation::weighted_sum, result, run);
+  const auto bound = [&](const Simplification<>&, const TableModel& model, const auto&, double operations,
+                         Partition& result) {
+    tighten_upper_bound(model, terms, operations, Relaxation::weighted_sum, result, run);
     if (!is_proved(result)) try_to_finish([&] { tighten_lower_bound(model, terms, result, run); });
   };
   return estimate_by_upper_bound(solve_by_mini_buckets<Partition>("wmb", graph, options, run, bound));

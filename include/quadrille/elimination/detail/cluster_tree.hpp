@@ -58,13 +58,14 @@ QUADRILLE_ON_DEMAND
 class ClusterForest {
  public:
   ClusterForest(std::span<const int> labels, const BucketTree& buckets, std::span<const int> order,
-                std::span<const int> fused)
+                std::span<const int> fused, Run* run)
       : buckets_(buckets),
         position_(positions_in(order)),
         children_(order.size()),
         message_(order.size()),
         peak_(order.size()) {
     for (const int variable : order) {
+      tick(run, 200);
       std::vector<int>& own = children_[variable];
       const int parent = buckets.parent[variable];
       if (parent >= 0 && fused[parent] == variable) {
@@ -99,7 +100,7 @@ class ClusterForest {
     std::erase(siblings, -1);
   }
 
-  // Of two subtrees the hungrier runs first, while less is held.
+  // Of two subtrees the one that needs more runs first, while less is held.
   void schedule(int last) {
     sort_by(children_[last], [&](int child) { return message_[child] - peak_[child]; });
     double held = 0;
@@ -119,10 +120,10 @@ class ClusterForest {
 };
 
 QUADRILLE_ON_DEMAND
-ClusterTree cluster_tree(const Structure& structure, std::span<const int> order) {
-  const BucketTree buckets = bucket_tree(structure, order);
+ClusterTree cluster_tree(const Structure& structure, std::span<const int> order, Run* run) {
+  const BucketTree buckets = bucket_tree(structure, order, run);
   const std::vector<int> fused = fused_children(structure.labels, buckets, order);
-  const ClusterForest forest(structure.labels, buckets, order, fused);
+  const ClusterForest forest(structure.labels, buckets, order, fused, run);
   std::vector<int> lasts;
   for (std::vector<int> stack = forest.roots(); !stack.empty();) {
     lasts.push_back(stack.back());
@@ -134,6 +135,7 @@ ClusterTree cluster_tree(const Structure& structure, std::span<const int> order)
   ClusterTree tree;
   std::vector<int> index(order.size());
   for (const int last : lasts) {
+    tick(run, 200);
     index[last] = static_cast<int>(tree.clusters.size());
     Cluster& cluster = tree.clusters.emplace_back();
     cluster.first = static_cast<int>(tree.order.size());
@@ -148,6 +150,7 @@ ClusterTree cluster_tree(const Structure& structure, std::span<const int> order)
   }
   const std::vector<int> position = positions_in(tree.order);
   for (Cluster& cluster : tree.clusters) {
+    tick(run, 100);
     for (int& variable : cluster.separator) variable = position[variable];
     std::ranges::sort(cluster.separator);
   }
@@ -224,8 +227,9 @@ double peak_bytes(const ClusterTree& tree, std::span<const int> labels, Query qu
 /// Chooses the messages to store for the backward pass: all that fit in `bytes`, and otherwise checkpoints, for the
 /// price of a second forward pass. Returns the peak, which is the least that it found if none fits.
 QUADRILLE_ON_DEMAND
-double choose_checkpoints(ClusterTree& tree, std::span<const int> labels, Query query, double bytes) {
+double choose_checkpoints(ClusterTree& tree, std::span<const int> labels, Query query, double bytes, Run* run) {
   const auto peak_with = [&](double stretch) {
+    tick(run, 100 * static_cast<double>(tree.clusters.size()));
     std::vector<double> unstored;
     for (Cluster& cluster : tree.clusters) {
       const double own = entries_over(labels, cluster.separator);

@@ -10,16 +10,16 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// Plans the elimination of a simplified model, or says what it would take.
 QUADRILLE_ON_DEMAND
 ExactPlan plan_or_refuse(const Simplification<>& simplified, Query query, const ExactOptions& options, Run& run) {
-  const Structure structure = structure_of(simplified.model());
+  const Structure structure = structure_of(simplified.model(), &run);
   const EliminationOrder order = any_order(structure, restricted_to(options.order, simplified.survivors()), run);
-  const double bytes = run.memory_left();
+  const double bytes = run.memory_left() - exact_overhead(bytes_of(simplified.model()), query, options.conditioning);
   ExactPlan plan;
   if (order.operations <= options.max_operations) {
-    plan = plan_exact(structure, order, query, bytes, options.conditioning ? options.max_operations : 0);
+    plan = plan_exact(structure, order, query, bytes, options.conditioning ? options.max_operations : 0, &run);
     if (plan.bytes <= bytes && plan.operations <= options.max_operations) return plan;
-    plan = plan_exact(structure, order, query, bytes, 0);
+    plan = plan_exact(structure, order, query, bytes, 0, &run);
   } else {
-    plan.bytes = bytes_for_sum(structure, order);
+    plan.bytes = bytes_for_sum(structure, order, run);
   }
   fail<LimitExceeded>("exact elimination at width ", order.width, " needs ",
                       gibibytes(plan.bytes + (options.memory_limit - bytes)), " and ", order.operations,
@@ -33,10 +33,10 @@ Result eliminate_exactly(const FactorGraph<T>& graph, Query query, const ExactOp
                          const Reporter& report) {
   check_order_options(options.order, graph.variable_count());
   require(options.max_operations > 0, "max_operations must be above 0, not ", options.max_operations);
-  const auto solve = [&](const Simplification<>& simplified, Result& result) {
+  const auto solve = [&](Simplification<>& simplified, Result& result) {
     if (simplified.infeasible()) return report(simplified, ExactAnswer(), result);
-    report(simplified, solve_exact(simplified.model(), plan_or_refuse(simplified, query, options, run), query, run),
-           result);
+    const ExactPlan plan = plan_or_refuse(simplified, query, options, run);
+    report(simplified, solve_exact(simplified.take_model(), plan, query, run), result);
   };
   return solve_on_tables<Result>("exact", graph, query, options.simplify, run, solve);
 }

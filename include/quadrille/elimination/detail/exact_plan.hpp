@@ -17,11 +17,12 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// How an exact elimination will run, and what it takes.
 struct ExactPlan {
   ClusterTree tree;
   std::vector<int> conditioned;  ///< In the tree's numbering.
-  double bytes = 0;
-  double operations = 0;  ///< Of all passes over all slices.
+  double bytes = 0;              ///< Of the messages.
+  double operations = 0;         ///< Of all passes over all slices.
 };
 
 /// The variable that spans the most of the largest messages; -1 if there is none left.
@@ -53,11 +54,11 @@ double operations_of(const ClusterTree& tree, std::span<const int> labels, Query
 /// never conditions. The caller checks the plan against both.
 QUADRILLE_ON_DEMAND
 ExactPlan plan_exact(const Structure& structure, const EliminationOrder& order, Query query, double bytes,
-                     double most_operations) {
-  ExactPlan plan{cluster_tree(structure, order.variables), {}, 0, 0};
+                     double most_operations, Run* run = nullptr) {
+  ExactPlan plan{cluster_tree(structure, order.variables, run), {}, 0, 0};
   std::vector<int> labels = labels_along(structure, plan.tree.order);
   for (double slices = 1;;) {
-    plan.bytes = choose_checkpoints(plan.tree, labels, query, bytes);
+    plan.bytes = choose_checkpoints(plan.tree, labels, query, bytes, run);
     plan.operations = slices * operations_of(plan.tree, labels, query);
     const bool hopeful = plan.bytes > bytes && plan.operations <= most_operations;
     const int variable = hopeful ? best_to_condition(plan.tree, labels) : -1;
@@ -65,6 +66,12 @@ ExactPlan plan_exact(const Structure& structure, const EliminationOrder& order, 
     plan.conditioned.push_back(variable);
     slices *= std::exchange(labels[variable], 1);
   }
+}
+
+/// What `solve_exact` holds beside the messages and the model that it is given, which takes `model_bytes`: a slice if
+/// it conditions, and for the way back all tables in dense form and a place for each message.
+[[nodiscard]] inline double exact_overhead(double model_bytes, Query query, bool conditioning) {
+  return charged(model_bytes * ((conditioning ? 1 : 0) + (query == Query::sum ? 0.5 : 4)));
 }
 
 /// `labels` or `marginals` is filled in, as the query asks, if the cost is finite.
@@ -113,16 +120,16 @@ std::vector<Item> by_variable(std::vector<Item> items, std::span<const int> orde
 /// Slices run one after another, since one fills the memory, and each on all threads. No scope of the model may be
 /// empty. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
-ExactAnswer solve_exact(const TableModel& original, const ExactPlan& plan, Query query, Run& run) {
+ExactAnswer solve_exact(TableModel original, const ExactPlan& plan, Query query, Run& run) {
   WorkMeter meter(run, "exact", plan.operations);
-  const TableModel model = renumbered(original, plan.tree.order);
+  const TableModel model = renumbered(std::move(original), plan.tree.order, &run);
   Shape shape;
   for (const int variable : plan.conditioned) shape.push_back(model.labels[variable]);
 
   ExactAnswer answer;
   std::vector<int> chosen(shape.size());
   for (bool more = true; more; more = next_labelling(chosen, shape)) {
-    const TableModel slice = shape.empty() ? TableModel() : slice_of(model, plan.conditioned, chosen);
+    const TableModel slice = shape.empty() ? TableModel() : slice_of(copy_of(model, run), plan.conditioned, chosen);
     ExactPass pass(shape.empty() ? model : slice, plan.tree, query, meter);
     if (pass.cost() == infinity || (query == Query::minimum && pass.cost() >= answer.cost)) continue;
     const double share = 1 / (1 + std::exp(pass.cost() - answer.cost));

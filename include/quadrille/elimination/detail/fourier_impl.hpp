@@ -18,7 +18,7 @@ spectral::Estimate estimate_or_refuse(const Simplification<>& simplified, const 
   const double effort =
       std::min(OrderBudget().effort, 4 * static_cast<double>(std::max<std::size_t>(terms, 16384)) * model.size());
   const OrderOptions order = restricted_to(options.order, simplified.survivors());
-  const std::vector<int> variables = any_order(structure_of(model), order, run, effort).variables;
+  const std::vector<int> variables = any_order(structure_of(model, &run), order, run, effort).variables;
   spectral::Estimator estimator(
       model, variables,
       {.max_terms = terms,
@@ -33,8 +33,12 @@ spectral::Estimate estimate_or_refuse(const Simplification<>& simplified, const 
   // Small weighted mini-buckets cost next to nothing, and expose an estimate that has run away.
   Partition relaxed;
   if (estimator.truncates()) {
-    tighten_upper_bound(renumbered(model, variables), std::min(256.0, static_cast<double>(terms)),
-                        Relaxation::weighted_sum, relaxed, run);
+    const TableModel ordered = renumbered(copy_of(model, run), variables, &run);
+    const double few = std::min(256.0, static_cast<double>(terms));
+    if (const MiniBucketCost cost(ordered, few, &run);
+        cost.bytes(false) + charged(bytes_of(ordered)) <= run.memory_left()) {
+      tighten_upper_bound(ordered, few, cost.operations(), Relaxation::weighted_sum, relaxed, run);
+    }
   }
   bounds.log_z_upper = relaxed.log_z_upper;
   if (relaxed.status == Status::infeasible) return {.exact = true};
@@ -61,9 +65,7 @@ Partition run_fourier(const FactorGraph<T>& graph, const FourierOptions& options
   const auto solve = [&](const Simplification<>& simplified, Partition& result) {
     spectral::Estimate estimate = estimate_or_refuse(simplified, options, result, run);
     result.iterations = estimate.passes;
-    if (!estimate.exact && std::cmp_less(estimate.terms, std::min(options.max_terms, limits::terms))) {
-      result.stop = Stop::time;
-    }
+    result.stop = estimate.stop;
     take_estimate(std::move(estimate), result);
     report_marginals(simplified, query, graph.variable_count(), result);
   };

@@ -18,22 +18,23 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-using Neighbours = std::vector<std::vector<int>>;
-
 /// A graph from which variables are eliminated. A variable weighs about log(labels), and an edge the product of
-/// its ends. A variable's fill is the weight of the edges that its neighbours lack.
+/// its ends. A variable's fill is the weight of the edges that its neighbours lack. Members throw `Stopped`
+/// when the run ends.
 QUADRILLE_ON_DEMAND
 class FillGraph {
  public:
-  FillGraph(std::span<const int> labels, Neighbours neighbours)
-      : neighbours_(std::move(neighbours)),
+  FillGraph(std::span<const int> labels, const Lists<>& neighbours, Run& run)
+      : run_(run),
         gone_(labels.size()),
+        listed_(labels.size()),
         mark_(labels.size(), -1),
         degree_(labels.size()),
         fill_(labels.size()) {
     for (const int count : labels) weight_.push_back(std::lround(4 * std::log2(count)));
-    for (std::size_t variable = 0; variable < labels.size(); ++variable) {
-      for (const int other : neighbours_[variable]) {
+    for (int variable = 0; variable < size(); ++variable) {
+      run.tick(100);
+      for (const int other : neighbours_.emplace_back(neighbours[variable].begin(), neighbours[variable].end())) {
         fill_[variable] += degree_[variable] * weight_[other];
         degree_[variable] += weight_[other];
       }
@@ -47,6 +48,8 @@ class FillGraph {
   [[nodiscard]] std::int64_t degree(int variable) const { return degree_[variable]; }
   /// Elementary steps taken so far.
   [[nodiscard]] double work() const { return work_; }
+  /// Of the edges that elimination has added, in lists that grow by doubling.
+  [[nodiscard]] double added_bytes() const { return 4 * sizeof(int) * added_; }
 
   const std::vector<int>& neighbours(int variable) {
     std::erase_if(neighbours_[variable], [&](int other) { return gone(other); });
@@ -58,7 +61,8 @@ class FillGraph {
   void eliminate(int variable, std::vector<int>& touched) {
     std::vector<int> clique = neighbours(variable);
     // With the busiest last, a hub's list is read only if it gains an edge.
-    std::ranges::sort(clique, {}, [&](int other) { return std::pair(degree_[other], other); });
+    std::sort(clique.begin(), clique.end(),
+              [&](int a, int b) { return std::pair(degree_[a], a) < std::pair(degree_[b], b); });
     for (std::size_t i = 0; i + 1 < clique.size() && fill_[variable] > 0; ++i) {
       for (const int other : neighbours(clique[i])) mark_[other] = clique[i];
       for (std::size_t j = i + 1; j < clique.size(); ++j) {
@@ -68,23 +72,29 @@ class FillGraph {
     for (const int other : clique) {
       degree_[other] -= weight_[variable];
       fill_[other] -= weight_[variable] * (degree_[other] - degree_[variable] + weight_[other]);
-      touched.push_back(other);
+      touch(other, touched);
     }
+    for (const int other : touched) listed_[other] = 0;
     gone_[variable] = 1;
-    neighbours_[variable] = {};
+    neighbours_[variable] = std::vector<int>();
   }
 
  private:
   // Finds each triangle once, from its corner of least degree.
   void discount_triangles() {
     const auto rank = [&](int variable) { return std::pair(neighbours_[variable].size(), variable); };
-    Neighbours higher(neighbours_.size());
-    for (int a = 0; a < size(); ++a) {
-      std::ranges::copy_if(neighbours_[a], std::back_inserter(higher[a]), [&](int b) { return rank(b) > rank(a); });
-    }
+    const VariableIndex<int> higher(size(), [&](const auto& add) {
+      for (int a = 0; a < size(); ++a) {
+        run_.tick(5 * static_cast<double>(neighbours_[a].size()));
+        for (const int b : neighbours_[a]) {
+          if (rank(b) > rank(a)) add(a, b);
+        }
+      }
+    });
     for (int a = 0; a < size(); ++a) {
       for (const int b : higher[a]) mark_[b] = a;
       for (const int b : higher[a]) {
+        run_.tick(10 + 2 * static_cast<double>(higher[b].size()));
         for (const int c : higher[b]) {
           if (mark_[c] != a) continue;
           fill_[a] -= weight_[b] * weight_[c];
@@ -95,6 +105,10 @@ class FillGraph {
     }
   }
 
+  void touch(int variable, std::vector<int>& touched) {
+    if (std::exchange(listed_[variable], 1) == 0) touched.push_back(variable);
+  }
+
   // The neighbours of `a` are marked with `a`.
   void connect(int a, int b, std::vector<int>& touched) {
     std::int64_t common = 0;
@@ -102,9 +116,11 @@ class FillGraph {
       if (mark_[other] != a || gone(other)) continue;
       common += weight_[other];
       fill_[other] -= weight_[a] * weight_[b];
-      touched.push_back(other);
+      touch(other, touched);
     }
     work_ += static_cast<double>(neighbours_[b].size());
+    ++added_;
+    run_.tick(2 * static_cast<double>(neighbours_[b].size()));
     fill_[a] += weight_[b] * (degree_[a] - common);
     fill_[b] += weight_[a] * (degree_[b] - common);
     degree_[a] += weight_[b];
@@ -114,13 +130,12 @@ class FillGraph {
     mark_[b] = a;
   }
 
-  Neighbours neighbours_;
-  std::vector<char> gone_;
+  Run& run_;
+  std::vector<std::vector<int>> neighbours_;
+  std::vector<char> gone_, listed_;
   std::vector<int> mark_;
-  std::vector<std::int64_t> weight_;
-  std::vector<std::int64_t> degree_;
-  std::vector<std::int64_t> fill_;
-  double work_ = 0;
+  std::vector<std::int64_t> weight_, degree_, fill_;
+  double work_ = 0, added_ = 0;
 };
 
 /// Always eliminates the variable of least `score(graph, variable)`, the first of equals. Gives nothing once
@@ -153,7 +168,7 @@ std::optional<std::vector<int>> greedy_order(FillGraph<>& graph, const Score& sc
 
 /// The last variable that a breadth-first search from `start` reaches. Marks what it reaches with `stamp`.
 QUADRILLE_ON_DEMAND
-int farthest_from(const Neighbours& neighbours, int start, std::vector<int>& marks, int stamp) {
+int farthest_from(const Lists<>& neighbours, int start, std::vector<int>& marks, int stamp) {
   std::vector<int> reached{start};
   marks[start] = stamp;
   for (std::size_t next = 0; next < reached.size(); ++next) {
@@ -167,8 +182,8 @@ int farthest_from(const Neighbours& neighbours, int start, std::vector<int>& mar
 /// Moves one front across each connected part, from the end that is farthest from `start`. Each step takes the
 /// variable on the front that brings the fewest new ones to it, the oldest of equals: on a grid, the diagonals.
 QUADRILLE_ON_DEMAND
-std::vector<int> sweep_order(const Neighbours& neighbours, int start) {
-  const int size = static_cast<int>(neighbours.size());
+std::vector<int> sweep_order(const Lists<>& neighbours, int start, Run& run) {
+  const int size = neighbours.size();
   using Entry = std::tuple<int, int, int>;  // Neighbours still ahead, time of arrival, variable.
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> front;
   std::vector<int> ahead(size);
@@ -178,6 +193,7 @@ std::vector<int> sweep_order(const Neighbours& neighbours, int start) {
   int clock = 0;
   const auto reach = [&](int variable) {
     if (arrival[variable] >= 0) return;
+    run.tick(50 * static_cast<double>(neighbours[variable].size()));
     arrival[variable] = clock++;
     front.emplace(ahead[variable], arrival[variable], variable);
     for (const int other : neighbours[variable]) {

@@ -10,28 +10,37 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// What to do with a bucket. `eliminate` is called for every variable, also with an empty bucket. It appends to
-/// `out` messages on later variables, keeps for itself those with an empty scope, and returns false to stop.
+/// What to do with a bucket. `message_of` takes in a table of the model, just before its bucket is due. `eliminate` is
+/// called for every variable, also with an empty bucket. It appends to `out` messages on later variables, keeps for
+/// itself those with an empty scope, and returns false to stop.
 template <class Step>
-concept EliminationStep =
-    requires(Step& step, int variable, const typename Step::Message& message,
-             std::vector<typename Step::Message> bucket, std::vector<typename Step::Message>& out) {
-      { step.scope(message) } -> std::convertible_to<std::span<const int>>;
-      { step.eliminate(variable, std::move(bucket), out) } -> std::same_as<bool>;
-    };
+concept EliminationStep = requires(Step& step, const CostTable& table, std::vector<typename Step::Message> bucket) {
+  { step.message_of(table) } -> std::same_as<typename Step::Message>;
+  { step.scope(bucket[0]) } -> std::convertible_to<std::span<const int>>;
+  { step.eliminate(0, std::move(bucket), bucket) } -> std::same_as<bool>;
+};
 
-/// Hands each message to the bucket of its first variable in `order`, which lists every variable once. No input
-/// may have an empty scope. Returns false if the step stopped it.
+/// Hands each table and message to the bucket of its first variable. The model is numbered in the order of
+/// elimination; all scopes ascend, and none is empty. Throws `Stopped` when `run` ends.
 template <EliminationStep Step>
-bool eliminate(std::span<const int> order, std::vector<typename Step::Message> inputs, Step& step) {
-  const std::vector<int> position = positions_in(order);
-  std::vector<std::vector<typename Step::Message>> buckets(order.size());
-  for (const int variable : order) {
-    for (auto& message : inputs) buckets[first_eliminated(step.scope(message), position)].push_back(std::move(message));
-    inputs.clear();
-    if (!step.eliminate(variable, std::move(buckets[variable]), inputs)) return false;
+void eliminate(const TableModel& model, Step& step, Run* run) {
+  const VariableIndex<const CostTable*> tables(model.size(), [&](const auto& add) {
+    for (const CostTable& table : model.tables) {
+      tick(run, 30);
+      add(table.scope.front(), &table);
+    }
+  });
+  std::vector<std::vector<typename Step::Message>> waiting(model.size());
+  std::vector<typename Step::Message> out;
+  for (int variable = 0; variable < model.size(); ++variable, out.clear()) {
+    std::vector<typename Step::Message> bucket;
+    bucket.reserve(tables[variable].size() + waiting[variable].size());
+    for (const CostTable* table : tables[variable]) bucket.push_back(step.message_of(*table));
+    for (auto& message : std::exchange(waiting[variable], {})) bucket.push_back(std::move(message));
+    tick(run, 500 * static_cast<double>(bucket.size()));
+    if (!step.eliminate(variable, std::move(bucket), out)) return;
+    for (auto& message : out) waiting[step.scope(message).front()].push_back(std::move(message));
   }
-  return true;
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

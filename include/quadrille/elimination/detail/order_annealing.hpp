@@ -23,25 +23,34 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 class ProductTree {
  public:
-  ProductTree(const Structure& structure, std::span<const int> order)
+  ProductTree(const Structure& structure, std::span<const int> order, Run& run)
       : labels_(structure.labels), words_((labels_.size() + 63) / 64), scratch_(words_) {
     const std::vector<int> position = positions_in(order);
     std::vector<std::vector<int>> buckets(order.size());
-    for (const std::vector<int>& scope : structure.scopes) {
+    boundaries_.reserve(2 * words_ * structure.scopes.size());
+    for (int k = 0; k < structure.scopes.size(); ++k) {
+      const std::span<const int> scope = structure.scopes[k];
+      run.tick(8.0 * words_);
       const int leaf = add_node({-1, -1});
       for (const int variable : scope) boundary(leaf)[variable / 64] |= bit(variable);
       buckets[first_eliminated(scope, position)].push_back(leaf);
     }
-    const BucketTree tree = bucket_tree(structure, order);
+    const BucketTree tree = bucket_tree(structure, order, &run);
     for (const int variable : order) {
       std::vector<int>& bucket = buckets[variable];
       if (bucket.empty()) continue;
+      run.tick(16.0 * words_ * bucket.size());
       sort_by(bucket, [&](int node) { return entries(boundary(node), boundary(node)); });
       int product = bucket.front();
       for (const int node : std::span(bucket).subspan(1)) product = join(product, node);
       boundary(product)[variable / 64] &= ~bit(variable);
       (tree.parent[variable] < 0 ? roots_ : buckets[tree.parent[variable]]).push_back(product);
     }
+  }
+
+  /// Two nodes for each factor, each with a bit for each variable.
+  [[nodiscard]] static double bytes(const Structure& structure) {
+    return 2.0 * structure.scopes.size() * (48 + structure.size() / 8.0);
   }
 
   /// Proposes one rotation at each node. One that raises the cost of its two products by a factor r is taken with

@@ -17,14 +17,15 @@ QUADRILLE_ON_DEMAND
 std::optional<EliminationOrder> measure_order(const Structure& structure, std::vector<int> variables, double most,
                                               WorkMeter& meter) {
   EliminationOrder order;
-  const bool within = visit_buckets(structure, variables, [&](int variable, const std::vector<int>& separator) {
-    const double entries = structure.labels[variable] * entries_over(structure.labels, separator);
-    order.width = std::max(order.width, static_cast<int>(separator.size()));
-    order.largest_table = std::max(order.largest_table, entries);
-    order.operations += entries;
-    meter.advance(8 * static_cast<double>(separator.size()));
-    return order.operations <= most;
-  });
+  const bool within =
+      visit_buckets(structure, variables, &meter.run(), [&](int variable, const std::vector<int>& separator) {
+        const double entries = structure.labels[variable] * entries_over(structure.labels, separator);
+        order.width = std::max(order.width, static_cast<int>(separator.size()));
+        order.largest_table = std::max(order.largest_table, entries);
+        order.operations += entries;
+        meter.advance(8 * static_cast<double>(separator.size()));
+        return order.operations <= most;
+      });
   order.variables = std::move(variables);
   return within ? std::optional(std::move(order)) : std::nullopt;
 }
@@ -41,7 +42,7 @@ class OrderSearch {
  public:
   OrderSearch(const Structure& structure, std::uint64_t seed, OrderBudget budget, Run& run)
       : structure_(structure),
-        neighbours_(neighbours_of(structure)),
+        neighbours_(neighbours_of(structure, &run)),
         random_(seed),
         budget_(budget),
         meter_(run, "order", budget.effort) {}
@@ -81,6 +82,7 @@ class OrderSearch {
   // On a large grid the greedy orders are both slow to find and worse than a sweep.
   [[nodiscard]] double patience() const { return 2e7 + 100.0 * structure_.size(); }
   [[nodiscard]] double to_beat() const { return best_ ? best_->operations : budget_.hopeless; }
+  [[nodiscard]] bool fits(double bytes) const { return charged(bytes) <= meter_.run().memory_left(); }
 
   void spend(double operations) {
     spent_ += operations;
@@ -98,15 +100,15 @@ class OrderSearch {
   void try_sweep(bool randomised) {
     spend(cost_model::greedy_step * 10 * structure_.size());
     if (!randomised) {
-      offer(sweep_order(neighbours_, 0));
+      offer(sweep_order(neighbours_, 0, meter_.run()));
       offer(variable_range(0, structure_.size()));
     } else if (structure_.size() > 0) {
-      offer(sweep_order(neighbours_, static_cast<int>(random_.below(structure_.labels.size()))));
+      offer(sweep_order(neighbours_, static_cast<int>(random_.below(structure_.labels.size())), meter_.run()));
     }
   }
 
   void try_greedy(OrderHeuristic heuristic, bool randomised, double patience) {
-    FillGraph graph(structure_.labels, neighbours_);
+    FillGraph graph(structure_.labels, neighbours_, meter_.run());
     std::vector<double> noise(structure_.labels.size(), 1);
     const double amplitude = randomised ? std::ldexp(1.0, -static_cast<int>(random_.below(6))) : 0;
     for (double& factor : noise) factor += amplitude * random_.uniform();
@@ -118,7 +120,9 @@ class OrderSearch {
     double counted = -10.0 * structure_.size();
     const auto admit = [&](int variable) {
       spend(cost_model::greedy_step * (graph.work() - std::exchange(counted, graph.work())));
-      return graph.work() <= patience && entries_over(structure_.labels, graph.neighbours(variable)) <= to_beat();
+      if (patience == infinity) meter_.run().require_memory(charged(graph.added_bytes()), "a greedy order");
+      return graph.work() <= patience && fits(graph.added_bytes()) &&
+             entries_over(structure_.labels, graph.neighbours(variable)) <= to_beat();
     };
     if (auto variables = greedy_order(graph, score, admit)) offer(std::move(*variables));
   }
@@ -126,8 +130,8 @@ class OrderSearch {
   void anneal(double effort) {
     const double sweep_cost = cost_model::rotation * static_cast<double>(structure_.scopes.size());
     const int sweeps = static_cast<int>(effort / std::max(sweep_cost, 1e3));
-    if (sweeps < 8) return;
-    ProductTree tree(structure_, best_->variables);
+    if (sweeps < 8 || !fits(ProductTree<>::bytes(structure_))) return;
+    ProductTree tree(structure_, best_->variables, meter_.run());
     // A hot start finds another shape of tree, and a cool one polishes this one.
     const double first_beta = std::ldexp(0.5, static_cast<int>(random_.below(4)));
     constexpr double last_beta = 12;
@@ -139,7 +143,7 @@ class OrderSearch {
   }
 
   const Structure& structure_;
-  Neighbours neighbours_;
+  Lists<> neighbours_;
   Random random_;
   OrderBudget budget_;
   WorkMeter meter_;
@@ -192,8 +196,8 @@ OrderOptions restricted_to(OrderOptions options, std::span<const int> survivors)
   if (options.variables.empty()) return options;
   const std::vector<int> position = positions_in(options.variables);
   options.variables = variable_range(0, static_cast<int>(survivors.size()));
-  std::ranges::sort(options.variables, {},
-                    [&](int k) { return survivors[k] < std::ssize(position) ? position[survivors[k]] : survivors[k]; });
+  sort_by(options.variables,
+          [&](int k) { return survivors[k] < std::ssize(position) ? position[survivors[k]] : survivors[k]; });
   return options;
 }
 
@@ -207,9 +211,9 @@ std::vector<int> labels_along(const Structure& structure, std::span<const int> o
 
 /// Past all use, planning the passes would itself take too much memory: two of the largest messages stand in.
 QUADRILLE_ON_DEMAND
-double bytes_for_sum(const Structure& structure, const EliminationOrder& order) {
+double bytes_for_sum(const Structure& structure, const EliminationOrder& order, Run& run) {
   if (order.largest_table > 0x1p64) return order.largest_table * sizeof(double);
-  const ClusterTree tree = cluster_tree(structure, order.variables);
+  const ClusterTree tree = cluster_tree(structure, order.variables, &run);
   return peak_bytes(tree, labels_along(structure, tree.order), Query::sum);
 }
 
@@ -224,11 +228,11 @@ EliminationOrder run_order(const FactorGraph<T>& graph, const OrderOptions& opti
   graph.for_each_factor([&](const auto& factor) {
     pairs += static_cast<double>(factor.scope.size() * (factor.scope.size() - 1)) / 2;
     require_within(pairs, limits::table_entries, "pairs of variables that share a factor");
-    if (factor.scope.size() > 1) structure.scopes.emplace_back(factor.scope.begin(), factor.scope.end());
+    if (factor.scope.size() > 1) structure.scopes.push_back(factor.scope);
   });
   Run run;
   EliminationOrder order = any_order(structure, options, run);
-  order.bytes = bytes_for_sum(structure, order);
+  order.bytes = bytes_for_sum(structure, order, run);
   return order;
 }
 

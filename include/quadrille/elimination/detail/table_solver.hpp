@@ -1,10 +1,21 @@
 // What the solvers that eliminate do around their own work.
 #pragma once
 
+#include "quadrille/elimination/detail/model_memory.hpp"
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/transform/detail/simplification.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
+
+/// The simplifier holds the tables, those that it makes of them, and the way back.
+inline constexpr double table_copies = 2.25;
+
+/// What the tables of a graph take at most while they are simplified and ordered. Throws `LimitExceeded` if a factor is
+/// too wide to have any.
+template <Cost T>
+[[nodiscard]] double bytes_before_messages(const FactorGraph<T>& graph, Query query) {
+  return table_copies * tabulated_bytes(graph, query) + 200.0 * graph.variable_count();
+}
 
 /// Turns a graph into simplified tables, and calls `solve(simplified, result)`. If the run ends, `result` stands as it
 /// is then. Throws `LimitExceeded` if the tables do not fit.
@@ -13,8 +24,12 @@ Result solve_on_tables(const char* method, const FactorGraph<T>& graph, Query qu
                        const Solve& solve) {
   Result result;
   note_method(result, method);
+  const double tables = charged(bytes_before_messages(graph, query));
+  run.require_memory(tables, text(method, ", for the factors as tables alone,"));
   try {
-    solve(Simplification(tabulate(graph, query, run.memory_left(), &run), query, simplify, &run), result);
+    const Run::Reservation held(run, tables);
+    Simplification simplified(tabulate(graph, query, infinity, &run), query, simplify, &run);
+    solve(simplified, result);
   } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): `finish` tells of it
   }
   run.finish(result);

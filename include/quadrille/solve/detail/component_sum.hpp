@@ -1,73 +1,59 @@
 // The sum over one connected, simplified model, by the best method that the time and the memory allow.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
+#include <array>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "quadrille/elimination/detail/bounds_impl.hpp"
 #include "quadrille/elimination/detail/fourier_impl.hpp"
 #include "quadrille/elimination/detail/search/counter.hpp"
-#include "quadrille/passing/detail/sum_product_impl.hpp"
+#include "quadrille/solve/detail/plan.hpp"
+#include "quadrille/solve/sums.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// What every component of one call may use.
-struct SumBudget {
-  double bytes;
-  std::int64_t terms;
-  std::uint64_t seed;
-};
-
-/// Plans count operations, and only a plan that turns out too slow is judged by the clock. `begin` and `finish` throw
-/// `Stopped` when the run ends; `result` then holds the best answer so far.
+/// Two plans: one for a first answer, and one for the best. Plans count operations, and only a stage that turns out too
+/// slow is judged by the clock. Whenever they end, `result` holds the best answer so far.
 QUADRILLE_ON_DEMAND
 class ComponentSum {
  public:
-  ComponentSum(const TableModel& model, Query query, SumBudget budget, Run& run)
-      : model_(model),
-        structure_(structure_of(model)),
-        query_(query),
-        budget_(budget),
-        run_(run),
-        orders_(structure_, budget.seed, {}, run) {}
+  /// All that it is given must outlive it.
+  ComponentSum(const TableModel& model, Query query, const SumOptions& options, Run& run)
+      : model_(model), query_(query), options_(options), run_(run), model_bytes_(bytes_of(model)) {}
   ComponentSum(const ComponentSum&) = delete;
   ComponentSum& operator=(const ComponentSum&) = delete;
 
-  [[nodiscard]] bool proved() const { return is_proved(result_); }
-
   /// The answer if it is cheap, and otherwise a first estimate with bounds, in a small part of `seconds`.
   void begin(double seconds) {
-    deadline_ = run_.seconds() + seconds;
-    // Even ordering a very large model may take all the time.
-    const bool very_large = model_.size() > 1 << 15;
-    if (very_large) estimate_by_bp();
-    if (proved()) return;
-    orders_.start();
-    orders_.improve(std::min(cheap, affordable(1.0 / 16)));
-    if (try_exact(std::min(2 * cheap, affordable(1.0 / 2)))) return;
-    if (!very_large) estimate_by_bp();
-    if (!proved()) bound(1 << 10, affordable(1.0 / 4));
+    using Self = ComponentSum;
+    static constexpr std::array<Stage<Self>, 5> plan = {{
+        {"bp", &Self::is_very_large, &Self::bp_cost, &Self::estimate_by_bp},
+        {"exact", &Self::always, &Self::no_cost, &Self::find_first_order},
+        {"exact", &Self::exact_is_cheap, &Self::no_cost, &Self::eliminate},
+        {"bp", &Self::lacks_bp, &Self::bp_cost, &Self::estimate_by_bp},
+        {"wmb", &Self::has_order, &Self::first_bounds_cost, &Self::bound},
+    }};
+    follow(plan, seconds);
   }
 
   /// The best answer that `seconds` more allow.
   void finish(double seconds) {
-    deadline_ = run_.seconds() + seconds;
-    if (try_search()) return;
-    orders_.improve(std::min(OrderBudget().effort, affordable(1.0 / 6)));
-    // Zeros, or more threads, can make a pass much faster than planned.
-    if (try_exact(affordable(2.0 * run_.threads().count))) return;
-    bound(1 << 22, affordable(1.0 / 16));
-    if (!proved()) estimate_by_fourier();
+    using Self = ComponentSum;
+    static constexpr std::array<Stage<Self>, 5> plan = {{
+        {"search", &Self::suits_search, &Self::search_cost, &Self::search},
+        {"exact", &Self::has_order, &Self::no_cost, &Self::improve_order},
+        {"exact", &Self::has_order, &Self::exact_cost, &Self::eliminate},
+        {"wmb", &Self::has_order, &Self::last_bounds_cost, &Self::bound},
+        {"fourier", &Self::has_order, &Self::fourier_cost, &Self::estimate_by_fourier},
+    }};
+    follow(plan, seconds);
   }
+
+  [[nodiscard]] bool done() const { return is_proved(result_); }
 
   /// The estimate is moved inside the bounds, and they limit its error.
   [[nodiscard]] Partition result() && {
-    if (proved()) return std::move(result_);
+    if (done()) return std::move(result_);
     const double lower = result_.log_z_lower = std::min(result_.log_z_lower, result_.log_z_upper);
     const double upper = result_.log_z_upper;
     const bool estimated = result_.log_z > -infinity;
@@ -83,124 +69,185 @@ class ComponentSum {
   }
 
  private:
-  static constexpr double cheap = 1 << 27;
+  static constexpr double cheap = 1 << 27;  // Operations.
+
+  // The share of the time decides which stages start. Only the limit of the whole run cuts one short.
+  void follow(std::span<const Stage<ComponentSum>> plan, double seconds) {
+    run_plan<ComponentSum>(plan, *this, share_.emplace(run_, seconds), result_);
+  }
 
   // A factor of ten, as in `fourier_elimination`; but the error of a very large model grows with its size.
   [[nodiscard]] double settled_error() const { return std::max(std::numbers::ln10, 1e-4 * model_.size()); }
-  [[nodiscard]] double seconds_left() const { return std::max(0.0, deadline_ - run_.seconds()); }
-  [[nodiscard]] double affordable(double share) const {
-    return share * seconds_left() * cost_model::operations_per_second;
+  /// The operations that fit a part of the time that is left; and the time that must be left for them to fit.
+  [[nodiscard]] double affordable(double part) const {
+    return part * share_->seconds_left() * cost_model::operations_per_second;
   }
-  [[nodiscard]] const EliminationOrder& order() const { return *orders_.best(); }
+  [[nodiscard]] static double seconds_for(double operations, double part) {
+    return operations / part / cost_model::operations_per_second;
+  }
+  [[nodiscard]] std::int64_t max_terms() const { return std::min(options_.max_terms, limits::terms); }
+  [[nodiscard]] const EliminationOrder& order() const { return *orders_->best(); }
 
-  bool try_exact(double most_operations) {
-    if (order().operations > 2 * most_operations) return false;
-    const ExactPlan plan = plan_exact(structure_, order(), query_, budget_.bytes, most_operations);
-    if (plan.bytes > budget_.bytes || plan.operations > most_operations) return false;
+  // NOLINTBEGIN(readability-make-member-function-const): the members of a `Stage` have one type
+  bool always() { return true; }
+  bool has_order() { return orders_ && orders_->best(); }
+  Estimate no_cost() { return {}; }
 
-    note_method(result_, "exact");
-    if (!plan.conditioned.empty()) note_method(result_, "conditioning");
-    const double allowed = seconds_left();
-    Run attempt(run_, infinity, [&](const Progress& at) {
+  void find_first_order() {
+    structure_ = structure_of(model_, &run_);
+    orders_.emplace(structure_, options_.seed, OrderBudget(), run_).start();
+    orders_->improve(std::min(cheap, affordable(1.0 / 16)));
+  }
+
+  void improve_order() { orders_->improve(std::min(OrderBudget().effort, affordable(1.0 / 6))); }
+
+  // Sets `exact_`. Returns its bytes, with all copies of the model.
+  double plan_within(double operations) {
+    exact_ = {.tree = {}, .conditioned = {}, .operations = order().operations};
+    if (order().operations > 2 * operations) return 0;
+    const double copies = charged(model_bytes_) + exact_overhead(model_bytes_, query_, true);
+    exact_ = plan_exact(structure_, order(), query_, run_.memory_left() - copies, operations, &run_);
+    return copies + exact_.bytes;
+  }
+
+  bool exact_is_cheap() {
+    const double operations = std::min(2 * cheap, affordable(1.0 / 2));
+    return has_order() && plan_within(operations) <= run_.memory_left() && exact_.operations <= operations;
+  }
+
+  // Zeros, or more threads, can make a pass much faster than planned.
+  Estimate exact_cost() {
+    const double haste = 2.0 * run_.threads().count;
+    const double bytes = plan_within(affordable(haste));
+    return {seconds_for(exact_.operations, haste), bytes};
+  }
+
+  // It is given up as soon as it falls behind.
+  void eliminate() {
+    const double allowed = share_->seconds_left();
+    Run part(run_, infinity, [&](const Progress& at) {
       const bool behind = at.seconds > allowed / 8 && at.seconds > 1.1 * allowed * at.fraction;
-      return run_.proceed(at) && !behind;
+      return run_.proceed(at) && !(at.stage == "exact" && behind);
     });
-    try {
-      ExactAnswer answer = solve_exact(model_, plan, query_, attempt);
-      set_exact(result_, -answer.cost);
-      result_.marginals = std::move(answer.marginals);
-    } catch (const Stopped&) {
-      if (run_.expired()) throw;
-    }
-    return proved();
+    part.begin("order");
+    ExactAnswer answer = solve_exact(copy_of(model_, part), exact_, query_, part);
+    note_method(result_, "exact");
+    if (!exact_.conditioned.empty()) note_method(result_, "conditioning");
+    set_exact(result_, -answer.cost);
+    result_.marginals = std::move(answer.marginals);
   }
 
   // Search pays only where zeros prune it, and gets a fraction of what dense elimination would take.
-  bool try_search() {
-    const auto has_zeros = [](const CostTable& table) { return std::ranges::max(table.costs) == infinity; };
-    if (query_ != Query::sum || model_.size() > Counter<>::most_variables ||
-        std::ranges::none_of(model_.tables, has_zeros)) {
-      return false;
-    }
+  bool suits_search() {
+    const auto has_zeros = [](const CostTable& table) {
+      return std::find(table.costs.begin(), table.costs.end(), infinity) != table.costs.end();
+    };
+    return query_ == Query::sum && has_order() && model_.size() <= Counter<>::most_variables &&
+           std::any_of(model_.tables.begin(), model_.tables.end(), has_zeros);
+  }
+
+  Estimate search_cost() { return {.bytes = search_bytes(model_)}; }
+
+  void search() {
     note_method(result_, "search");
     const double effort = std::min(order().operations / 8, affordable(1.0 / 2));
     WorkMeter meter(run_, "search", effort);
-    if (const auto cost = Counter(model_, order().variables, budget_.bytes, meter).cost(effort))
-      set_exact(result_, -*cost);
-    return proved();
+    const std::optional<double> cost = Counter(model_, order().variables, run_.memory_left(), meter).cost(effort);
+    if (cost) set_exact(result_, -*cost);
   }
 
-  void bound(double terms, double most_operations) {
-    // Matching takes a second walk, on costs, which are slower than weights.
-    constexpr double slowness = 6;
-    if (slowness * cost_model::walk * model_.size() > most_operations) return;
-    const TableModel ordered = renumbered(model_, order().variables);
-    terms = std::min({terms, most_operations / model_.size(), static_cast<double>(budget_.terms)});
-    for (; terms >= 2 * bounded_with_; terms /= 2) {
-      const MiniBucketCost cost(ordered, terms);
-      if (cost.bytes(false) > budget_.bytes || slowness * cost.operations() > most_operations) continue;
-      note_method(result_, "wmb");
-      tighten_upper_bound(ordered, terms, Relaxation::weighted_sum, bounds_, run_);
-      result_.log_z_upper = bounds_.log_z_upper;
-      if (!is_proved(bounds_)) {
-        note_method(result_, "mean-field");
-        tighten_lower_bound(ordered, terms, bounds_, run_);
+  Estimate first_bounds_cost() { return bounds_cost(1 << 10, 1.0 / 4); }
+  Estimate last_bounds_cost() { return bounds_cost(1 << 22, 1.0 / 16); }
+
+  // The least that any pass takes. `bound` then finds the most terms that fit.
+  Estimate bounds_cost(double terms, double part) {
+    bound_operations_ = affordable(part);
+    bound_terms_ = std::min({terms, bound_operations_ / model_.size(), static_cast<double>(max_terms())});
+    return {seconds_for(cost_model::matched_entry * cost_model::walk * model_.size(), part), charged(2 * model_bytes_)};
+  }
+
+  void bound() {
+    const Run::Reservation held(run_, charged(2 * model_bytes_));
+    const TableModel ordered = renumbered(copy_of(model_, run_), order().variables, &run_);
+    for (double terms = bound_terms_; terms >= 2 * bounded_with_; terms /= 2) {
+      const MiniBucketCost cost(ordered, terms, &run_);
+      const bool fits = cost.bytes(false) <= run_.memory_left();
+      if (fits && cost_model::matched_entry * cost.operations() <= bound_operations_) {
+        return bound_with(ordered, terms, cost.operations());
       }
-      result_.log_z_lower = std::max(result_.log_z_lower, bounds_.log_z_lower);
-      if (bounds_.status == Status::infeasible || (is_proved(bounds_) && query_ == Query::sum))
-        set_exact(result_, bounds_.log_z);
-      bounded_with_ = terms;
-      return;
+      if (terms < 2) note_skipped(result_, {"wmb", fits ? "time" : "memory", "not even its smallest messages fit"});
     }
   }
 
+  // Mini-buckets can prove the sum, and still leave the marginals open.
+  void bound_with(const TableModel& ordered, double terms, double operations) {
+    note_method(result_, "wmb");
+    bounded_with_ = terms;
+    tighten_upper_bound(ordered, terms, operations, Relaxation::weighted_sum, bounds_, run_);
+    if (!is_proved(bounds_)) {
+      note_method(result_, "mean-field");
+      try_to_finish([&] { tighten_lower_bound(ordered, terms, bounds_, run_); });
+    }
+    result_.log_z_lower = bounds_.log_z_lower;
+    result_.log_z_upper = bounds_.log_z_upper;
+    if (bounds_.status == Status::infeasible || (is_proved(bounds_) && query_ == Query::sum))
+      set_exact(result_, bounds_.log_z);
+  }
+
+  // Even ordering a very large model may take all the time.
+  bool is_very_large() { return model_.size() > 1 << 15; }
+  bool lacks_bp() { return !is_very_large(); }
+  Estimate bp_cost() { return {.bytes = charged(2 * model_bytes_)}; }
+
   // A fixed point stands as the answer only until there is a Fourier estimate, which can tell how good it is.
   void estimate_by_bp() {
-    note_method(result_, "bp");
-    Run part(run_, seconds_left() / 4);
+    const FactorGraph<double> graph = graph_of(model_, &run_);
+    Run part(run_, share_->seconds_left() / 4);
+    const Run::Reservation held(part, charged(2 * model_bytes_));
     Partition bp = run_sum_product(
-        graph_of(model_), {.max_iterations = 100, .tolerance = 1e-4, .marginals = query_ == Query::marginals}, part);
+        graph, {.max_iterations = 100, .tolerance = 1e-4, .marginals = query_ == Query::marginals}, part);
+    note_method(result_, "bp");
     if (is_proved(bp)) set_exact(result_, bp.log_z);
     if (bp.status == Status::approximate && bp.stop == Stop::converged) result_.status = Status::approximate;
     result_.log_z = bp.log_z;
     result_.marginals = std::move(bp.marginals);
   }
 
+  // Its plans go over the scope of every message, which on a very large model is too much by itself.
+  Estimate fourier_cost() {
+    return {.seconds = seconds_for(cost_model::fourier_link * model_.size() * order().width, 1.0 / 2)};
+  }
+  // NOLINTEND(readability-make-member-function-const)
+
   void estimate_by_fourier() {
-    // Its plans list the scope of every message, which on a very large model is too much by itself.
-    const double listed = 1.0 * model_.size() * order().width;
-    if (24 * listed > budget_.bytes || 200 * listed > affordable(1.0 / 2)) return;
-    note_method(result_, "fourier");
-    const spectral::EstimatorOptions options{.max_terms = static_cast<std::size_t>(budget_.terms),
+    const spectral::EstimatorOptions options{.max_terms = static_cast<std::size_t>(max_terms()),
                                              .marginals = query_ == Query::marginals,
-                                             .seconds = seconds_left(),
-                                             .seed = budget_.seed};
-    spectral::Estimate estimate =
-        spectral::Estimator(model_, order().variables, options, run_).run(result_.log_z_upper);
+                                             .seconds = share_->seconds_left(),
+                                             .seed = options_.seed};
+    spectral::Estimator estimator(model_, order().variables, options, run_);
+    run_.require_memory(estimator.bytes(1), "fourier");
+    note_method(result_, "fourier");
+    spectral::Estimate estimate = std::move(estimator).run(result_.log_z_upper);
     result_.iterations += estimate.passes;
     // Short of a proof, the terms stop rising when the time would not do for more, or they or the memory run out.
-    if (!estimate.exact) result_.stop = seconds_left() < options.seconds / 2 ? Stop::time : Stop::iterations;
+    if (!estimate.exact) result_.stop = estimate.stop == Stop::time ? Stop::time : Stop::iterations;
     if (estimate.terms == 0) return;
-    result_.status = Status::unreliable;
-    result_.log_z = estimate.log_z;
-    result_.log_z_lower = std::max(result_.log_z_lower, estimate.lower);
-    result_.indicative_error = estimate.error;
-    result_.discarded_weight = estimate.discarded;
-    result_.marginals = std::move(estimate.marginals);
-    if (estimate.exact) set_exact(result_, estimate.log_z);
-    if (!estimate.whole_marginals && proved()) result_.status = Status::approximate;
+    take_estimate(std::move(estimate), result_);
+    if (result_.log_z_lower < result_.log_z_upper) result_.status = Status::unreliable;  // For `result` to judge.
   }
 
   const TableModel& model_;
-  Structure structure_;
   Query query_;
-  SumBudget budget_;
+  const SumOptions& options_;
   Run& run_;
-  OrderSearch<> orders_;
-  double deadline_ = 0;
-  double bounded_with_ = 0.5;  // The terms of the latest mini-buckets.
-  Partition result_;
-  Partition bounds_;  // Mini-buckets can prove the sum, and still leave the marginals open.
+  double model_bytes_;
+  std::optional<Run> share_;
+  Structure structure_;
+  std::optional<OrderSearch<>> orders_;
+  ExactPlan exact_;
+  double bound_terms_ = 0, bound_operations_ = 0;  // The most for the next mini-buckets,
+  double bounded_with_ = 0.5;                      // and the terms of the latest.
+  Partition result_, bounds_;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -119,7 +119,7 @@ class Minimizer : public Descent<T> {
     for (Variable v = 0; v < graph_.variable_count(); ++v) structure.labels.push_back(graph_.label_count(v));
     graph_.for_each_factor([&](const Factor<T>& factor) {
       run_.tick(100);
-      if (factor.scope.size() > 1) structure.scopes.emplace_back(factor.scope.begin(), factor.scope.end());
+      if (factor.scope.size() > 1) structure.scopes.push_back(factor.scope);
     });
     if (find_order(std::exchange(structure, {}), {}, run_, {.effort = 0, .hopeless = effort})) eliminate(effort);
   }

@@ -13,6 +13,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 void multiply_in(Partition& total, Partition part, std::span<const int> variables) {
   for (const std::string& method : part.methods) note_method(total, method);
+  for (Skipped& skipped : part.skipped) note_skipped(total, std::move(skipped));
   total.iterations += part.iterations;
   if (part.stop != Stop::converged) total.stop = part.stop;
   if (total.status == Status::infeasible || part.status == Status::infeasible) return set_exact(total, -infinity);
@@ -29,100 +30,136 @@ void multiply_in(Partition& total, Partition part, std::span<const int> variable
 
 /// Every component gets a first answer, smallest first; then those that are still open share the time that is left.
 QUADRILLE_ON_DEMAND
-Partition sum_components(const TableModel& model, Query query, SumBudget budget, Run& run) {
-  std::vector<Component> components = split_components(model);
-  sort_by(components, [](const Component& component) { return component.variables.size(); });
-  const auto seconds_left = [&] { return std::min(run.seconds_left(), std::max(3600 - run.seconds(), 60.0)); };
-
+Partition sum_components(TableModel model, Query query, const SumOptions& options, Run& run) {
   Partition total;
   set_exact(total, -model.constant);
   total.marginals.resize(query == Query::marginals ? model.size() : 0);
+  std::vector<Component> components = split_components(std::move(model), &run);
+  sort_by(components, [](const Component& component) { return component.variables.size(); });
+  const auto seconds_left = [&] { return std::min(run.seconds_left(), std::max(3600 - run.seconds(), 60.0)); };
+  const auto goes_on = [&] { return total.status != Status::infeasible && !run.expired(); };
+
   std::vector<std::pair<std::unique_ptr<ComponentSum<>>, const Component*>> open;
   std::size_t begun = 0;
-  try {
-    for (; begun < components.size() && total.status != Status::infeasible; ++begun) {
-      const Component& component = components[begun];
-      open.emplace_back(std::make_unique<ComponentSum<>>(component.model, query, budget, run), &component);
-      open.back().first->begin(seconds_left());
-      if (!open.back().first->proved()) continue;
-      multiply_in(total, std::move(*open.back().first).result(), component.variables);
-      open.pop_back();
+  for (; begun < components.size() && goes_on(); ++begun) {
+    Component& component = components[begun];
+    auto sum = std::make_unique<ComponentSum<>>(component.model, query, options, run);
+    sum->begin(seconds_left());
+    if (sum->done()) {
+      multiply_in(total, std::move(*sum).result(), component.variables);
+      component = {};
+    } else {
+      open.emplace_back(std::move(sum), &component);
     }
-    for (std::size_t k = 0; k < open.size() && total.status != Status::infeasible; ++k) {
-      open[k].first->finish(seconds_left() / static_cast<double>(open.size() - k));
-    }
-  } catch (const Stopped&) {
-    if (begun + 1 < components.size()) multiply_in(total, Partition(), {});
   }
-  for (auto& [sum, component] : open) multiply_in(total, std::move(*sum).result(), component->variables);
+  if (begun < components.size()) multiply_in(total, Partition(), {});
+  for (std::size_t k = 0; k < open.size(); ++k) {
+    if (goes_on()) open[k].first->finish(seconds_left() / static_cast<double>(open.size() - k));
+    multiply_in(total, std::move(*open[k].first).result(), open[k].second->variables);
+  }
   return total;
 }
 
-/// The tables are held simplified, split, renumbered and dense, beside the way back, the order and the plan. Throws
-/// `LimitExceeded` if a factor is too wide to be summed.
+/// The plan for a whole graph: all methods on its tables if they fit, and otherwise BP on the graph as it is.
 template <Cost T>
-double bytes_before_messages(const FactorGraph<T>& graph, Query query) {
-  return 5 * tabulated_bytes(graph, query) + 500 * static_cast<double>(graph.variable_count() + graph.factor_count());
-}
+class GraphSum {
+ public:
+  GraphSum(const FactorGraph<T>& graph, Query query, const SumOptions& options, Run& run)
+      : graph_(graph), query_(query), options_(options), run_(run) {}
 
-/// Whether sum-product BP takes every factor as it is, within `bytes`.
-template <Cost T>
-bool suits_bp(const FactorGraph<T>& graph, double bytes) {
-  double numbers = static_cast<double>(graph.unaries().size());
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    if (!batch.switched_off() && !batch.potential.has_sum_messages()) return false;
-    numbers += static_cast<double>(batch.size * check_shape(batch.potential.shape()));
-  }
-  return 3 * numbers * sizeof(double) <= bytes;
-}
-
-template <Cost T>
-Partition sum_by_bp(const FactorGraph<T>& graph, Query query, Run& run) {
-  Partition result = run_sum_product(graph, {.tolerance = 1e-4, .marginals = query == Query::marginals}, run);
-  if (result.status == Status::approximate && result.stop != Stop::converged) {
-    result.status = Status::unreliable;
-    result.marginals.clear();
-  }
-  return result;
-}
-
-template <Cost T>
-Partition solve_sum(const FactorGraph<T>& graph, Query query, const SumOptions& options, Run& run) {
-  require(options.max_terms >= 1, "max_terms must be at least 1, not ", options.max_terms);
-  double copies = 0;
-  try {
-    copies = bytes_before_messages(graph, query);
-    require<LimitExceeded>(copies <= options.memory_limit, "a memory budget of ", gibibytes(options.memory_limit),
-                           " is too small for any answer: ", gibibytes(1.01 * copies), " would do");
-  } catch (const LimitExceeded&) {
-    if (!suits_bp(graph, options.memory_limit)) throw;
-    return sum_by_bp(graph, query, run);
-  }
-  // Where only preparing the tables would use up much of the time, BP answers sooner.
-  constexpr double bytes_per_second = 5e8;
-  if (copies / bytes_per_second > std::max(0.1, run.seconds_left() / 2) && suits_bp(graph, options.memory_limit)) {
-    return sum_by_bp(graph, query, run);
+  [[nodiscard]] Partition solve() && {
+    static constexpr std::array<Stage<GraphSum>, 2> plan = {{
+        {"exact", &GraphSum::always, &GraphSum::tables_cost, &GraphSum::sum_tables},
+        {"bp", &GraphSum::suits_bp, &GraphSum::no_cost, &GraphSum::sum_by_bp},
+    }};
+    check_terms(options_.max_terms);
+    run_plan<GraphSum>(plan, *this, run_, result_);
+    const auto for_memory = [](const Skipped& skipped) { return skipped.reason == "memory"; };
+    if (!done_ && !run_.interrupted() && std::all_of(result_.skipped.begin(), result_.skipped.end(), for_memory))
+      refuse();
+    settle_skipped(result_);
+    run_.finish(result_);
+    return std::move(result_);
   }
 
-  return solve_on_tables<Partition>("", graph, query, true, run, [&](const auto& simplified, Partition& result) {
-    const Run::Reservation held(run, copies);
-    const SumBudget budget{options.memory_limit - copies, std::min(options.max_terms, limits::terms), options.seed};
-    result = sum_components(simplified.model(), query, budget, run);
-    if (result.methods.empty() && is_proved(result)) result.methods = {"exact"};
-    if (result.indicative_error == infinity) result.indicative_error.reset();
-    report_marginals(simplified, query, graph.variable_count(), result);
-  });
-}
+  [[nodiscard]] bool done() const { return done_; }
+
+ private:
+  bool always() { return true; }
+  Estimate no_cost() { return {}; }
+
+  // Where only preparing the tables would use up half of the time, BP answers sooner.
+  Estimate tables_cost() {
+    table_bytes_ = bytes_before_messages(graph_, query_);
+    const auto tables = static_cast<double>(graph_.variable_count() + graph_.factor_count());
+    const double seconds =
+        cost_model::table * tables + cost_model::table_entry * table_bytes_ / table_copies / sizeof(double);
+    const bool competes = seconds > 0.1 && bp_bytes() <= run_.memory_left();
+    return {competes ? 2 * seconds : 0, table_bytes_ + charged(table_bytes_)};
+  }
+
+  void sum_tables() {
+    const Run::Reservation held(run_, table_bytes_);
+    Simplification simplified(tabulate(graph_, query_, infinity, &run_), query_, true, &run_);
+    Partition sum = sum_components(simplified.take_model(), query_, options_, run_);
+    if (sum.methods.empty() && is_proved(sum)) sum.methods = {"exact"};
+    if (sum.indicative_error == infinity) sum.indicative_error.reset();
+    report_marginals(simplified, query_, graph_.variable_count(), sum);
+    result_ = std::move(sum);
+    done_ = true;
+  }
+
+  // Whether sum-product BP takes every factor as it is.
+  bool suits_bp() {
+    for (std::size_t b = 0; b < graph_.batch_count(); ++b) {
+      if (!graph_.batch(b).switched_off() && !graph_.batch(b).potential.has_sum_messages()) return false;
+    }
+    return true;
+  }
+
+  // Enough with cycles or without. BP itself asks only for what it needs.
+  double bp_bytes() {
+    if (!suits_bp()) return infinity;
+    const bool marginals = query_ == Query::marginals;
+    return std::max(sum_product_bytes(graph_, marginals),
+                    forest_bytes(GraphSize(graph_)) + (marginals ? 48.0 * graph_.variable_count() : 0));
+  }
+
+  void sum_by_bp() {
+    Partition bp = run_sum_product(graph_, {.tolerance = 1e-4, .marginals = query_ == Query::marginals}, run_);
+    if (bp.status == Status::approximate && bp.stop != Stop::converged) {
+      bp.status = Status::unreliable;
+      bp.marginals.clear();
+    }
+    bp.skipped = std::move(result_.skipped);
+    result_ = std::move(bp);
+    done_ = true;
+  }
+
+  [[noreturn]] void refuse() {
+    const double enough = std::min(table_bytes_ + charged(table_bytes_), bp_bytes());
+    require<LimitExceeded>(enough > run_.memory_left() && enough < infinity, result_.skipped.back().detail);
+    fail<LimitExceeded>("a memory budget of ", gibibytes(run_.memory_left()),
+                        " is too small for any answer: ", gibibytes(1.01 * enough), " would do");
+  }
+
+  const FactorGraph<T>& graph_;
+  Query query_;
+  const SumOptions& options_;
+  Run& run_;
+  double table_bytes_ = infinity;
+  bool done_ = false;
+  Partition result_;
+};
 
 template <Cost T>
 Partition run_log_partition(const FactorGraph<T>& graph, const SumOptions& options, Run& run) {
-  return solve_sum(graph, Query::sum, options, run);
+  return GraphSum<T>(graph, Query::sum, options, run).solve();
 }
 
 template <Cost T>
 Partition run_marginals(const FactorGraph<T>& graph, const SumOptions& options, Run& run) {
-  return solve_sum(graph, Query::marginals, options, run);
+  return GraphSum<T>(graph, Query::marginals, options, run).solve();
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

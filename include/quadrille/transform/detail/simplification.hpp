@@ -31,6 +31,8 @@ class Simplification {
 
   /// Has the original's least energy under `Query::minimum`, and otherwise its sum. No scope is empty.
   [[nodiscard]] const TableModel& model() const { return model_; }
+  /// `model()`, which keeps its labels and its constant but gives up its tables.
+  [[nodiscard]] TableModel take_model() { return {model_.labels, std::exchange(model_.tables, {}), model_.constant}; }
   /// Whether simplifying proved that no labelling is finite. Nothing can then be mapped back.
   [[nodiscard]] bool infeasible() const { return model_.constant == infinity; }
   /// The original number of each variable of `model()`.

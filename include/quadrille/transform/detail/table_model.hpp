@@ -31,6 +31,11 @@ struct TableModel {
   [[nodiscard]] int size() const { return static_cast<int>(labels.size()); }
 };
 
+/// `Run::tick`, for work that may also be done outside any run.
+inline void tick(Run* run, double work) {
+  if (run != nullptr) run->tick(work);
+}
+
 /// The entries of a table over `scope`. A double, since a planned table may be far too large to index.
 inline double entries_over(std::span<const int> labels, std::span<const int> scope) {
   double entries = 1;
@@ -124,7 +129,7 @@ std::vector<std::vector<double>> unaries_of(const TableModel& model) {
 
 /// The same model with `variables[k]` as its variable k, and ascending scopes. `variables` lists each one once.
 QUADRILLE_ON_DEMAND
-TableModel renumbered(TableModel model, std::span<const int> variables) {
+TableModel renumbered(TableModel model, std::span<const int> variables, Run* run = nullptr) {
   std::vector<int> number(variables.size());
   std::vector<int> labels(variables.size());
   for (int k = 0; k < model.size(); ++k) {
@@ -133,6 +138,7 @@ TableModel renumbered(TableModel model, std::span<const int> variables) {
   }
   model.labels = std::move(labels);
   for (CostTable& table : model.tables) {
+    tick(run, 100.0 + static_cast<double>(table.costs.size()));
     for (int& variable : table.scope) variable = number[variable];
     sort_scope(model.labels, table);
   }
@@ -148,7 +154,7 @@ struct Component {
 /// The connected parts of a model with no empty scope. The model's constant is in none of them. Throws `Stopped`
 /// when `run` ends.
 QUADRILLE_ON_DEMAND
-std::vector<Component> split_components(const TableModel& model, Run* run = nullptr) {
+std::vector<Component> split_components(TableModel model, Run* run = nullptr) {
   std::vector<int> leader(model.labels.size());
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](int variable) {
@@ -156,6 +162,7 @@ std::vector<Component> split_components(const TableModel& model, Run* run = null
     return variable;
   };
   for (const CostTable& table : model.tables) {
+    tick(run, 20);
     for (const int variable : table.scope) {
       const int a = find(variable);
       const int b = find(table.scope.front());
@@ -175,10 +182,10 @@ std::vector<Component> split_components(const TableModel& model, Run* run = null
     component.variables.push_back(variable);
     component.model.labels.push_back(model.labels[variable]);
   }
-  for (const CostTable& table : model.tables) {
-    if (run != nullptr) run->tick(200.0 + static_cast<double>(table.costs.size()));
-    CostTable& copy = components[home[table.scope.front()]].model.tables.emplace_back(table);
-    for (int& variable : copy.scope) variable = number[variable];
+  for (CostTable& table : model.tables) {
+    tick(run, 50);
+    CostTable& moved = components[home[table.scope.front()]].model.tables.emplace_back(std::move(table));
+    for (int& variable : moved.scope) variable = number[variable];
   }
   return components;
 }

@@ -115,14 +115,6 @@ DenseTable dense_costs(std::vector<int> scope, std::span<const double> costs) {
   return table;
 }
 
-QUADRILLE_ON_DEMAND
-std::vector<DenseTable> dense_tables(const TableModel& model) {
-  std::vector<DenseTable> tables;
-  tables.reserve(model.tables.size());
-  for (const CostTable& table : model.tables) tables.push_back(dense_costs(table.scope, table.costs));
-  return tables;
-}
-
 /// Moves a factor from the weights to the offset, so that they lie evenly about 1. A large table is worth the pass
 /// only when it has drifted far.
 inline void centre_weights(DenseTable& table) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <deque>
 #include <functional>
 #include <span>
 #include <utility>
@@ -15,8 +16,8 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The model must be in the tree's numbering, with ascending scopes, none empty. Its label counts may be below those
-/// that the tree was planned for. Members throw `Stopped` when the run ends.
+/// One slice, or the whole. The model must be in the tree's numbering, with ascending scopes, none empty. Its label
+/// counts may be below those that the tree was planned for. Members throw `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 class ExactPass {
  public:
@@ -30,16 +31,16 @@ class ExactPass {
         query_(query),
         meter_(meter),
         cost_(model.constant),
-        tables_(dense_tables(model)),
         inputs_(tree.clusters.size()),
         messages_(tree.clusters.size()) {
-    detail::eliminate(variable_range(0, model.size()), list_of(tables_), *this);
+    detail::eliminate(model, *this, &meter.run());
   }
 
   /// The least energy, or -ln Z.
   [[nodiscard]] double cost() const { return cost_; }
 
   [[nodiscard]] static std::span<const int> scope(Message message) { return message->scope; }
+  Message message_of(const CostTable& table) { return &tables_.emplace_back(dense_costs(table.scope, table.costs)); }
 
   bool eliminate(int variable, std::vector<Message> bucket, std::vector<Message>& out) {
     const Cluster& cluster = tree_.clusters[current_];
@@ -49,8 +50,13 @@ class ExactPass {
     if (variable + 1 < cluster.end) return true;
 
     const DenseTable& message = compute(current_++);
+    if (query_ == Query::sum) {
+      tables_.clear();
+      inputs_[current_ - 1] = TableList();
+    }
     for (const int child : cluster.children) {
       if (query_ == Query::sum || !tree_.clusters[child].stored) messages_[child].entries = {};
+      if (query_ == Query::sum) messages_[child].scope = std::vector<int>();
     }
     if (message.all_forbidden()) {
       cost_ = infinity;
@@ -185,7 +191,7 @@ class ExactPass {
   WorkMeter& meter_;
   double cost_;
   int current_ = 0;
-  std::vector<DenseTable> tables_;
+  std::deque<DenseTable> tables_;
   std::vector<TableList> inputs_;
   std::vector<DenseTable> messages_;
 };

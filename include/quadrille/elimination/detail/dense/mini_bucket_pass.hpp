@@ -27,12 +27,13 @@ struct MiniBucket {
 /// Largest first, each table joins the part that it enlarges least, if that part's message stays within `terms`.
 QUADRILLE_ON_DEMAND
 std::vector<MiniBucket> split_bucket(std::span<const int> labels, std::span<const std::span<const int>> scopes,
-                                     double terms) {
+                                     double terms, Run* run) {
   std::vector<std::size_t> by_size(scopes.size());
   std::iota(by_size.begin(), by_size.end(), std::size_t{0});
   sort_by(by_size, [&](std::size_t k) { return -entries_over(labels, scopes[k]); });
   std::vector<MiniBucket> parts;
   for (const std::size_t k : by_size) {
+    tick(run, 50 * static_cast<double>(parts.size()));
     std::size_t best = parts.size();
     double least_growth = infinity;
     for (std::size_t p = 0; p < parts.size() && least_growth > 1; ++p) {
@@ -65,45 +66,55 @@ class MiniBucketCost {
  public:
   using Message = std::vector<int>;
 
-  MiniBucketCost(const TableModel& model, double terms) : labels_(model.labels), terms_(terms) {
-    std::vector<Message> scopes;
-    for (const CostTable& table : model.tables) {
-      held_ += entries_over(labels_, scopes.emplace_back(table.scope));
-    }
-    peak_ = total_ = held_;
-    detail::eliminate(variable_range(0, model.size()), std::move(scopes), *this);
+  /// Throws `Stopped` when `run` ends.
+  MiniBucketCost(const TableModel& model, double terms, Run* run = nullptr)
+      : labels_(model.labels), terms_(terms), run_(run) {
+    detail::eliminate(model, *this, run);
   }
 
   [[nodiscard]] double operations() const { return operations_; }
   [[nodiscard]] double bytes(bool keeping_messages) const {
-    return (peak_ - held_ + (keeping_messages ? total_ : 0)) * sizeof(double);
+    constexpr double bytes_per_table = 400;  // Beside its entries.
+    const double tables = keeping_messages ? total_tables_ : peak_tables_;
+    return (peak_ + (keeping_messages ? total_ : 0)) * sizeof(double) + charged(bytes_per_table * tables);
   }
 
+  Message message_of(const CostTable& table) { return hold(table.scope); }
   [[nodiscard]] static std::span<const int> scope(const Message& message) { return message; }
 
   bool eliminate(int /*variable*/, const std::vector<Message>& bucket, std::vector<Message>& out) {
     const std::vector<std::span<const int>> scopes(bucket.begin(), bucket.end());
-    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_);
+    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_, run_);
     double smallest = parts.size() > 1 ? infinity : 0;
     for (const MiniBucket& part : parts) {
       operations_ += cost_model::walk + entries_over(labels_, part.scope);
       smallest = std::min(smallest, entries_over(labels_, part.scope));
       const std::span<const int> message = message_scope(labels_, part, terms_);
-      if (message.empty()) continue;
-      held_ += entries_over(labels_, message);
-      total_ += entries_over(labels_, message);
-      out.emplace_back(message.begin(), message.end());
+      if (!message.empty()) out.push_back(hold(message));
     }
     // Matching holds a table for each part, and two more, none larger than the smallest part.
     peak_ = std::max(peak_, held_ + smallest * static_cast<double>(parts.size() + 2));
     for (const Message& input : bucket) held_ -= entries_over(labels_, input);
+    peak_tables_ = std::max(peak_tables_, held_tables_);
+    held_tables_ -= static_cast<double>(bucket.size());
     return true;
   }
 
  private:
+  Message hold(std::span<const int> scope) {
+    held_ += entries_over(labels_, scope);
+    total_ += entries_over(labels_, scope);
+    ++held_tables_;
+    ++total_tables_;
+    return {scope.begin(), scope.end()};
+  }
+
   std::span<const int> labels_;
   double terms_;
-  double operations_ = 0, held_ = 0, peak_ = 0, total_ = 0;
+  Run* run_;
+  double operations_ = 0;
+  double held_ = 0, peak_ = 0, total_ = 0;  // Entries.
+  double held_tables_ = 0, peak_tables_ = 0, total_tables_ = 0;
 };
 
 /// How the parts of a split bucket are relaxed.
@@ -113,7 +124,8 @@ enum class Relaxation : std::uint8_t {
   minimum        ///< Each part is minimised, after matching their min-marginals.
 };
 
-/// The model must be numbered in the order of elimination, with ascending scopes, none empty. It must outlive this.
+/// One pass. The model must be numbered in the order of elimination, with ascending scopes, none empty. It must outlive
+/// this.
 QUADRILLE_ON_DEMAND
 class MiniBucketPass {
  public:
@@ -122,9 +134,7 @@ class MiniBucketPass {
   /// Runs the pass, with at most `terms` entries in a message. Throws `Stopped` when the run ends.
   MiniBucketPass(const TableModel& model, double terms, Relaxation relaxation, WorkMeter& meter)
       : labels_(model.labels), terms_(terms), relaxation_(relaxation), meter_(meter), bound_(model.constant) {
-    std::vector<Message> tables;
-    for (DenseTable& table : dense_tables(model)) tables.push_back(std::make_shared<DenseTable>(std::move(table)));
-    detail::eliminate(variable_range(0, model.size()), std::move(tables), *this);
+    detail::eliminate(model, *this, &meter.run());
   }
 
   /// A lower bound on the least energy, or on -ln Z.
@@ -148,6 +158,7 @@ class MiniBucketPass {
     std::vector<int> labelling(size);
     int retreats = 1 << 16;
     for (int variable = size - 1; variable >= 0 && variable < size && retreats > 0;) {
+      meter_.run().tick(20.0 * labels_[variable] * received(variable).size());
       std::pair next(infinity, 0);
       for (int& label = labelling[variable] = 0; label < labels_[variable]; ++label) {
         double cost = 0;
@@ -165,12 +176,15 @@ class MiniBucketPass {
   }
 
   [[nodiscard]] static std::span<const int> scope(const Message& message) { return message->scope; }
+  static Message message_of(const CostTable& table) {
+    return std::make_shared<DenseTable>(dense_costs(table.scope, table.costs));
+  }
 
   bool eliminate(int variable, std::vector<Message> bucket, std::vector<Message>& out) {
     if (bucket.empty() && relaxation_ != Relaxation::minimum) bound_ -= std::log(labels_[variable]);
     std::vector<std::span<const int>> scopes;
     for (const Message& table : bucket) scopes.emplace_back(table->scope);
-    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_);
+    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_, &meter_.run());
     std::vector<TableList> inputs(parts.size());
     for (std::size_t p = 0; p < parts.size(); ++p) {
       for (const std::size_t member : parts[p].members) inputs[p].push_back(bucket[member].get());

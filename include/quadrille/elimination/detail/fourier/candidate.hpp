@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -14,12 +13,14 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
-/// A basis, by the messages that it is built on.
+/// A basis, by the messages that it is built on: none, those of BP, those of BP with a high floor; or the indicators.
 enum class BasisKind : std::uint8_t { uniform, bethe, softened, indicators };
 
+/// A choice of order and basis, with the estimates that it has given.
 QUADRILLE_ON_DEMAND
 class Candidate {
  public:
+  /// A pass at one limit on the terms.
   struct Trial {
     std::size_t terms = 0;
     PassResult pass;
@@ -27,8 +28,9 @@ class Candidate {
     double rounding = 0;  // What a perturbed run moved by, where that was too much.
   };
 
+  /// All that it is given must outlive it.
   Candidate(const TableModel& model, const TableMessages& messages, std::span<const int> order, BasisKind kind)
-      : kind_(kind), residual_(model, messages, order, kind == BasisKind::indicators) {}
+      : model_(model), messages_(messages), order_(order), kind_(kind) {}
 
   [[nodiscard]] BasisKind kind() const { return kind_; }
   [[nodiscard]] const Trial& last() const { return trials_.back(); }
@@ -36,29 +38,32 @@ class Candidate {
   [[nodiscard]] bool bounds_below() const { return kind_ == BasisKind::indicators || last().exact; }
 
   /// Whether hard constraints thin its messages. It may then fail at one budget and be exact at the next.
-  [[nodiscard]] bool may_become_exact() const {
-    const Implications& implied = residual_.implications();
-    const auto count = [](std::size_t sum, const std::vector<int>& literals) { return sum + literals.size(); };
-    return std::accumulate(implied.begin(), implied.end(), std::size_t{0}, count) > 2 * implied.size();
-  }
+  [[nodiscard]] bool may_become_exact() const { return many_implications_; }
 
+  /// Frees its copy of the model, which the next trial must then make again.
+  void shrink() { residual_.reset(); }
   void restart() { trials_.clear(); }
 
   /// Throws `Stopped` when the run ends, and is then as it was.
   void run_with(std::size_t terms, Keep keep, bool marginals, WorkMeter& meter) {
-    Trial trial{terms, Pass(residual_, {terms, keep}, marginals, meter).run()};
+    if (!residual_) residual_.emplace(model_, messages_, order_, kind_ == BasisKind::indicators, meter.run());
+    std::size_t implied = 0;
+    for (const std::vector<int>& literals : residual_->implications()) implied += literals.size();
+    many_implications_ = implied > 2 * residual_->implications().size();
+
+    Trial trial{terms, Pass(*residual_, {terms, keep}, marginals, meter).run()};
     const PassResult& pass = trial.pass;
     trial.exact =
-        pass.infeasible || (pass.positive && pass.losses.none && (pass.dense || residual_.space().indicators()));
+        pass.infeasible || (pass.positive && pass.losses.none && (pass.dense || residual_->space().indicators()));
     // Coefficients cancel, so dropping nothing does not yet make a sum exact. Under the uniform measure, noise on them
     // reaches every labelling alike and shows what rounding can do; a skewed measure hides its rare labellings.
     if (!trial.exact && pass.positive && pass.losses.none && kind_ == BasisKind::uniform) {
-      const PassResult perturbed = Pass(residual_, {terms, Keep::largest, true}, false, meter).run();
+      const PassResult perturbed = Pass(*residual_, {terms, Keep::largest, true}, false, meter).run();
       const double move = perturbed.positive ? std::abs(perturbed.log_z - pass.log_z) : infinity;
       trial.exact = move <= 1e-9;
       trial.rounding = trial.exact ? 0 : move;
     }
-    if (!trials_.empty()) trials_.back().pass.marginals = {};
+    if (!trials_.empty()) trials_.back().pass.marginals = Distributions();
     trials_.push_back(std::move(trial));
   }
 
@@ -80,14 +85,18 @@ class Candidate {
     const double dropped = trial.pass.losses.shares / std::sqrt(1 + trial.pass.losses.shares);
     const double floor = trial.rounding + 1e-13 * std::max(10.0, std::abs(trial.pass.log_z));
     if (kind_ == BasisKind::indicators) return floor + 6 * movement + std::sqrt(trial.pass.losses.shares);
-    // The surer a measure is of itself, the more it understates what was dropped.
+    // The more skewed a measure, the more it understates what was dropped.
     const double distrust = kind_ == BasisKind::bethe ? 2 : kind_ == BasisKind::softened ? 0.5 : 0.3;
     return floor + 2 * movement + distrust * dropped + 5 * trial.pass.losses.squared_shares;
   }
 
  private:
+  const TableModel& model_;
+  const TableMessages& messages_;
+  std::span<const int> order_;
   BasisKind kind_;
-  Residual<> residual_;
+  std::optional<Residual<>> residual_;
+  bool many_implications_ = false;
   std::vector<Trial> trials_;
 };
 

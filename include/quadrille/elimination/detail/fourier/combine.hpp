@@ -33,6 +33,7 @@ std::vector<int> joint_scope(std::span<const Message* const> messages) {
   return joint;
 }
 
+/// Combines messages of either form, within a limit on the terms.
 QUADRILLE_ON_DEMAND
 class Combiner {
  public:
@@ -43,7 +44,7 @@ class Combiner {
         space_(residual.space()),
         budget_(truncation.terms),
         meter_(meter),
-        multiplier_(space_, residual.implications(), truncation, meter.run().threads()) {}
+        multiplier_(space_, residual.implications(), truncation, meter.run()) {}
 
   [[nodiscard]] const Losses& losses() const { return multiplier_.losses(); }
 
@@ -60,7 +61,9 @@ class Combiner {
     }
     if (!spectra.empty() || !fits_dense(tables, summed, scope)) return combine_sparse(tables, spectra, summed);
 
-    for (const int variable : summed) tables.push_back(&residual_.prior(variable));
+    std::vector<DenseTable> priors;
+    for (const int variable : summed) priors.push_back(residual_.prior(variable));
+    for (const DenseTable& prior : priors) tables.push_back(&prior);
     DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, meter_);
     if (table.entries.size() <= budget_ || table.all_forbidden()) return table;
     return truncated(table, budget_);
@@ -75,6 +78,7 @@ class Combiner {
         entry = entry < infinity ? std::max(std::exp(least - entry), Space<>::least_positive) : 0;
       log_scale -= least;
     }
+    meter_.run().tick(work_per_term * static_cast<double>(weights.size()));
     Spectrum spectrum = space_.expand(table.scope, std::move(weights), log_scale);
     multiplier_.truncate(spectrum, most);
     return spectrum;

@@ -20,6 +20,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// `FourierOptions`, for one model of tables.
 struct EstimatorOptions {
   std::size_t max_terms = 1;
   Keep keep = Keep::largest;
@@ -30,6 +31,7 @@ struct EstimatorOptions {
   std::uint64_t seed = 0;
 };
 
+/// The answer of the candidate that seems best.
 struct Estimate {
   double log_z = -infinity;  // -inf if the estimate is not positive.
   double error = infinity;   // A guess; infinite if there is no estimate.
@@ -40,31 +42,35 @@ struct Estimate {
   int passes = 0;
   Distributions marginals = {};
   bool whole_marginals = true;  // An exact sum may still have truncated marginals.
+  Stop stop = Stop::converged;  // If it is short of `max_terms`: for the time, or else for the memory.
 
   /// An estimate that may be off by a factor of ten is no answer.
   [[nodiscard]] bool settled() const { return error < std::numbers::ln10; }
 };
 
+/// Runs the candidates at growing limits on the terms, and drops the worse ones on the way.
 QUADRILLE_ON_DEMAND
 class Estimator {
  public:
-  /// `model` has no empty scope, and must outlive the estimator.
+  /// `model` has no empty scope, and must outlive the estimator. Throws `Stopped` when the run ends.
   Estimator(const TableModel& model, std::vector<int> order, const EstimatorOptions& options, Run& run)
       : model_(model),
         options_(options),
         run_(run),
+        model_bytes_(bytes_of(model)),
+        keeps_models_(2 * most_candidates * model_bytes_ <= std::min(0x1p29, 0x1p20 + run.memory_left() / 8)),
         deadline_(run.seconds() + std::min(options.seconds, run.seconds_left())) {
-    const Structure structure = structure_of(model);
-    orders_.emplace_back(structure, std::move(order));
+    const Structure structure = structure_of(model, &run);
+    orders_.emplace_back(structure, std::move(order), run);
     if (!options.other_orders || orders_[0].largest_message() <= std::min(256.0, max_terms())) return;
     // A sweep has one large message, which spares the products of two, but it may be much wider.
     for (std::vector<int>& sweep :
-         std::array{variable_range(0, model.size()), sweep_order(neighbours_of(structure), 0)}) {
+         std::array{variable_range(0, model.size()), sweep_order(neighbours_of(structure, &run), 0, run)}) {
       const auto narrow = [&](int, const std::vector<int>& separator) {
-        return std::ssize(separator) <= 2 * orders_[0].width() && !run.expired();
+        return std::ssize(separator) <= 2 * orders_[0].width();
       };
-      if (sweep != orders_[0].order() && visit_buckets(structure, sweep, narrow)) {
-        orders_.emplace_back(structure, std::move(sweep));
+      if (sweep != orders_[0].order() && visit_buckets(structure, sweep, &run, narrow)) {
+        orders_.emplace_back(structure, std::move(sweep), run);
       }
     }
   }
@@ -76,7 +82,7 @@ class Estimator {
   /// The most that a pass with `terms` holds.
   [[nodiscard]] double bytes(double terms) const {
     const OrderCost<>* order = dense_order(terms);
-    return order != nullptr ? order->bytes(terms, options_.marginals) : bytes_up_to(terms);
+    return order != nullptr ? model_copies(1) + order->bytes(terms, options_.marginals) : bytes_up_to(terms);
   }
 
   /// Raises the budget up to `max_terms`, or as far as time and memory allow. If the run ends, or the memory admits
@@ -87,24 +93,36 @@ class Estimator {
     try {
       if (const OrderCost<>* order = dense_order(max_terms());
           order != nullptr && bytes(max_terms()) <= run_.memory_left() &&
-          order->operations() <=
-              std::max(1e6, cost_model::operations_per_second / cost_model::fourier_entry * seconds_left())) {
-        candidates_.emplace_back(model_, TableMessages(), order->order(), BasisKind::uniform);
+          cost_model::fourier_entry * order->operations() <=
+              std::max(6e6, cost_model::operations_per_second * seconds_left())) {
+        candidates_.emplace_back(model_, messages_.emplace_back(), order->order(), BasisKind::uniform);
         run_with(options_.max_terms);
       } else {
-        raise_terms();
+        const Stop stop = raise_terms();
+        best_.stop = stop;
       }
     } catch (const Stopped&) {
-      return std::move(best_);
+      best_.stop = Stop::time;
+    } catch (const std::bad_alloc&) {
+      if (best_.terms == 0) throw;
+      best_.stop = Stop::iterations;
     }
     return std::move(best_);
   }
 
  private:
   static constexpr std::size_t least_judged = 64;
+  static constexpr double most_candidates = 12;  // Four bases and three orders.
 
   [[nodiscard]] double max_terms() const { return static_cast<double>(options_.max_terms); }
   [[nodiscard]] double seconds_left() const { return deadline_ - run_.seconds(); }
+
+  /// Bytes beside the messages. A residual takes up to twice the model, and BP or a pass once more; marginals keep a
+  /// table for each of the model's, and a list for each variable and candidate.
+  [[nodiscard]] double model_copies(double candidates) const {
+    const double marginals = options_.marginals ? 4 * model_bytes_ + (candidates + 3) * 64 * model_.size() : 0;
+    return charged((2 * (keeps_models_ ? candidates : 1) + 1) * model_bytes_ + marginals);
+  }
 
   /// The cheapest order that needs no truncation, if there is one.
   [[nodiscard]] const OrderCost<>* dense_order(double terms) const {
@@ -121,43 +139,44 @@ class Estimator {
     for (const OrderCost<>& order : orders_) {
       most = std::max(most, order.bytes(std::min(terms, order.largest_message() - 1), options_.marginals));
     }
-    return most;
+    return most + model_copies(most_candidates);
   }
 
-  void add_basis(const TableMessages& messages, BasisKind kind) {
-    for (const OrderCost<>& order : orders_) {
-      if (run_.expired()) throw Stopped();
-      candidates_.emplace_back(model_, messages, order.order(), kind);
-    }
+  void add_basis(TableMessages messages, BasisKind kind) {
+    messages_.push_back(std::move(messages));
+    for (const OrderCost<>& order : orders_) candidates_.emplace_back(model_, messages_.back(), order.order(), kind);
   }
 
   void add_candidates() {
     const Basis basis = options_.basis;
     if (basis == Basis::uniform) return add_basis({}, BasisKind::uniform);
     if (basis == Basis::adapted && options_.max_terms == 1) {
-      return add_basis(FlooredBp(model_, {.tolerance = 1e-7, .sweeps = 1000}, run_).best_messages(), BasisKind::bethe);
+      return add_basis(adapted_messages(model_, {.tolerance = 1e-7, .sweeps = 1000}, run_), BasisKind::bethe);
     }
     AdaptOptions adapt{.restarts = 4, .seed = options_.seed, .seconds = seconds_left() / 8};
-    const TableMessages bethe = FlooredBp(model_, adapt, run_).best_messages();
+    const TableMessages bethe = adapted_messages(model_, adapt, run_);
     if (basis == Basis::indicator || (basis == Basis::automatic && options_.keep == Keep::largest)) {
       add_basis(bethe, BasisKind::indicators);
     }
     if (basis == Basis::indicator) return;
     double strongest = 0;
-    for (const std::vector<double>& costs : bethe) strongest = std::max(strongest, std::ranges::max(costs));
+    for (const double cost : bethe) strongest = std::max(strongest, cost);
     const bool flat = strongest < 1e-6;
     adapt.floor = 0.01;
     const bool extreme = std::exp(-strongest) < adapt.floor;
     if (!flat) add_basis(bethe, BasisKind::bethe);
-    if (extreme) add_basis(FlooredBp(model_, adapt, run_).best_messages(), BasisKind::softened);
+    if (extreme) add_basis(adapted_messages(model_, adapt, run_), BasisKind::softened);
     // Uniform messages are the limit of a rising floor.
     if (flat || extreme || basis == Basis::automatic) add_basis({}, BasisKind::uniform);
   }
 
-  /// Budgets double while they are cheap, and then twice at a step, so that all before the last cost a third of it.
+  /// The limits double while they are cheap, and then twice at a step, so that all before the last cost a third of it.
   [[nodiscard]] std::vector<std::size_t> term_limits() const {
     std::size_t top = std::max(options_.max_terms, least_judged);
-    while (top > 0 && bytes_up_to(static_cast<double>(top)) > run_.memory_left()) top = top * 3 / 4;
+    while (top > 0 && bytes_up_to(static_cast<double>(top)) > run_.memory_left()) {
+      run_.tick(30.0 * model_.size());
+      top = top * 3 / 4;
+    }
     std::vector<std::size_t> budgets;
     for (std::size_t terms = top; terms >= std::clamp<std::size_t>(top / 8, 1, least_judged);
          terms /= terms >= 8192 ? 4 : 2) {
@@ -166,25 +185,29 @@ class Estimator {
     return budgets;
   }
 
-  void raise_terms() {
+  /// Time is taken to grow a little faster than the terms, and an eighth of it is kept to spare.
+  Stop raise_terms() {
     const std::vector<std::size_t> budgets = term_limits();
-    if (budgets.empty()) return;
+    if (budgets.empty()) return Stop::iterations;
     add_candidates();
-    if (options_.max_terms < least_judged) return check_against(budgets);
+    if (options_.max_terms < least_judged) {
+check_against(budgets);
+return Stop::converged;}
     double affordable = infinity;
     for (std::size_t terms : budgets) {
       // The last step that time allows takes all the time that is left.
       const bool last = affordable < 3 * static_cast<double>(terms);
       if (last) terms = static_cast<std::size_t>(std::min(affordable, static_cast<double>(budgets.back())));
-      if (2 * terms < 3 * best_.terms) return;
+      if (2 * terms < 3 * best_.terms) break;
       const double start = run_.seconds();
       const auto tried = static_cast<double>(candidates_.size());
       run_with(terms);
-      if (best_.exact || terms == budgets.back()) return;
+      if (best_.exact || terms == budgets.back()) return Stop::converged;
       drop_worst();
       const double next_seconds = (run_.seconds() - start) * static_cast<double>(candidates_.size()) / tried;
       affordable = static_cast<double>(terms) * std::pow(0.88 * std::max(0.0, seconds_left()) / next_seconds, 0.95);
     }
+    return Stop::time;
   }
 
   /// A budget too small to have smaller ones is judged by its distance from larger ones.
@@ -195,11 +218,10 @@ class Estimator {
     for (const Candidate<>& candidate : candidates_) estimates.push_back(estimate_of(candidate));
     const Estimate asked = std::exchange(best_, {});
     for (Candidate<>& candidate : candidates_) candidate.restart();
-    try {
-      for (const std::size_t terms : budgets) run_with(terms);
-    } catch (const Stopped&) {
+    if (!try_to_finish([&] {
+          for (const std::size_t terms : budgets) run_with(terms);
+        }))
       best_.error = infinity;
-    }
     if (best_.exact && best_.log_z == -infinity) return;
     const auto distance = [&](const Estimate& estimate) {
       return best_.log_z == -infinity ? infinity : std::abs(estimate.log_z - best_.log_z);
@@ -210,10 +232,12 @@ class Estimator {
     best_ = std::move(chosen);
   }
 
+  /// One trial of each candidate, or up to the first that is exact.
   void run_with(std::size_t terms) {
     for (Candidate<>& candidate : candidates_) {
       WorkMeter meter(run_, "fourier", Combiner<>::work_per_term * orders_[0].total_terms(static_cast<double>(terms)));
       candidate.run_with(terms, options_.keep, options_.marginals, meter);
+      if (!keeps_models_) candidate.shrink();
       ++best_.passes;
       const Candidate<>::Trial& trial = candidate.last();
       if (candidate.bounds_below() && trial.pass.positive) best_.lower = std::max(best_.lower, trial.pass.log_z);
@@ -250,6 +274,7 @@ class Estimator {
             .whole_marginals = trial.pass.whole_marginals};
   }
 
+  /// Sorts the candidates by their error, and takes the first.
   void choose_best() {
     candidates_.sort([&](const Candidate<>& a, const Candidate<>& b) { return error_of(a) < error_of(b); });
     best_ = estimate_of(candidates_.front());
@@ -263,7 +288,7 @@ class Estimator {
     if (own < infinity) best_.error = std::min(best_.error, std::max(upper_ - best_.log_z, best_.log_z - best_.lower));
   }
 
-  /// Requires the candidates in the order of `choose_best`.
+  /// Drops candidates, the more the higher the terms. Requires them in the order of `choose_best`.
   void drop_worst() {
     const std::size_t terms = best_.terms;
     if (terms < 256) return;
@@ -293,9 +318,12 @@ class Estimator {
   const TableModel& model_;
   EstimatorOptions options_;
   Run& run_;
+  double model_bytes_;
+  bool keeps_models_;  // Whether each candidate keeps its copy of the model between trials.
   double deadline_;
   double upper_ = infinity;
   std::vector<OrderCost<>> orders_;
+  std::list<TableMessages> messages_;
   std::list<Candidate<>> candidates_;
   Estimate best_;
 };

@@ -21,6 +21,7 @@ struct Overlap {
   std::vector<int> kept;
 };
 
+/// Holds the small operand, in groups and as values.
 QUADRILLE_ON_DEMAND
 class GroupedProduct {
  public:

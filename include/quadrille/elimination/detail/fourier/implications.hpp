@@ -24,19 +24,21 @@ using Implications = std::vector<std::vector<int>>;
 QUADRILLE_ON_DEMAND
 class Prober {
  public:
-  explicit Prober(const TableModel& model) : watchers_(model.labels.size()), labels_(model.labels.size(), unknown) {
+  Prober(const TableModel& model, Run& run) : run_(run), labels_(model.labels.size(), unknown) {
     for (const CostTable& table : model.tables) {
+      run.tick(100);
       const bool binary = std::ranges::all_of(table.scope, [&](int variable) { return model.labels[variable] == 2; });
       if (!binary || table.scope.size() > 8 || std::ranges::max(table.costs) < infinity) continue;
-      for (const int variable : table.scope) watchers_[variable].push_back(constraints_.size());
       Constraint& constraint = constraints_.emplace_back(Constraint{{table.scope.rbegin(), table.scope.rend()}, {}});
       for (unsigned entry = 0; entry < table.costs.size(); ++entry) {
         if (table.costs[entry] < infinity) constraint.allowed.push_back(entry);
       }
     }
+    watchers_ = {labels_.size(), constraints_.size(), [&](std::size_t k) { return std::span(constraints_[k].scope); }};
   }
 
   [[nodiscard]] Implications implications() && {
+    if (constraints_.empty()) return {};
     Implications implied(2 * labels_.size());
     const std::size_t most_visits =
         std::clamp<std::size_t>((1U << 22U) / std::max<std::size_t>(implied.size(), 1), 4, 2048);
@@ -73,15 +75,16 @@ class Prober {
     trail_.clear();
     assume(literal);
     for (std::size_t next = 0; next < trail_.size(); ++next) {
-      for (const std::size_t constraint : watchers_[trail_[next] / 2]) {
+      for (const Use use : watchers_[trail_[next] / 2]) {
         if (most_visits-- == 0) return;
-        visit(constraints_[constraint]);
+        visit(constraints_[use.factor]);
       }
     }
   }
 
   /// Assumes each label that all of the entries still allowed share. If none is, the probe implies anything.
   void visit(const Constraint& constraint) {
+    run_.tick(20 + static_cast<double>(constraint.allowed.size()));
     unsigned known = 0;
     unsigned values = 0;
     for (unsigned k = 0; k < constraint.scope.size(); ++k) {
@@ -101,8 +104,9 @@ class Prober {
     }
   }
 
+  Run& run_;
   std::vector<Constraint> constraints_;
-  std::vector<std::vector<std::size_t>> watchers_;
+  VariableIndex<> watchers_;
   std::vector<int> labels_;
   std::vector<int> trail_;
 };

@@ -9,27 +9,32 @@
 #include <utility>
 #include <vector>
 
-#include "quadrille/elimination/detail/bucket_tree.hpp"
-#include "quadrille/potentials/detail/terms/terms.hpp"
+#include "quadrille/elimination/detail/fourier/spectrum.hpp"
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// An order, and the sizes of its messages.
 QUADRILLE_ON_DEMAND
 class OrderCost {
  public:
-  OrderCost(const Structure& structure, std::vector<int> order) : order_(std::move(order)) {
+  /// Throws `Stopped` when the run ends.
+  OrderCost(const Structure& structure, std::vector<int> order, Run& run) : order_(std::move(order)) {
     const std::vector<int> position = positions_in(order_);
     const auto bits_of = [&](int variable) {
       return std::bit_width(static_cast<unsigned>(structure.labels[variable] - 1) | 1U);
     };
     constexpr double small = 64;
-    for (const std::vector<int>& scope : structure.scopes)
-      only_small_factors_ &= entries_over(structure.labels, scope) <= small;
+    for (int k = 0; k < structure.scopes.size(); ++k)
+      only_small_factors_ &= entries_over(structure.labels, structure.scopes[k]) <= small;
+    RunFinder runs_of(structure.size());
+    std::vector<int> places;
     std::vector<double> received(order_.size(), 1);  // The entries of each bucket's largest message.
-    visit_buckets(structure, order_, [&](int variable, const std::vector<int>& separator) {
+    visit_buckets(structure, order_, &run, [&](int variable, const std::vector<int>& separator) {
       const double entries = entries_over(structure.labels, separator);
-      messages_.push_back(
-          {entries, separator.empty() ? position[variable] : position[first_eliminated(separator, position)]});
+      places.clear();
+      for (const int other : separator) places.push_back(position[other]);
+      const std::vector<int>& runs = runs_of(places);
+      messages_.push_back({entries, runs.empty() ? position[variable] : runs[0], static_cast<int>(separator.size())});
       double& rival = received[messages_.back().receiver];
       only_small_factors_ &=
           entries <= small * received[position[variable]] && (separator.empty() || std::min(rival, entries) <= small);
@@ -38,7 +43,7 @@ class OrderCost {
       for (const int other : separator) bits += bits_of(other);
       key_bits_ = std::max(key_bits_, bits);
       width_ = std::max(width_, static_cast<int>(separator.size()));
-      links_ += static_cast<double>(separator.size());
+      run_bounds_ += static_cast<double>(runs.size());
       largest_ = std::max(largest_, entries);
       operations_ += entries * structure.labels[variable];
       return true;
@@ -67,14 +72,16 @@ class OrderCost {
     double peak = 0;
     for (std::size_t k = 0; k < messages_.size(); ++k) {
       const double entries = messages_[k].entries;
-      const double size = entries <= terms ? entries * sizeof(double) : terms * term_bytes;
+      const double size =
+          messages_[k].width * sizeof(int) + (entries <= terms ? entries * sizeof(double) : terms * term_bytes);
       released[messages_[k].receiver] += marginals ? 0 : size;
       peak = std::max(peak, held += size);
       held -= released[k];
     }
     const double workspace =
         largest_ <= terms ? 4 * largest_ * sizeof(double) : terms_in_a_product() * terms * term_bytes;
-    return peak + workspace + links_ * sizeof(int);
+    // Before the pass, `Space` lists the scopes of all messages, in an array that grows by doubling.
+    return std::max(peak + workspace, charged(3 * run_bounds_ * sizeof(int)));
   }
 
  private:
@@ -84,14 +91,14 @@ class OrderCost {
 
   struct Planned {
     double entries;
-    int receiver;
+    int receiver, width;
   };
 
   std::vector<int> order_;
   std::vector<Planned> messages_;
   double key_bits_ = 1;
   int width_ = 0;
-  double links_ = 0;
+  double run_bounds_ = 0;
   double largest_ = 1;
   double operations_ = 0;
   bool only_small_factors_ = true;

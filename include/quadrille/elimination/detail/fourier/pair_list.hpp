@@ -21,6 +21,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// The chosen pairs, as rows.
 QUADRILLE_ON_DEMAND
 class PairList {
  public:

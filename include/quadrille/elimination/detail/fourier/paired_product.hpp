@@ -15,6 +15,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// One product: it chooses the pairs, deals their terms into partitions, and adds up those with equal keys.
 QUADRILLE_ON_DEMAND
 class PairedProduct {
  public:

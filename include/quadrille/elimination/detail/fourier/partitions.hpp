@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/parallel.hpp"
+#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/simd.hpp"
 #include "quadrille/elimination/detail/fourier/implications.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
@@ -80,10 +80,11 @@ struct alignas(128) Scratch {
   std::vector<double> product;
 };
 
+/// The lists of one product, which later ones reuse. `deal` and `reduce` throw `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 class Partitions {
  public:
-  explicit Partitions(Threads threads) : threads_(threads), scratch_(threads.count) {}
+  explicit Partitions(Run& run) : run_(run), scratch_(run.threads().count) {}
 
   /// Starts a product of about `work` terms. They arrive in `chunks()` consecutive parts.
   void start(std::size_t words, double work, double most_partitions = most) {
@@ -112,8 +113,10 @@ class Partitions {
   /// Calls `produce(chunk, dealer)` for every chunk.
   template <class Producer>
   void deal(const Producer& produce) {
-    parallel_for(chunks(), threads(),
-                 [&](std::size_t chunk, int) { produce(chunk, Dealer{&dealt_[chunk * count_], count_}); });
+    parallel_for(chunks(), threads(), [&](std::size_t chunk, int worker) {
+      if (chunk > 0) run_.check(worker);
+      produce(chunk, Dealer{&dealt_[chunk * count_], count_});
+    });
   }
 
   /// Calls `reduce(parts, scratch, sieve, list)` for every partition, then sets `out` to the best terms of all lists.
@@ -128,10 +131,11 @@ class Partitions {
     };
     const Word floor = run(0, scratch_[0]) >= 256 ? pilot_floor(quota) : 0;
     parallel_for(count_ - 1, threads(), [&](std::size_t i, int worker) {
+      run_.check(worker);
       sieves[i + 1].floor = floor;
       run(i + 1, scratch_[worker]);
     });
-    Weights weights = truncate_terms({reduced_.data(), count_}, quota.terms, quota.ranking, threads_, out);
+    Weights weights = truncate_terms({reduced_.data(), count_}, quota.terms, quota.ranking, run_.threads(), out);
     for (const Sieve& sieve : sieves) weights += {.dropped = sieve.dropped, .lossless = sieve.losses == 0};
     return weights;
   }
@@ -139,7 +143,7 @@ class Partitions {
  private:
   static constexpr double most = 1024;
 
-  [[nodiscard]] Threads threads() const { return count_ < 8 ? Threads() : threads_; }
+  [[nodiscard]] Threads threads() const { return count_ < 8 ? Threads() : run_.threads(); }
 
   /// The first partition is a random sample of the result: it tells a rank that the kept terms will all but surely
   /// reach, so that the other partitions need not store what lies below.
@@ -151,7 +155,7 @@ class Partitions {
     return Cutoff({&pilot, 1}, pilot.words(), generous, quota.ranking, {}).rank() - 2;  // Its ties pass too.
   }
 
-  Threads threads_;
+  Run& run_;
   std::size_t count_ = 1;
   std::vector<Terms> dealt_;
   std::vector<Terms> reduced_;

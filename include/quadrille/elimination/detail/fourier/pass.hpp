@@ -14,6 +14,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// What one pass found.
 struct PassResult {
   double log_z = 0;         // Of the magnitude.
   bool positive = true;     // No connected part has an estimate of 0 or less.
@@ -24,6 +25,7 @@ struct PassResult {
   bool whole_marginals = true;  // The backward pass dropped nothing either.
 };
 
+/// Takes the expectation of the residuals, bucket by bucket.
 QUADRILLE_ON_DEMAND
 class Pass {
  public:
@@ -48,20 +50,27 @@ class Pass {
   [[nodiscard]] PassResult run() && {
     const TableModel& model = residual_.model();
     result_.log_z = -model.constant;
-    std::vector<Message> inputs;
-    for (DenseTable& table : dense_tables(model)) {
-      if (table.all_forbidden()) return {.log_z = -infinity, .positive = false, .infeasible = true, .marginals = {}};
-      // One term keeps nothing of a factor but its mean, which at a fixed point of BP gives the Bethe estimate.
-      const bool whole = truncation_.terms > 1 || table.scope.size() == 1;
-      send(whole ? spectral::Message(std::move(table)) : combiner_->truncated(table, 1), no_bucket, inputs);
+    for (const CostTable& table : model.tables) {
+      meter_.run().tick(30);
+      if (std::all_of(table.costs.begin(), table.costs.end(), [](double cost) { return cost == infinity; }))
+        return infeasible();
+      for (const int variable : table.scope) ++holders_[variable];
     }
-    detail::eliminate(variable_range(0, model.size()), std::move(inputs), *this);
+    detail::eliminate(model, *this, &meter_.run());
     result_.losses = combiner_->losses();
     if (marginals_ && result_.positive) find_marginals();
     return std::move(result_);
   }
 
   static std::span<const int> scope(const Message& message) { return scope_of(message->content); }
+
+  /// One term keeps nothing of a factor but its mean, which at a fixed point of BP gives the Bethe estimate.
+  Message message_of(const CostTable& table) {
+    DenseTable dense = dense_costs(table.scope, table.costs);
+    if (truncation_.terms > 1 || table.scope.size() == 1) return std::make_unique<Node>(Node{std::move(dense)});
+    result_.dense = false;
+    return std::make_unique<Node>(Node{combiner_->truncated(dense, 1)});
+  }
 
   /// Sums out, with the bucket's own variable, every other that no message outside the bucket holds.
   bool eliminate(int /*variable*/, std::vector<Message> bucket, std::vector<Message>& out) {
@@ -76,7 +85,7 @@ class Pass {
     for (const int variable : joint_scope(inputs)) (holders_[variable] > 0 ? kept : summed).push_back(variable);
     spectral::Message message = combiner_->combine(inputs, kept);
     if (proves_infeasible(message)) {
-      result_ = {.log_z = -infinity, .positive = false, .infeasible = true, .marginals = {}};
+      result_ = infeasible();
       return false;
     }
     send(std::move(message), buckets_.size(), out);
@@ -92,6 +101,10 @@ class Pass {
     std::vector<int> summed;
     std::optional<spectral::Message> outside;  // The expectation of all factors that the bucket's message lacks.
   };
+
+  static PassResult infeasible() {
+    return {.log_z = -infinity, .positive = false, .infeasible = true, .marginals = {}};
+  }
 
   [[nodiscard]] bool proves_infeasible(const spectral::Message& message) const {
     if (const auto* table = std::get_if<DenseTable>(&message)) return table->all_forbidden();
@@ -185,7 +198,8 @@ class Pass {
     const auto& table = std::get<DenseTable>(ratio);
     if (table.all_forbidden()) return {};
     std::vector<double> costs = table.costs();
-    for (std::size_t label = 0; label < costs.size(); ++label) costs[label] += residual_.prior(variable).cost(label);
+    const DenseTable prior = residual_.prior(variable);
+    for (std::size_t label = 0; label < costs.size(); ++label) costs[label] += prior.cost(label);
     return distribution_of(costs);
   }
 

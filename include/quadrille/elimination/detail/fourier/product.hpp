@@ -14,6 +14,7 @@
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
+/// How a pass cuts its messages.
 struct Truncation {
   std::size_t terms = 1;
   Keep keep = Keep::largest;
@@ -50,14 +51,14 @@ Spectrum unit_spectrum(const Space<>& space) { return space.expand({}, {1}, 0); 
 QUADRILLE_ON_DEMAND
 class Multiplier {
  public:
-  Multiplier(const Space<>& space, const Implications& implied, const Truncation& truncation, Threads threads)
+  Multiplier(const Space<>& space, const Implications& implied, const Truncation& truncation, Run& run)
       : space_(space),
         implied_(implied),
         ranking_{truncation.keep, space.tops(), !space.indicators()},
         budget_(static_cast<double>(truncation.terms)),
         perturb_(truncation.perturb),
-        threads_(threads),
-        partitions_(threads) {}
+        threads_(run.threads()),
+        partitions_(run) {}
 
   [[nodiscard]] const Losses& losses() const { return losses_; }
 

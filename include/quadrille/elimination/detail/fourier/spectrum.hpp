@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/potentials/detail/terms/basis.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
 #include "quadrille/potentials/terms/truncate.hpp"
@@ -44,18 +45,51 @@ struct Spectrum {
   }
 };
 
+/// Finds the runs of consecutive numbers in sets. Under a sweep, a message on thousands of variables has one or two.
+QUADRILLE_ON_DEMAND
+class RunFinder {
+ public:
+  explicit RunFinder(int size) : marks_(size + 2, 0) {}
+
+  /// The first number of each run and the one past its last, ascending.
+  const std::vector<int>& operator()(std::span<const int> set) {
+    ++stamp_;
+    bounds_.clear();
+    for (const int number : set) marks_[number + 1] = stamp_;
+    for (const int number : set) {
+      if (marks_[number] != stamp_) bounds_.push_back(number);
+      if (marks_[number + 2] != stamp_) bounds_.push_back(number + 1);
+    }
+    std::sort(bounds_.begin(), bounds_.end());
+    return bounds_;
+  }
+
+ private:
+  std::vector<int> marks_, bounds_;
+  int stamp_ = 0;
+};
+
 /// Every variable's basis and field. Variables that never meet in a bucket share a field, so a key is as long as the
 /// widest bucket needs and is never remapped.
 QUADRILLE_ON_DEMAND
 class Space {
  public:
-  /// Variables are numbered in the order of elimination, and `separators[v]` lists the later ones in v's bucket. They
-  /// are coloured greedily from the last.
-  Space(std::vector<LabelBasis> bases, std::span<const std::vector<int>> separators, bool indicators)
+  /// Variables are numbered in the order of elimination, and coloured greedily from the last. Throws `Stopped` when the
+  /// run ends.
+  Space(std::vector<LabelBasis> bases, const Structure& structure, bool indicators, Run& run)
       : indicators_(indicators), bases_(std::move(bases)), colours_(bases_.size()) {
+    Lists separators;
+    RunFinder runs_of(structure.size());
+    visit_buckets(structure, variable_range(0, structure.size()), &run, [&](int, const std::vector<int>& separator) {
+      separators.push_back(runs_of(separator));
+      return true;
+    });
     std::vector<int> taken_by;
-    for (auto variable = static_cast<int>(bases_.size()); variable-- > 0;) {
-      for (const int other : separators[variable]) taken_by[colours_[other]] = variable;
+    for (int variable = structure.size(); variable-- > 0;) {
+      run.tick(20 + 2 * static_cast<double>(fields_.size()));
+      for (std::span<const int> runs = separators[variable]; !runs.empty(); runs = runs.subspan(2)) {
+        for (int other = runs[0]; other < runs[1]; ++other) taken_by[colours_[other]] = variable;
+      }
       const auto bits = static_cast<unsigned>(std::bit_width((basis(variable).size() - 1) | 1U));
       std::size_t colour = 0;
       while (colour < fields_.size() && (taken_by[colour] == variable || fields_[colour].bits < bits)) ++colour;

@@ -24,22 +24,23 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 class ComponentCache {
  public:
-  explicit ComponentCache(double bytes) : most_slots_(bytes / sizeof(Slot) / 1.5), slots_(64) {}
+  ComponentCache(double bytes, Run& run) : most_slots_(bytes / sizeof(Slot) / 1.5), run_(run), slots_(64) {}
 
   [[nodiscard]] std::optional<double> find(Fingerprint key) {
     const Slot& slot = slot_for(key);
     return slot.key == key ? std::optional(slot.cost) : std::nullopt;
   }
 
-  /// Once it cannot grow, a full cache starts afresh.
+  /// Once it cannot grow, a full cache starts afresh. After `Stopped` it is of no more use.
   void insert(Fingerprint key, double cost) {
     if (4 * used_ >= 3 * slots_.size()) {
+      const bool grows = static_cast<double>(2 * slots_.size()) <= most_slots_;
+      const std::size_t size = (grows ? 2 : 1) * slots_.size();
+      const std::vector<Slot> old = grows ? std::move(slots_) : std::vector<Slot>();
       used_ = 0;
-      if (static_cast<double>(2 * slots_.size()) > most_slots_) {
-        std::ranges::fill(slots_, Slot());
-      } else {
-        for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) place(slot);
-      }
+      slots_.clear();
+      for (slots_.reserve(size); slots_.size() < size; run_.tick(1000)) slots_.resize(slots_.size() + 64);
+      for (const Slot& slot : old) place(slot);
     }
     place({key, cost});
   }
@@ -61,13 +62,16 @@ class ComponentCache {
     if (slot.key == Fingerprint()) return;
     slot_for(slot.key) = slot;
     ++used_;
+    run_.tick(50);
   }
 
   double most_slots_;
+  Run& run_;
   std::vector<Slot> slots_;
   std::size_t used_ = 0;
 };
 
+/// The search. Z of a component is the sum, over the labels of one variable, of the product over what it falls into.
 QUADRILLE_ON_DEMAND
 class Counter {
  public:
@@ -77,8 +81,8 @@ class Counter {
   /// The model must be simplified, and have at most `most_variables`.
   Counter(const TableModel& model, std::span<const int> order, double bytes, WorkMeter& meter)
       : model_(model),
-        labelling_(model),
-        cache_(bytes * 3 / 4),
+        labelling_(model, meter.run()),
+        cache_(bytes * 3 / 4, meter.run()),
         most_residual_bytes_(bytes / 4),
         meter_(meter),
         positions_(positions_in(order)),
@@ -172,7 +176,7 @@ class Counter {
         best = score;
         part.pivot = variable;
       }
-      for (const PartialLabelling<>::Use& use : labelling_.uses(variable)) {
+      for (const PartialLabelling<>::Place& use : labelling_.uses(variable)) {
         const std::uint32_t live = labelling_.live(use.table);
         if ((live & use.bit) == 0 || std::exchange(seen_tables_[use.table], stamp_) == stamp_) continue;
         part.fingerprint += labelling_.fingerprint(use.table);

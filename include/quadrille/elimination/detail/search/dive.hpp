@@ -17,7 +17,8 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 std::optional<double> dive(const TableModel& model, double bytes, WorkMeter& meter) {
   const auto too_wide = [](const CostTable& table) { return table.scope.size() > PartialLabelling<>::most_arity; };
-  if (std::ranges::any_of(model.tables, too_wide)) return std::nullopt;
+  if (std::any_of(model.tables.begin(), model.tables.end(), too_wide) || search_bytes(model) > bytes)
+    return std::nullopt;
 
   struct Choice {
     int variable;
@@ -25,7 +26,7 @@ std::optional<double> dive(const TableModel& model, double bytes, WorkMeter& met
     PartialLabelling<>::Mark mark;
     std::vector<std::pair<double, int>> untried;  // Cost and label, the cheapest last.
   };
-  PartialLabelling labelling(model);
+  PartialLabelling labelling(model, meter.run());
   std::vector<Choice> path;
   double cost = model.constant;
   int variable = model.size() - 1;

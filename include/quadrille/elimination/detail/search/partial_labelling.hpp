@@ -8,9 +8,14 @@
 #include <utility>
 #include <vector>
 
+#include "quadrille/elimination/detail/model_memory.hpp"
 #include "quadrille/elimination/detail/search/residuals.hpp"
+#include "quadrille/graph/detail/variable_index.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
+
+/// What a `PartialLabelling` takes before any variable is settled.
+[[nodiscard]] inline double search_bytes(const TableModel& model) { return charged(6 * bytes_of(model)); }
 
 /// Settling a variable forces the labels that some table leaves no choice about, and sums out every variable that is
 /// left in at most one table. In a Bayesian network that removes whatever the evidence no longer depends on.
@@ -18,36 +23,38 @@ QUADRILLE_ON_DEMAND
 class PartialLabelling {
  public:
   /// A variable's place in a table.
-  struct Use {
+  struct Place {
     int table;
     std::uint32_t bit;
-    std::size_t slot;
+    std::size_t slot;  ///< See `Residuals::step`.
   };
 
+  /// A state to come back to.
   struct Mark {
     std::size_t variables, tables;
   };
 
   static constexpr std::size_t most_arity = 32;
 
-  /// No scope may be empty, or have more than `most_arity` variables.
-  explicit PartialLabelling(const TableModel& model)
+  /// No scope may be empty, or have more than `most_arity` variables. The model must outlive this. It and `choose`
+  /// throw `Stopped` when the run ends.
+  PartialLabelling(const TableModel& model, Run& run)
       : labels_(model.labels),
         unaries_(unaries_of(model)),
-        tables_(wider_tables(model)),
-        residuals_(labels_, tables_, unaries_),
-        uses_(labels_.size()),
-        degrees_(labels_.size()),
+        tables_(model.tables),
+        residuals_(labels_, tables_, unaries_, run),
+        uses_(labels_.size(),
+              [&](const auto& add) {
+                for (int table = 0; table < std::ssize(tables_); ++table) {
+                  if (scope(table).size() < 2) continue;
+                  for (Place use{table, 1, 0}; const int variable : scope(table)) {
+                    add(variable, std::exchange(use, {table, use.bit << 1, use.slot + labels_[variable] + 1}));
+                  }
+                }
+              }),
         chosen_(labels_.size(), open) {
-    for (int table = 0; std::cmp_less(table, tables_.size()); ++table) {
-      Use use{table, 1, 0};
-      for (const int variable : tables_[table].scope) {
-        uses_[variable].push_back(use);
-        ++degrees_[variable];
-        use = {table, use.bit << 1, use.slot + labels_[variable] + 1};
-      }
-      states_.push_back({table, residuals_[table].live});
-    }
+    for (int variable = 0; variable < model.size(); ++variable) degrees_.push_back(std::ssize(uses_[variable]));
+    for (int table = 0; table < std::ssize(tables_); ++table) states_.push_back({table, residuals_[table].live});
   }
   PartialLabelling(const PartialLabelling&) = delete;
   PartialLabelling& operator=(const PartialLabelling&) = delete;
@@ -55,7 +62,7 @@ class PartialLabelling {
   [[nodiscard]] bool is_open(int variable) const { return chosen_[variable] == open; }
   /// The tables that still depend on an open variable.
   [[nodiscard]] int degree(int variable) const { return degrees_[variable]; }
-  [[nodiscard]] const std::vector<Use>& uses(int variable) const { return uses_[variable]; }
+  [[nodiscard]] std::span<const Place> uses(int variable) const { return uses_[variable]; }
   [[nodiscard]] std::size_t table_count() const { return tables_.size(); }
   [[nodiscard]] const std::vector<int>& scope(int table) const { return tables_[table].scope; }
   [[nodiscard]] std::uint32_t live(int table) const { return states_[table].live; }
@@ -103,12 +110,6 @@ class PartialLabelling {
     std::uint32_t live;
   };
 
-  static std::vector<CostTable> wider_tables(const TableModel& model) {
-    std::vector<CostTable> tables = model.tables;
-    std::erase_if(tables, [](const CostTable& table) { return table.scope.size() < 2; });
-    return tables;
-  }
-
   double force(Observation forced) {
     if (!is_open(forced.variable)) return chosen_[forced.variable] == forced.label ? 0 : infinity;
     chosen_[forced.variable] = forced.label;
@@ -118,7 +119,7 @@ class PartialLabelling {
 
   double propagate(int variable) {
     double cost = 0;
-    for (const Use& use : uses_[variable]) {
+    for (const Place& use : uses_[variable]) {
       const State before = states_[use.table];
       if ((before.live & use.bit) == 0) continue;
       const Residuals<>::Step step = residuals_.step(before.residual, variable, use.slot, chosen_[variable]);
@@ -135,11 +136,11 @@ class PartialLabelling {
     return cost;
   }
 
-  std::vector<int> labels_;
+  std::span<const int> labels_;
   std::vector<std::vector<double>> unaries_;
-  std::vector<CostTable> tables_;
+  std::span<const CostTable> tables_;
   Residuals<> residuals_;
-  std::vector<std::vector<Use>> uses_;
+  VariableIndex<Place> uses_;
   std::vector<int> degrees_;
   std::vector<int> chosen_;  // A label, `open`, or the label count for a variable that is summed out.
   std::vector<State> states_;

@@ -26,6 +26,7 @@ struct Fingerprint {
   friend bool operator==(Fingerprint, Fingerprint) = default;
 };
 
+/// The residuals of all tables, as the states of an automaton that grows as it is walked.
 QUADRILLE_ON_DEMAND
 class Residuals {
  public:
@@ -42,10 +43,10 @@ class Residuals {
     double cost = 0;
   };
 
-  /// Residual t is the whole of `tables[t]`, which has at most 32 variables. All three must outlive this.
+  /// Residual t is the whole of `tables[t]`, which has at most 32 variables. All four must outlive this.
   Residuals(std::span<const int> labels, std::span<const CostTable> tables,
-            const std::vector<std::vector<double>>& unaries)
-      : labels_(labels), tables_(tables), unaries_(unaries) {
+            const std::vector<std::vector<double>>& unaries, Run& run)
+      : labels_(labels), tables_(tables), unaries_(unaries), run_(run) {
     for (std::size_t table = 0; table < tables.size(); ++table) intern(table, tables[table]);
   }
 
@@ -72,6 +73,7 @@ class Residuals {
   using Key = std::tuple<std::size_t, std::vector<int>, std::vector<double>>;
 
   int intern(std::size_t table, CostTable rest) {
+    run_.tick(1000 + 20 * static_cast<double>(rest.costs.size() * rest.scope.size()));
     const auto [entry, fresh] =
         known_.try_emplace({table, std::move(rest.scope), std::move(rest.costs)}, static_cast<int>(residuals_.size()));
     if (!fresh) return entry->second;
@@ -82,7 +84,7 @@ class Residuals {
       bit <<= 1;
       steps_.resize(steps_.size() + labels_[variable] + 1);
     }
-    bytes_ += static_cast<double>(256 + std::get<2>(entry->first).size() * sizeof(double) +
+    bytes_ += static_cast<double>(288 + std::get<2>(entry->first).size() * sizeof(double) +
                                   2 * (steps_.size() - residual.first_step) * sizeof(Step));
     residuals_.push_back(residual);
     keys_.push_back(&entry->first);
@@ -133,6 +135,7 @@ class Residuals {
   std::span<const int> labels_;
   std::span<const CostTable> tables_;
   const std::vector<std::vector<double>>& unaries_;
+  Run& run_;
   Random random_;
   std::map<Key, int> known_;
   std::vector<const Key*> keys_;
