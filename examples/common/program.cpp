@@ -6,9 +6,9 @@
 #include <cmath>
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "common/files.hpp"
+#include "common/result.hpp"
 
 namespace program {
 namespace {
@@ -35,22 +35,55 @@ void read_integers_as_decimal(CLI::App& app) {
   for (CLI::App* command : app.get_subcommands([](CLI::App*) { return true; })) read_integers_as_decimal(*command);
 }
 
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_json(const Result& result) {
+  constexpr std::size_t piece = 1 << 14;
+  std::cout << '{';
+  for (const char* comma = ""; const auto& [key, value] : result.json.items()) {
+    std::cout << std::exchange(comma, ",") << dump(key) << ':';
+    const auto found = result.lists.find(key);
+    if (found == result.lists.end()) {
+      std::cout << dump(value);
+      continue;
+    }
+    const auto& [size, items] = found->second;
+    std::cout << '[';
+    for (std::size_t k = 0; k < size; k += piece)
+      std::cout << (k > 0 ? "," : "") << items(k, std::min(k + piece, size));
+    std::cout << ']';
+  }
+  std::cout << "}\n";
+}
+
 std::string plain(const Json& value) {
   if (value.is_string()) return printable(value.get<std::string>());
   if (value.is_number_float()) return text(std::setprecision(10), value.get<double>());
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dump(value);
 }
 
-void print_summary(const std::string& key, const Json& value) {
-  std::cout << std::left << std::setw(17) << key;
-  if (value.is_array()) {
-    const std::size_t most = !value.empty() && value[0].is_array() ? 2 : 20;
-    for (std::size_t k = 0; k < std::min(most, value.size()); ++k) std::cout << ' ' << plain(value[k]);
-    if (value.size() > most) std::cout << " ... (" << value.size() << " in all; see --json)";
-  } else {
-    std::cout << ' ' << plain(value);
+constexpr std::size_t most_shown = 20;
+
+/// `start` holds the first items of a list of `size`.
+void print_start(const Json& start, std::size_t size) {
+  const std::size_t most = !start.empty() && start[0].is_array() ? 2 : most_shown;
+  for (std::size_t k = 0; k < std::min(most, size); ++k) std::cout << ' ' << plain(start[k]);
+  if (size > most) std::cout << " ... (" << size << " in all; see --json)";
+}
+
+void print_summary(const Result& result) {
+  for (const auto& [key, value] : result.json.items()) {
+    std::cout << std::left << std::setw(17) << key;
+    if (const auto found = result.lists.find(key); found != result.lists.end()) {
+      const auto& [size, items] = found->second;
+      print_start(Json::parse("[" + items(0, std::min(most_shown, size)) + "]"), size);
+    } else if (value.is_array()) {
+      print_start(value, value.size());
+    } else {
+      std::cout << ' ' << plain(value);
+    }
+    std::cout << '\n';
   }
-  std::cout << '\n';
 }
 
 }  // namespace
@@ -97,16 +130,12 @@ Flag Program::add_output(Command command, const std::string& name, std::string& 
   return command.add(name, &path, help + "; - is standard output");
 }
 
-int Program::run(int argc, char** argv, const std::function<Json()>& work) {
+int Program::run(int argc, char** argv, const std::function<Result()>& work) {
   return program::run(*app_, argc, argv, [&] {
     const bool taken = std::ranges::any_of(outputs_, [](const std::string* path) { return *path == standard_stream; });
     require(!taken || !flags_.json, "the output - excludes --json: both would go to standard output");
-    const Json result = work();
-    if (flags_.json) {
-      std::cout << result.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
-    } else if (!taken) {
-      for (const auto& [key, value] : result.items()) print_summary(key, value);
-    }
+    const Result result = work();
+    if (!taken) flags_.json ? print_json(result) : print_summary(result);
     require<quadrille::Error>(static_cast<bool>(std::cout.flush()), "standard output cannot be written");
   });
 }

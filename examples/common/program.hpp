@@ -22,6 +22,7 @@ class Option;
 namespace program {
 
 using Json = nlohmann::ordered_json;
+struct Result;
 
 /// The rules of one flag, named as in CLI11.
 class Flag {
@@ -76,7 +77,7 @@ class Program : public Command {
 
   /// Parses the flags, runs `work`, and prints its result: as JSON, or for a person as a line for each key, with long
   /// lists cut short. Returns the exit code.
-  int run(int argc, char** argv, const std::function<Json()>& work);
+  int run(int argc, char** argv, const std::function<Result()>& work);
 
  private:
   CommonFlags& flags_;

@@ -1,11 +1,11 @@
 // quadrille-restore: learns a texture from a clean image, and restores noisy or incomplete images of it.
 #include <algorithm>
 #include <iomanip>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
 #include "common/program.hpp"
+#include "common/result.hpp"
 #include "common/texture.hpp"
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
@@ -73,14 +73,9 @@ qd::LearnOptions learn_options(const Flags& flags) {
   return options;
 }
 
-/// Learning that was interrupted has a usable prior only if its shifts have got their weights, and if it removed at
-/// least a tenth of the noise from the validation image.
 qd::LearnedTexture learn_usable(const Levels& train, const qd::LearnOptions& options) {
   qd::LearnedTexture learned = qd::learn_texture(train, options);
-  if (learned.stop != qd::Stop::interrupted) return learned;
-  const bool weighted = std::ranges::any_of(learned.prior.shifts, [](const auto& shift) { return shift.weight != 0; });
-  const double unrestored = qd::mean_absolute_error(qd::add_noise(train, options.levels, options.noise), train);
-  require(weighted && learned.validation_error < 0.9 * unrestored,
+  require(learned.status != qd::Status::unreliable,
           "learning was interrupted before it had a usable prior, so nothing is written");
   return learned;
 }

@@ -1,9 +1,9 @@
 // quadrille-segment: cuts an object out of a photograph, from a trimap.
-#include <nlohmann/json.hpp>
 #include <string>
 
 #include "common/images.hpp"
 #include "common/program.hpp"
+#include "common/result.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/transform/binary.hpp"
 #include "segment/energy.hpp"

@@ -1,12 +1,14 @@
 // quadrille-solve: the least energy, log Z or the marginals of a model file.
 #include <algorithm>
+#include <charconv>
 #include <iomanip>
-#include <nlohmann/json.hpp>
 #include <numbers>
 #include <optional>
 
 #include "common/files.hpp"
 #include "common/program.hpp"
+#include "common/result.hpp"
+#include "quadrille/graph/convert.hpp"
 #include "quadrille/io/wcsp_reader.hpp"
 #include "solve/solve.hpp"
 
@@ -16,6 +18,7 @@ namespace {
 using program::Json;
 using program::number;
 using program::require;
+using program::Result;
 
 std::vector<Algorithm> all_algorithms() {
   std::vector<Algorithm> all = minimum_algorithms();
@@ -49,75 +52,100 @@ Transformed transform(const Model& model, const Settings& settings) {
   return std::ranges::find(all, settings.transform, &Transform::name)->run(model);
 }
 
+/// Until this starts there is no answer to keep, so Ctrl-C ends the program.
+Answer run_with_progress(const Algorithm& algorithm, const Model& model, Settings settings) {
+  program::ProgressBar bar;
+  settings.progress = bar.callback();
+  return algorithm.run(model, settings);
+}
+
 /// Solves the transformed graph, and reports on the original.
-Answer solve_transformed(const Algorithm& algorithm, const Model& model, Settings settings, Json& notes) {
+Answer solve_transformed(const Algorithm& algorithm, const Model& model, const Settings& settings, Json& notes) {
   const program::Stopwatch clock;
   const Transformed transformed = transform(model, settings);
   notes["transform_exact"] = transformed.exact;
-  if (settings.time) settings.time = std::max(0.0, *settings.time - clock.seconds());
-  Answer answer = algorithm.run(transformed.graph, settings);
+  const Settings left = settings.after("the transformed graph", clock.seconds(), bytes_in<double>(transformed.graph));
+  Answer answer = run_with_progress(algorithm, transformed.graph, left);
 
   auto& solution = std::get<qd::Solution>(answer.result);
   if (solution.status == qd::Status::exact) solution.lower_bound = std::max(solution.lower_bound, solution.energy);
   solution.lower_bound -= transformed.rounding;
   if (solution.lower_bound >= transformed.infeasible_from) solution.lower_bound = qd::infinity;
-  const qd::Variable count = model.variable_count();
-  if (solution.energy < qd::infinity) {
-    solution.labels.conservativeResize(count);
-    solution.energy = model.energy(solution.labels);
-  }
-  qd::detail::judge(solution);
+  qd::reassess(solution, model);
   if (answer.persistent) {
-    answer.persistent->conservativeResize(count);
+    answer.persistent->conservativeResize(model.variable_count());
     const bool sharp = transformed.rounding <= 1e-9 * std::max(1.0, std::abs(solution.energy));
     if (!transformed.exact || !sharp) answer.persistent->setConstant(-1);
   }
   return answer;
 }
 
-Json list_of(const qd::Labels& labels) { return std::vector(labels.data(), labels.data() + labels.size()); }
+program::LongList list_of(qd::Labels labels) {
+  const std::size_t size = labels.size();
+  return {size, [all = std::move(labels)](std::size_t begin, std::size_t end) {
+            std::string items(12 * (end - begin), ',');  // An int has at most 11 characters.
+            char* next = items.data();
+            for (std::size_t v = begin; v < end; ++v) next = std::to_chars(next, next + 11, all.data()[v]).ptr + 1;
+            return items.erase(begin == end ? 0 : next - 1 - items.data());
+          }};
+}
+
+program::LongList list_of(std::vector<std::vector<double>> marginals) {
+  const std::size_t size = marginals.size();
+  return {size, [all = std::move(marginals)](std::size_t begin, std::size_t end) {
+            std::string items;
+            for (std::size_t v = begin; v < end; ++v) items.append(v > begin ? "," : "").append(Json(all[v]).dump());
+            return items;
+          }};
+}
 
 bool usable(const qd::Report& report) {
   return report.status == qd::Status::exact || report.status == qd::Status::approximate;
 }
 
-void describe(const qd::Solution& solution, const Settings& /*settings*/, Json& json) {
+using Names = std::vector<qd::VariableNames>;
+
+/// With `names`, the answer is given in those, for a person.
+void describe(qd::Solution solution, const Settings& /*settings*/, const Names& names, Result& result) {
+  Json& json = result.json;
   if (solution.status != qd::Status::unreliable) json["energy"] = number(solution.energy);
   if (solution.lower_bound > -qd::infinity) json["lower_bound"] = number(solution.lower_bound);
-  if (usable(solution)) json["labels"] = list_of(solution.labels);
+  if (!usable(solution)) return;
+  if (names.empty()) return result.add("labels", list_of(std::move(solution.labels)));
+  for (qd::Variable v = 0; const auto& [name, states] : names)
+    json["labels"].push_back(name + "=" + states[solution.labels[v++]]);
 }
 
-void describe(const qd::Partition& sum, const Settings& settings, Json& json) {
+void describe(qd::Partition sum, const Settings& settings, const Names& names, Result& result) {
+  Json& json = result.json;
   const auto log10 = [](double natural) { return number(natural / std::numbers::ln10); };
   if (sum.status != qd::Status::unreliable) json["log10_z"] = log10(sum.log_z);
   if (sum.log_z_lower > -qd::infinity) json["log10_z_lower"] = log10(sum.log_z_lower);
   if (sum.log_z_upper < qd::infinity) json["log10_z_upper"] = log10(sum.log_z_upper);
   if (sum.discarded_weight) json["discarded_weight"] = number(*sum.discarded_weight);
   if (sum.indicative_error) json["indicative_error"] = log10(*sum.indicative_error);
-  if (usable(sum) && settings.task == "mar") json["marginals"] = sum.marginals;
+  if (!usable(sum) || settings.task != "mar") return;
+  if (names.empty()) return result.add("marginals", list_of(std::move(sum.marginals)));
+  for (std::size_t v = 0; v < names.size(); ++v) {
+    const auto& [name, states] = names[v];
+    std::string line = name + ":";
+    for (std::size_t k = 0; k < states.size(); ++k) line += program::text(" ", states[k], "=", sum.marginals[v][k]);
+    json["marginals"].push_back(line + (v + 1 < names.size() ? ";" : ""));
+  }
+}
+
+void add_skipped(const std::vector<qd::Skipped>& skipped, bool for_person, Json& json) {
+  for (const auto& [method, reason, detail] : skipped) {
+    json["skipped"].push_back(for_person
+                                  ? Json(program::text(method, " (", reason, detail.empty() ? "" : ": ", detail, ")"))
+                                  : Json{{"method", method}, {"reason", reason}, {"detail", detail}});
+  }
 }
 
 void warn_of_upper_bound(const Problem& problem, const Settings& settings, std::string_view what) {
   if (problem.upper_bound == qd::infinity) return;
   program::warn(program::text(settings.model, ": ", what, " does not forbid labellings whose total cost reaches the ",
                               "upper bound of ", std::setprecision(16), problem.upper_bound));
-}
-
-/// A program gets the names beside the answer. A person gets the answer in those names.
-void add_names(const std::vector<qd::VariableNames>& names, bool for_person, Json& json) {
-  for (std::size_t v = 0; v < names.size(); ++v) {
-    const auto& [name, states] = names[v];
-    if (!for_person) {
-      json["names"].push_back({{"name", name}, {"states", states}});
-    } else if (json.contains("labels")) {
-      json["labels"][v] = name + "=" + states[json["labels"][v].get<std::size_t>()];
-    } else if (json.contains("marginals")) {
-      std::string line = name + ":";
-      for (std::size_t k = 0; k < states.size(); ++k)
-        line += program::text(" ", states[k], "=", json["marginals"][v][k].get<double>());
-      json["marginals"][v] = line + (v + 1 < names.size() ? ";" : "");
-    }
-  }
 }
 
 Json export_only(const Settings& settings) {
@@ -139,18 +167,16 @@ Json export_only(const Settings& settings) {
   return json;
 }
 
-Json solve_model(Settings settings, bool for_person) {
+Result solve_model(const Settings& settings, bool for_person) {
   const Algorithm algorithm = choose_algorithm(settings);
   std::optional<program::OutputFile> output;
   if (!settings.output.empty()) output.emplace(settings.output, std::vector{settings.model, settings.evidence});
-  const Problem problem = load_problem(settings);
+  Problem problem = load_problem(settings);
 
   const program::Stopwatch clock;
   Json notes = Json::object();
   Answer answer = program::about(settings.model, [&] {
-    program::ProgressBar bar;
-    settings.progress = bar.callback();
-    return settings.transform.empty() ? algorithm.run(problem.model, settings)
+    return settings.transform.empty() ? run_with_progress(algorithm, problem.model, settings)
                                       : solve_transformed(algorithm, problem.model, settings, notes);
   });
   const double seconds = clock.seconds();
@@ -160,19 +186,25 @@ Json solve_model(Settings settings, bool for_person) {
     warn_of_upper_bound(problem, settings, "the sum");
   }
 
-  const qd::Report report = std::visit([](const qd::Report& any) { return any; }, answer.result);
-  Json json = {{"status", to_string(report.status)}, {"methods", report.methods}, {"stop", to_string(report.stop)}};
-  std::visit([&](const auto& result) { describe(result, settings, json); }, answer.result);
-  if (answer.persistent) json["persistent"] = list_of(*answer.persistent);
-  json.update(notes);
-  add_names(problem.names, for_person, json);
-  json["iterations"] = report.iterations;
-  json["seconds"] = seconds;
   if (output) {
     output->fill([&](std::ostream& out) { write_answer(out, settings, answer); });
     output->commit();
   }
-  return json;
+
+  const qd::Report report = std::visit([](const qd::Report& any) { return any; }, answer.result);
+  Result result(
+      Json{{"status", to_string(report.status)}, {"methods", report.methods}, {"stop", to_string(report.stop)}});
+  Json& json = result.json;
+  add_skipped(report.skipped, for_person, json);
+  // A person gets the answer in the model's names. A program gets those beside the answer.
+  const Names shown = for_person ? std::exchange(problem.names, {}) : Names();
+  std::visit([&](auto& found) { describe(std::move(found), settings, shown, result); }, answer.result);
+  if (answer.persistent) result.add("persistent", list_of(std::move(*answer.persistent)));
+  json.update(notes);
+  for (const auto& [name, states] : problem.names) json["names"].push_back({{"name", name}, {"states", states}});
+  json["iterations"] = report.iterations;
+  json["seconds"] = seconds;
+  return result;
 }
 
 void add_flags(program::Program& app, Settings& settings) {
@@ -225,6 +257,7 @@ int main(int argc, char** argv) {
     settings.threads = flags.threads;
     settings.seed = flags.seed;
     solve::check_flags(settings);
-    return settings.export_to.empty() ? solve::solve_model(settings, !flags.json) : solve::export_only(settings);
+    return settings.export_to.empty() ? solve::solve_model(settings, !flags.json)
+                                      : program::Result(solve::export_only(settings));
   });
 }

@@ -14,15 +14,17 @@ namespace solve {
 namespace {
 
 Answer min_sum(const Model& model, const Settings& settings) {
-  return in_precision(model, settings, settings.options<qd::BpOptions>(),
-                      [](const auto& graph, const auto& options) { return qd::belief_propagation(graph, options); });
+  return in_precision(model, settings, [](const auto& graph, const Settings& left) {
+    return qd::belief_propagation(graph, left.options<qd::BpOptions>());
+  });
 }
 
 Answer trws(const Model& model, const Settings& settings) {
-  auto chosen = settings.options<qd::TrwsOptions>();
-  if (settings.iterations) chosen.tolerance = 0;  // Only a proof cuts short the iterations that were asked for.
-  return in_precision(model, settings, chosen,
-                      [](const auto& graph, const auto& options) { return qd::trws(graph, options); });
+  return in_precision(model, settings, [](const auto& graph, const Settings& left) {
+    auto options = left.options<qd::TrwsOptions>();
+    if (left.iterations) options.tolerance = 0;  // Only a proof cuts short the iterations that were asked for.
+    return qd::trws(graph, options);
+  });
 }
 
 Algorithm qpbo(std::string name, bool probe, bool improve) {
@@ -30,8 +32,8 @@ Algorithm qpbo(std::string name, bool probe, bool improve) {
             auto options = settings.options<qd::QpboOptions>();
             options.probe = probe;
             options.improve = improve;
-            const qd::QpboSolution found = qd::qpbo(model, options);
-            return Answer{qd::Solution(found), found.persistent};
+            qd::QpboSolution found = qd::qpbo(model, options);
+            return Answer{std::move(static_cast<qd::Solution&>(found)), std::move(found.persistent)};
           }};
 }
 

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
+#include <numeric>
 #include <vector>
 
+#include "common/program.hpp"
 #include "quadrille/graph/convert.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "solve/solve.hpp"
@@ -21,7 +22,7 @@ namespace solve {
     for (const qd::Monomial& term : polynomial->terms()) least -= std::abs(term.coefficient);
     return least;
   }
-  const std::vector<double> silence(qd::detail::check_shape(potential.shape()));
+  const std::vector<double> silence(std::reduce(potential.shape().begin(), potential.shape().end()));
   std::vector<double> messages(silence.size());
   potential.min_messages(1, silence, messages);
   return std::ranges::min(messages);
@@ -42,30 +43,54 @@ namespace solve {
   return bound - 2 * std::numeric_limits<float>::epsilon() * std::abs(bound + 2 * negative);
 }
 
-[[nodiscard]] inline bool fits_float(const Model& model) {
-  const auto fit = [](std::span<const double> numbers) {
-    return std::ranges::all_of(numbers, [](double number) { return static_cast<float>(number) == number; });
-  };
+/// Whether every number that a copy in `float` would round passes the test.
+[[nodiscard]] inline bool all_numbers(const Model& model, std::predicate<double> auto test) {
+  const auto pass = [&](std::span<const double> numbers) { return std::all_of(numbers.begin(), numbers.end(), test); };
   for (std::size_t b = 0; b < model.batch_count(); ++b) {
-    if (!fit(model.batch(b).weights) || !fit(model.batch(b).potential.table())) return false;
+    if (!pass(model.batch(b).weights)) return false;
   }
-  return fit(model.unaries());
+  for (std::size_t p = 0; p < model.potential_count(); ++p) {
+    if (!pass(model.potential(static_cast<qd::PotentialId>(p)).table())) return false;
+  }
+  return pass(model.unaries());
 }
 
-/// Calls `solver(graph, options)` in the precision of the settings.
-template <class Options, class Solver>
-[[nodiscard]] Answer in_precision(const Model& model, const Settings& settings, Options options, Solver solver) {
-  if (settings.precision != "float") return {solver(model, options)};
-  auto result = solver(qd::to_factor_graph<float>(model), options);
-  if (fits_float(model)) return {std::move(result)};
-  if (result.status == qd::Status::exact) {
-    options.time_limit = std::max(0.0, options.time_limit - result.seconds);
-    return {solver(model, options)};
+/// Whether rounding moves it by a small share of its size: it neither overflows nor underflows.
+[[nodiscard]] inline bool in_float_range(double number) {
+  using Limits = std::numeric_limits<float>;
+  const double size = std::abs(number);
+  return size == 0 || size == qd::infinity || (size >= Limits::min() && size <= Limits::max());
+}
+
+/// Calls `solver(graph, settings)` in the precision of the settings.
+template <class Solver>
+[[nodiscard]] Answer in_precision(const Model& model, const Settings& settings, Solver solver) {
+  const program::Stopwatch clock;
+  if (settings.precision != "float" || !all_numbers(model, in_float_range)) return {solver(model, settings)};
+  const Settings beside_copy = settings.after("the copy in float", 0, bytes_in<float>(model));
+  auto result = [&] {
+    const qd::FactorGraph<float> copy = qd::to_factor_graph<float>(model);
+    return solver(copy, beside_copy.after("", clock.seconds(), 0));
+  }();
+  if (all_numbers(model, [](double number) { return static_cast<float>(number) == number; }))
+    return {std::move(result)};
+
+  if (result.status == qd::Status::exact) {  // For the rounded model only.
+    try {
+      auto again = solver(model, settings.after("", clock.seconds(), 0));
+      if (again.stop != qd::Stop::time && again.stop != qd::Stop::interrupted) return {std::move(again)};
+      result.stop = again.stop;
+    } catch (const qd::LimitExceeded& refusal) {
+      result.skipped.push_back({"double", "memory", refusal.what()});
+    }
+    result.status = qd::Status::approximate;
   }
   if constexpr (std::same_as<decltype(result), qd::Solution>) {
-    if (result.status == qd::Status::approximate) result.energy = model.energy(result.labels);
     result.lower_bound = bound_before_rounding(model, result.lower_bound);
-    qd::detail::judge(result);
+    qd::reassess(result, model);
+  } else if (result.status == qd::Status::approximate) {
+    result.log_z_lower = -qd::infinity;
+    result.log_z_upper = qd::infinity;
   }
   return {std::move(result)};
 }

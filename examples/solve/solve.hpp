@@ -1,6 +1,7 @@
 // The parts of quadrille-solve: the settings, and what each family of algorithms offers to main.cpp.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/messages.hpp"
 #include "quadrille/core/run.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/io/bif_reader.hpp"
@@ -16,6 +18,8 @@
 namespace solve {
 
 namespace qd = quadrille;
+
+inline constexpr double gibibyte = 1 << 30;
 
 /// The flags. One that was not given is empty, and leaves the solver its own default.
 struct Settings {
@@ -33,6 +37,16 @@ struct Settings {
   std::uint64_t seed = 0;
   qd::ProgressCallback progress;
 
+  /// The same, with the budgets less what a step before the solver takes. Refuses if no memory is left.
+  [[nodiscard]] Settings after(std::string_view step, double seconds, double bytes) const {
+    Settings rest = *this;
+    if (time) rest.time = std::max(0.0, *time - seconds);
+    if (memory) rest.memory = *memory - bytes / gibibyte;
+    program::require<qd::LimitExceeded>(rest.memory.value_or(1) > 0, step, " needs ", bytes / gibibyte,
+                                        " GiB, but the memory budget is ", memory.value_or(0), " GiB");
+    return rest;
+  }
+
   /// A solver's default options, with every flag that it has a member for.
   template <class Options>
   [[nodiscard]] Options options() const {
@@ -40,6 +54,7 @@ struct Settings {
     chosen.threads = threads;
     chosen.time_limit = time.value_or(chosen.time_limit);
     chosen.progress = progress;
+    if (memory) chosen.memory_limit = *memory * gibibyte;
     if constexpr (requires { chosen.seed; }) chosen.seed = seed;
     if constexpr (requires { chosen.max_iterations; })
       chosen.max_iterations = iterations.value_or(chosen.max_iterations);
@@ -48,8 +63,6 @@ struct Settings {
     if constexpr (requires { chosen.marginals; }) chosen.marginals = task == "mar";
     if constexpr (requires { chosen.simplify; }) chosen.simplify = !no_simplify;
     if constexpr (requires { chosen.order; }) chosen.order.seed = seed;
-    if constexpr (requires { chosen.memory_limit; })
-      chosen.memory_limit = memory ? *memory * (1 << 30) : chosen.memory_limit;
     return chosen;
   }
 };
@@ -71,6 +84,20 @@ struct Algorithm {
   std::string name;
   std::function<Answer(const Model&, const Settings&)> run;
 };
+
+/// About what a graph holds with its costs in `T`, apart from potentials that its copies share.
+template <qd::Cost T>
+[[nodiscard]] double bytes_in(const Model& model) {
+  std::size_t costs = model.unaries().size();
+  std::size_t indices = model.variable_count();
+  for (std::size_t b = 0; b < model.batch_count(); ++b) {
+    costs += model.batch(b).weights.size();
+    indices += model.batch(b).scopes.size() + 8;  // With the batch's own record.
+  }
+  for (std::size_t p = 0; p < model.potential_count(); ++p)
+    costs += model.potential(static_cast<qd::PotentialId>(p)).table().size();
+  return static_cast<double>(costs * sizeof(T) + indices * sizeof(qd::Variable));
+}
 
 /// A solver that needs nothing but `Settings::options`.
 template <class Result, class Options>

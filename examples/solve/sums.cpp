@@ -12,8 +12,9 @@ namespace solve {
 namespace {
 
 Answer sum_product(const Model& model, const Settings& settings) {
-  return in_precision(model, settings, settings.options<qd::SumProductOptions>(),
-                      [](const auto& graph, const auto& options) { return qd::sum_product(graph, options); });
+  return in_precision(model, settings, [](const auto& graph, const Settings& left) {
+    return qd::sum_product(graph, left.options<qd::SumProductOptions>());
+  });
 }
 
 Answer fourier(const Model& model, const Settings& settings) {

@@ -1,9 +1,9 @@
 // quadrille-stereo: a disparity map from a rectified pair of images.
-#include <nlohmann/json.hpp>
 #include <string>
 
 #include "common/images.hpp"
 #include "common/program.hpp"
+#include "common/result.hpp"
 #include "stereo/energy.hpp"
 
 namespace stereo {

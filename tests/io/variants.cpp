@@ -114,11 +114,13 @@ TEST_CASE("a forbidden entry of a .LG file is -1e300, and no finite cost is") {
   for (Label label = 0; label < 3; ++label) CHECK_CLOSE(back.unary(0, label), graph.unary(0, label), 1e-15);
 }
 
-TEST_CASE("evidence that is switched off by a count of 0 gets a warning") {
+TEST_CASE("evidence that is switched off by a count of 0, or is empty, gets a warning") {
   WarnedReading read;
   const FactorGraph<double> graph(3, 2);
   CHECK(read_uai_evidence(read.start("0\n1 0\n2 1\n"), graph, "e", read.keep) == std::vector<Evidence>{{}});
   CHECK(read.warned_once("make the count 2"));
+  CHECK(read_uai_evidence(read.start(""), graph, "e", read.keep) == std::vector<Evidence>{{}});
+  CHECK(read.warned_once("e:1: the file holds no numbers"));
 }
 
 TEST_CASE("a .bif network reads the same in every dialect") {

@@ -45,6 +45,64 @@ TEST_CASE("quadrille-solve reports an infeasible model as an answer") {
   CHECK(!sum.contains("marginals"));
 }
 
+TEST_CASE("quadrille-solve prints lists of any length, and a person gets their start") {
+  const Sandbox box;
+  std::string model = "quadrille 1 variables 40000 12 unaries";
+  std::vector<int> best;
+  for (int v = 0; v < 40000; ++v) {
+    best.push_back(v % 12);
+    for (int label = 0; label < 12; ++label) model += label == best.back() ? " 0" : " inf";
+  }
+  box.write("m.qdm", model + " end");
+  CHECK(box.run("quadrille-solve m.qdm --json").json()["labels"] == best);
+  const auto marginals = box.run("quadrille-solve m.qdm --task mar --algorithm bp --json").json()["marginals"];
+  REQUIRE(marginals.size() == 40000);
+  CHECK_CLOSE(marginals[39999][3], 1);
+  CHECK(box.run("quadrille-solve m.qdm").out.find(" 11 0 1 2 3 4 5 6 7 ... (40000 in all") != std::string::npos);
+  box.write("none.qdm", "quadrille 1 end");
+  CHECK(box.run("quadrille-solve none.qdm --json").json()["labels"] == nlohmann::json::array());
+  CHECK(box.run("quadrille-solve none.qdm --task mar").code == 0);
+}
+
+TEST_CASE("--memory reaches every algorithm, and auto names what it leaves out") {
+  const Sandbox box;
+  box.write("m.qdm",
+            "quadrille 1 variables 40000 2 potential table 2 2 2 1 0 0 1 grid 0 2 200 200 stencil 0 1 0 0 0 1 weight 1 "
+            "stencil 0 1 0 0 1 0 weight 1 stencil 0 1 0 0 1 1 weight 1 end");
+  for (const std::string flags : {"exact", "bp", "trws", "qpbo", "qpbop", "qpboi", "expansion", "minibucket",
+                                  "bp --precision float", "bp --transform type1", "bp --task pr", "exact --task pr",
+                                  "fourier --task pr", "wmb --task pr", "ais --task pr"}) {
+    CAPTURE(flags);
+    box.run("quadrille-solve m.qdm --memory 1e-4 --algorithm " + flags).check_refusal(3, "GiB");
+  }
+  const std::string planned = "quadrille-solve m.qdm --memory 0.001 --time 1";
+  const auto skipped = box.run(planned + " --json").json()["skipped"];
+  REQUIRE(!skipped.empty());
+  CHECK(skipped[0]["reason"] == "memory");
+  CHECK(box.run(planned).out.find(skipped[0]["method"].get<std::string>() + " (memory") != std::string::npos);
+}
+
+TEST_CASE("costs past the range of float are solved in double, and sums past that of double are refused") {
+  const Sandbox box;
+  for (const auto& [rest, energy] : std::vector<std::pair<std::string, double>>{
+           {"unaries 1e39 2e39 0 0 potential potts 2 factors 0 1 1 0 1", 1e39},
+           {"unaries 0 inf inf 0 potential potts 2 factors 0 1 1e39 0 1", 1e39},
+           {"unaries 0 inf inf 0 potential potts 2 factors 0 1 1e-50 0 1", 1e-50},
+           {"unaries 3e38 inf inf 0 potential potts 2 factors 0 1 3e38 0 1", 6e38},
+           {"potential patterns 2 2 2 3e38 1 0 0 inf factors 0 1 2 0 1", 6e38}}) {
+    box.write("m.qdm", "quadrille 1 variables 2 2 " + rest + " end");
+    for (const std::string algorithm : {"bp", "trws"}) {
+      CAPTURE(rest, algorithm);
+      CHECK(box.run("quadrille-solve m.qdm --precision float --json --algorithm " + algorithm).json()["energy"] ==
+            energy);
+    }
+  }
+  box.write("up.qdm", "quadrille 1 variables 2 2 unaries 1e308 1e308 1e308 1e308 end");
+  box.write("down.qdm", "quadrille 1 variables 2 2 unaries -1e308 0 -1e308 0 end");
+  for (const std::string rest : {"up.qdm", "down.qdm --task pr"})
+    box.run("quadrille-solve " + rest).check_refusal(3, "a sum of finite costs overflows double");
+}
+
 TEST_CASE("quadrille-solve refuses bad usage with 2 and a passed limit with 3, and leaves no file") {
   const Sandbox box;
   box.write("m.qdm", steep_cubic);

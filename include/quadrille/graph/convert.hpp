@@ -1,6 +1,7 @@
 // From any model of the `Graph` concept to the form that the solvers' engines read.
 #pragma once
 
+#include "quadrille/core/result.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 
 namespace quadrille {
@@ -52,6 +53,17 @@ template <Cost T, Graph G>
   detail::FactorCopier<T> copier{&copy};
   graph.visit_factors(copier);
   return copy;
+}
+
+/// Makes an answer that was found on a rounded or transformed copy one about `graph`. It drops the labels of auxiliary
+/// variables, takes the energy from `graph`, and sets the status from that and `lower_bound`, which must hold for it.
+template <Cost T>
+void reassess(Solution& solution, const FactorGraph<T>& graph) {
+  if (solution.energy < infinity) {
+    if (solution.labels.size() > graph.variable_count()) solution.labels.conservativeResize(graph.variable_count());
+    solution.energy = graph.energy(solution.labels);
+  }
+  detail::judge(solution);
 }
 
 namespace detail {

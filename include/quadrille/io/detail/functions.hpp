@@ -20,7 +20,7 @@ struct CostFunction {
   std::span<const T> costs;  ///< Where there is no potential.
   const PotentialView<T>* potential = nullptr;
 
-  [[nodiscard]] const Patterns* patterns() const { return potential ? potential->template as<Patterns>() : nullptr; }
+  [[nodiscard]] const Patterns* patterns() const { return potential ? description(*potential).patterns : nullptr; }
 
   [[nodiscard]] std::vector<double> table() const {
     std::vector<double> all = potential ? potential->tabulate() : std::vector<double>(costs.begin(), costs.end());

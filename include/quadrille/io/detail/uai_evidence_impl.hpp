@@ -63,7 +63,10 @@ std::vector<Evidence> read_evidence_text(std::istream& in, const FactorGraph<T>&
     const std::int64_t value = file.integer("a count, a variable or a label");
     tokens.push_back({value, file.line()});
   }
-  if (tokens.empty()) return {Evidence()};
+  if (tokens.empty()) {
+    file.warn("the file holds no numbers, so there is no evidence; if that is meant, write 0");
+    return {Evidence()};
+  }
   if (tokens.front().value == 0 && tokens.size() > 1 && tokens.size() % 2 == 1) {
     file.warn("the count is 0, so there is no evidence, and the ", tokens.size() - 1,
               " numbers after it are ignored; to use them, make the count ", tokens.size() / 2);
