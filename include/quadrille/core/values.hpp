@@ -1,7 +1,7 @@
 // Arrays of numbers on their way into the library.
 #pragma once
 
-#include <ranges>
+#include <iterator>
 #include <span>
 #include <vector>
 
@@ -18,7 +18,8 @@ class Values {
   Values(std::vector<T> values) : values_(std::move(values)) {}  // NOLINT(google-explicit-constructor)
 
   template <class Range>
-    requires(!requires { typename Range::Scalar; }) && std::convertible_to<std::ranges::range_value_t<Range>, T>
+    requires(!requires { typename Range::Scalar; }) &&
+            std::convertible_to<std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>, T>
   Values(const Range& values) : values_(std::begin(values), std::end(values)) {}  // NOLINT(google-explicit-constructor)
 
   template <class Derived>

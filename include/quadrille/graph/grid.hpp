@@ -64,7 +64,9 @@ class Grid {
   [[nodiscard]] Image<Label> image(const Labels& labels) const {
     detail::require(labels.size() >= first_ + size_, "the grid needs ", first_ + size_, " labels, but got ",
                     labels.size());
-    return Eigen::Map<const Image<Label>>(labels.data() + first_, rows(), columns());
+    Image<Label> pixels(rows(), columns());
+    std::copy_n(labels.data() + first_, size_, pixels.data());
+    return pixels;
   }
 
   friend bool operator==(const Grid&, const Grid&) = default;
@@ -192,7 +194,7 @@ inline Stencil Grid::pairs(const std::vector<int>& shift) const {
   detail::require(shift.size() == extents_.size(), "a shift in this grid needs ", dimensions(), " integers, not ",
                   shift.size());
   std::vector<int> offsets(2 * shift.size(), 0);
-  std::ranges::copy(shift, offsets.begin() + dimensions());
+  std::copy(shift.begin(), shift.end(), offsets.begin() + dimensions());
   return {*this, std::move(offsets)};
 }
 

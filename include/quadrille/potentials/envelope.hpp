@@ -47,7 +47,8 @@ namespace detail {
   return starts;
 }
 
-inline void check_envelope(Envelope& envelope, std::span<const Label> shape) {
+QUADRILLE_ON_DEMAND
+void check_envelope(Envelope& envelope, std::span<const Label> shape) {
   envelope.cap = checked_cost(envelope.cap, "the cap of an envelope");
   for (Envelope::Function& function : envelope.functions) {
     function.offset = checked_cost(function.offset, "an offset of an envelope");

@@ -28,7 +28,7 @@ void parity_messages(double coefficient, std::span<const double> in, std::span<d
   };
   ByParity after = {coefficient, -coefficient};
   for (std::size_t k = in.size(); k > 0; k -= 2) {
-    std::ranges::copy(after, &out[k - 2]);
+    std::copy(after.begin(), after.end(), &out[k - 2]);
     after = extended(after, k - 2);
   }
   ByParity before = {0, infinity};
@@ -48,6 +48,7 @@ class FourierPotential {
  public:
   /// A term's variables are positions in the factor. Throws `InvalidInput` if a coefficient, or the sum of their
   /// magnitudes, is not finite, or a position is out of range or twice in a term.
+  QUADRILLE_ON_DEMAND
   FourierPotential(int arity, std::vector<Monomial> terms) : arity_(arity), terms_(std::move(terms)) {
     detail::require(arity >= 0, "a potential cannot have ", arity, " variables");
     detail::require_within(arity, limits::arity, "variables of one potential");
@@ -59,6 +60,7 @@ class FourierPotential {
     detail::require(reach < infinity, "the costs of the polynomial are too large for double");
   }
 
+  QUADRILLE_ON_DEMAND
   explicit FourierPotential(const FourierExpansion& cost) : FourierPotential(cost.variable_count(), cost.terms()) {}
 
   [[nodiscard]] static std::string_view name() { return "fourier"; }
@@ -80,18 +82,29 @@ class FourierPotential {
   }
 
   /// Linear in the arity for a parity. Otherwise they enumerate, and throw `LimitExceeded` past `limits::enumeration`.
+  QUADRILLE_ON_DEMAND
   void min_messages(double weight, std::span<const double> in, std::span<double> out) const {
     messages<detail::MinSum>(weight, in, out);
   }
+  QUADRILLE_ON_DEMAND
   void sum_messages(double weight, std::span<const double> in, std::span<double> out) const {
     messages<detail::SumProduct>(weight, in, out);
   }
 
  private:
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] std::vector<double> tabulate() const {
     detail::require_within(std::ldexp(1.0, arity_), limits::enumeration,
                            "labellings of a fourier potential to enumerate");
-    return FourierExpansion(arity_, terms_).to_table();
+    std::vector<double> table(std::size_t{1} << arity_);
+    for (const Monomial& term : terms_) {
+      std::size_t place = 0;
+      for (const int position : term.variables) place |= table.size() >> (position + 1);
+      table[place] += term.coefficient;
+    }
+    const auto basis = detail::spectral::LabelBasis::uniform(2);
+    for (std::size_t stride = 1; stride < table.size(); stride *= 2) basis.to_values(table, stride);
+    return table;
   }
 
   template <detail::Semiring S>

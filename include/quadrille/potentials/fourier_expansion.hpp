@@ -23,9 +23,10 @@ struct Monomial {
 namespace detail {
 
 /// Sorts the variables of the term numbered `index`, and checks it.
-inline void check_monomial(Monomial& term, std::size_t index, int variables) {
+QUADRILLE_ON_DEMAND
+void check_monomial(Monomial& term, std::size_t index, int variables) {
   require(std::isfinite(term.coefficient), "term ", index, ": the coefficient must be finite, not ", term.coefficient);
-  std::ranges::sort(term.variables);
+  std::sort(term.variables.begin(), term.variables.end());
   for (std::size_t k = 0; k < term.variables.size(); ++k) {
     const int variable = term.variables[k];
     require(variable >= 0 && variable < variables, "term ", index, ": variable ", variable,
@@ -45,6 +46,7 @@ inline void check_monomial(Monomial& term, std::size_t index, int variables) {
 class FourierExpansion {
  public:
   /// Terms on the same variables add up. Throws `InvalidInput` if one is not finite, or has a variable twice.
+  QUADRILLE_ON_DEMAND
   explicit FourierExpansion(int variables, std::vector<Monomial> terms = {}) : variables_(variables) {
     detail::require(variables >= 0, "a polynomial cannot have ", variables, " variables");
     detail::require_within(variables, limits::arity, "variables of one polynomial");
@@ -60,6 +62,7 @@ class FourierExpansion {
   }
 
   /// From 2^n finite values, the last variable fastest, by the fast Walsh-Hadamard transform in time n 2^n.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] static FourierExpansion from_table(Values<double> values) {
     std::vector<double> table = std::move(values).take();
     detail::require(std::has_single_bit(table.size()), "a table over binary variables cannot have ", table.size(),
@@ -123,6 +126,7 @@ class FourierExpansion {
   }
 
   /// The product of two functions of the same variables: one step for each pair of terms, or n 2^n if that is less.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] friend FourierExpansion operator*(const FourierExpansion& f, const FourierExpansion& g) {
     detail::require(f.variables_ == g.variables_, "cannot multiply polynomials of ", f.variables_, " and ",
                     g.variables_, " variables");
@@ -130,11 +134,13 @@ class FourierExpansion {
     const double entries = std::ldexp(1.0, f.variables_);
     if (pairs <= 4 * entries || entries > limits::table_entries) return f.multiply_pairs(g, pairs);
     std::vector<double> table = f.to_table();
-    std::ranges::transform(table, g.to_table(), table.begin(), std::multiplies());
+    const std::vector<double> factors = g.to_table();
+    for (std::size_t k = 0; k < table.size(); ++k) table[k] *= factors[k];
     return from_table(std::move(table));
   }
 
   /// f at label 0 of `variable` plus f at label 1: the terms without it, doubled. It takes linear time.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] FourierExpansion sum_out(int variable) const {
     check_label(variable, 0);
     FourierExpansion sum(variables_);
@@ -145,6 +151,7 @@ class FourierExpansion {
   }
 
   /// f with `variable` held at `label`. It takes the time of sorting the terms.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] FourierExpansion condition(int variable, Label label) const {
     check_label(variable, label);
     std::vector<Word> others = every_bit();
@@ -168,6 +175,7 @@ class FourierExpansion {
 
   /// Keeps at most `max_terms` terms, in linear time; of equals, the earlier in `terms()`. Returns the squared weight
   /// that it dropped, which is the mean squared change of the function. Throws `InvalidInput` if `max_terms` is 0.
+  QUADRILLE_ON_DEMAND
   double truncate(std::size_t max_terms, Keep keep = Keep::largest) {
     detail::require(max_terms >= 1, "a truncation must keep at least 1 term");
     const std::vector<Word> all = every_bit();
@@ -214,6 +222,7 @@ class FourierExpansion {
     return index;
   }
 
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] FourierExpansion multiply_pairs(const FourierExpansion& other, double pairs) const {
     Index index = index_for(pairs);
     const std::vector<Word> all = every_bit();
@@ -229,10 +238,11 @@ class FourierExpansion {
     return product;
   }
 
+  QUADRILLE_ON_DEMAND
   void assign(const Index& index) {
     std::vector<const Word*> sorted(index.size());
     for (std::size_t i = 0; i < sorted.size(); ++i) sorted[i] = index[i];
-    std::ranges::sort(sorted, [length = words()](const Word* a, const Word* b) {
+    std::sort(sorted.begin(), sorted.end(), [length = words()](const Word* a, const Word* b) {
       return std::lexicographical_compare(a, a + length, b, b + length);
     });
     terms_.clear(words());

@@ -16,6 +16,7 @@ namespace quadrille {
 class LabelCost {
  public:
   /// Throws `InvalidInput` for no variables, or a priced label that is out of range.
+  QUADRILLE_ON_DEMAND
   LabelCost(int arity, Label labels, Values<Label> priced)
       : arity_(arity), labels_(labels), priced_(std::move(priced).take()) {
     detail::require(arity >= 1, "a label cost needs at least 1 variable, not ", arity);
@@ -24,7 +25,7 @@ class LabelCost {
     for (const Label label : priced_) {
       detail::require(label >= 0 && label < labels, "the priced label ", label, " is out of range: there are ", labels);
     }
-    std::ranges::sort(priced_);
+    std::sort(priced_.begin(), priced_.end());
   }
 
   [[nodiscard]] static std::string_view name() { return "label-cost"; }
@@ -34,7 +35,8 @@ class LabelCost {
   [[nodiscard]] std::span<const Label> priced() const { return priced_; }
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
-    return std::ranges::any_of(labels, [&](Label label) { return std::ranges::binary_search(priced_, label); }) ? 1 : 0;
+    const auto is_priced = [&](Label label) { return std::binary_search(priced_.begin(), priced_.end(), label); };
+    return std::any_of(labels.begin(), labels.end(), is_priced) ? 1 : 0;
   }
 
   /// One function, which forbids the priced labels, under a cap of 1.

@@ -24,6 +24,7 @@ class Patterns : public detail::Shaped {
  public:
   /// `patterns` has a row of labels for each of `costs`. Throws `InvalidInput` for sizes that do not match, a label out
   /// of range, a repeated row, NaN or -inf.
+  QUADRILLE_ON_DEMAND
   Patterns(Shape label_counts, Values<Label> patterns, Values<double> costs, double default_cost)
       : Shaped(std::move(label_counts)), default_cost_(detail::checked_cost(default_cost, "the default cost")) {
     patterns.require_size(costs.size(), shape().size(), "patterns");
@@ -54,27 +55,34 @@ class Patterns : public detail::Shaped {
   [[nodiscard]] double default_cost() const { return default_cost_; }
 
   [[nodiscard]] double operator()(std::span<const Label> labels) const {
-    const auto found = std::ranges::partition_point(sorted_, [&](std::size_t q) { return precedes(q, labels); });
-    return found != sorted_.end() && std::ranges::equal(pattern(*found), labels) ? costs_[*found] : default_cost_;
+    const auto found =
+        std::partition_point(sorted_.begin(), sorted_.end(), [&](std::size_t q) { return precedes(q, labels); });
+    return found != sorted_.end() &&
+                   std::equal(labels.begin(), labels.end(), pattern(*found).begin(), pattern(*found).end())
+               ? costs_[*found]
+               : default_cost_;
   }
 
+  QUADRILLE_ON_DEMAND
   void min_messages(double weight, std::span<const double> in, std::span<double> out) const {
     messages<detail::MinSum>(weight, in, out);
   }
+  QUADRILLE_ON_DEMAND
   void sum_messages(double weight, std::span<const double> in, std::span<double> out) const {
     messages<detail::SumProduct>(weight, in, out);
   }
 
   /// One function for each pattern, under the default as the cap. A cap would erase the patterns that cost more than
   /// the default, so if there are any, boxes that cover all other labellings take its place: at most `arity` for each.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] Envelope envelope() const {
     Envelope envelope{.cap = default_cost_, .functions = {}};
     for (std::size_t q = 0; q < costs_.size(); ++q) {
       if (costs_[q] < infinity && costs_[q] != default_cost_) envelope.functions.push_back(box(q, arity(), costs_[q]));
     }
     std::vector<std::size_t> costlier;
-    std::ranges::copy_if(sorted_, std::back_inserter(costlier),
-                         [&](std::size_t q) { return costs_[q] > default_cost_; });
+    std::copy_if(sorted_.begin(), sorted_.end(), std::back_inserter(costlier),
+                 [&](std::size_t q) { return costs_[q] > default_cost_; });
     if (costlier.empty()) return envelope;
 
     envelope.cap = infinity;
@@ -110,7 +118,7 @@ class Patterns : public detail::Shaped {
   };
 
   [[nodiscard]] bool precedes(std::size_t row, std::span<const Label> labels) const {
-    return std::ranges::lexicographical_compare(pattern(row), labels);
+    return std::lexicographical_compare(pattern(row).begin(), pattern(row).end(), labels.begin(), labels.end());
   }
 
   /// Costs `offset` where the first `length` labels are those of pattern `row`, and forbids all else.
@@ -120,6 +128,7 @@ class Patterns : public detail::Shaped {
     return function;
   }
 
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] Trie make_trie(std::span<const std::size_t> rows) const {
     Trie trie{.nodes = {Node{}}, .levels = {0, 1}};
     std::vector<std::size_t> parents(rows.size(), 0);

@@ -28,7 +28,7 @@ template <Cost T>
 
 /// Adds one monomial of every factor of a batch.
 template <Cost T>
-void add_monomial(FactorGraph<T>& graph, const Batch<T>& batch, const Monomial& term, Parities parities) {
+[[gnu::cold]] void add_monomial(FactorGraph<T>& graph, const Batch<T>& batch, const Monomial& term, Parities parities) {
   const std::size_t degree = term.variables.size();
   const std::size_t arity = parities == Parities::chained ? std::min<std::size_t>(degree, 3) : degree;
   Monomial last{term.coefficient, std::vector<int>(arity)};

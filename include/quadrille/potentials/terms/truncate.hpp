@@ -74,6 +74,7 @@ inline Threads threads_for_terms(std::size_t terms, Threads threads) { return te
 
 /// Finds the rank of the last term that stays, by the method of Floyd and Rivest: a sample brackets it, and only the
 /// terms inside the bracket are ordered.
+QUADRILLE_ON_DEMAND
 class Cutoff {
  public:
   /// Requires 0 < budget <= the number of terms.
@@ -210,8 +211,9 @@ Weights copy_kept(const Terms& list, Words words, const Ranking ranking, Word cu
 
 /// Sets `out` to the `budget` best terms of `lists`, in their order; of equal ranks the earlier stays. Requires at
 /// least one list and a positive budget.
-inline Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, const Ranking& ranking, Threads threads,
-                              Terms& out) {
+QUADRILLE_ON_DEMAND
+Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, const Ranking& ranking, Threads threads,
+                       Terms& out) {
   const std::size_t total = count_terms(lists);
   const std::size_t count = std::min(total, budget);
   threads = threads_for_terms(total, threads);
@@ -220,7 +222,7 @@ inline Weights truncate_terms(std::span<const Terms> lists, std::size_t budget, 
 
   std::vector<Weights> weights(lists.size());
   with_key_length(out.words(), [&](auto words) {
-    std::optional<Cutoff> cutoff;
+    std::optional<Cutoff<>> cutoff;
     if (count < total) cutoff.emplace(lists, words, count, ranking, threads);
     std::vector<std::size_t> starts(lists.size() + 1);
     for (std::size_t i = 0; i < lists.size(); ++i) {
