@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "quadrille/graph/evidence.hpp"
-#include "quadrille/solve/detail/sums_impl.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -125,8 +124,7 @@ TEST_CASE("short of memory the front door conditions, or searches") {
   for (Variable a = 0; a < 14; ++a) {
     for (Variable b = 14; b < 28; ++b) layers.add_factor(layers.add_potential(dice.table({2, 2})), {a, b}, 0.2);
   }
-  const Partition sliced = marginals(
-      layers, {.memory_limit = detail::bytes_before_messages(layers, Query::sum) + 3e5, .time_limit = infinity});
+  const Partition sliced = marginals(layers, {.memory_limit = 3.6e5, .time_limit = infinity});
   const Partition whole = exact_partition(layers, {.marginals = true});
   CHECK(sliced.status == Status::exact);
   CHECK(ran(sliced, "conditioning"));

@@ -10,7 +10,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 [[nodiscard]] inline double bytes_of(const TableModel& model) {
   double bytes = 0;
   for (const int labels : model.labels) bytes += 32 + 8.0 * labels;
-  for (const CostTable& table : model.tables) bytes += 112 + 8 * static_cast<double>(table.costs.size());
+  for (const CostTable& table : model.tables) bytes += table_bytes(1, static_cast<double>(table.costs.size()));
   return bytes;
 }
 

@@ -63,7 +63,9 @@ class Simplifier {
         trail_(trail),
         run_(run) {
     run.begin("simplify");
-    for (const int count : labels_) unaries_.emplace_back(count, 0.0);
+    unaries_.resize(labels_.size());
+    for (std::size_t variable = 0; variable < labels_.size(); ++variable) unaries_[variable].resize(labels_[variable]);
+    tables_.reserve(model.tables.size());
     for (CostTable& table : model.tables) insert(std::move(table));
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) changed_variables_.push(variable);
     while (constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty())) {
@@ -77,7 +79,9 @@ class Simplifier {
     TableModel model{.labels = {}, .tables = {}, .constant = constant_};
     if (constant_ == infinity) return model;
     std::vector<int> number(labels_.size());
+    model.tables.reserve(labels_.size() + tables_.size());
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) {
+      run_.tick(50);
       if (removed(variable)) continue;
       number[variable] = model.size();
       survivors.push_back(variable);
@@ -87,6 +91,7 @@ class Simplifier {
       }
     }
     for (CostTable& table : tables_) {
+      run_.tick(50);
       for (int& variable : table.scope) variable = number[variable];
       if (!table.scope.empty()) model.tables.push_back(std::move(table));
     }
@@ -100,7 +105,7 @@ class Simplifier {
     return std::binary_search(tables_[index].scope.begin(), tables_[index].scope.end(), variable);
   }
 
-  [[nodiscard]] static bool forbids(const std::vector<double>& costs) {
+  [[nodiscard]] static bool forbids(std::span<const double> costs) {
     return std::find(costs.begin(), costs.end(), infinity) != costs.end();
   }
 
@@ -131,9 +136,10 @@ class Simplifier {
   }
 
   // Lists are cleaned when they are read, so that a hub does not pay for each table that leaves it.
-  const std::vector<int>& tables_of(int variable) {
-    std::erase_if(incident_[variable], [&](int index) { return !holds(index, variable); });
-    return incident_[variable];
+  std::span<const int> tables_of(int variable) {
+    auto& list = incident_[variable];
+    list.resize(std::remove_if(list.begin(), list.end(), [&](int k) { return !holds(k, variable); }) - list.begin());
+    return list;
   }
 
   void revise_table(int index) {
@@ -187,7 +193,8 @@ class Simplifier {
 
   // Replaces `copy` by image[kept] everywhere.
   void substitute(int kept, int copy, std::span<const int> image) {
-    for (const int index : std::vector<int>(tables_of(copy))) {
+    const std::span<const int> indices = tables_of(copy);
+    for (const int index : std::vector<int>(indices.begin(), indices.end())) {
       const CostTable old = take_table(index);
       std::vector<int> scope = old.scope;
       std::erase(scope, kept);
@@ -203,14 +210,14 @@ class Simplifier {
       rows[label * image.size() + image[label]] = 0;
       unaries_[kept][label] += unaries_[copy][image[label]];
     }
-    unaries_[copy].clear();
+    unaries_[copy] = {};
     trail_.push_back({copy, labels_[copy], {}, {kept}, std::move(rows)});
   }
 
   // Adds tables to those whose scopes hold their own. Such tables share two variables, so the busiest need not be
   // searched. Nor are other hubs: there a map finds the equal scopes.
   void merge_nested(int index) {
-    const std::vector<int> scope = tables_[index].scope;
+    const auto scope = tables_[index].scope;
     const auto degree = [&](int variable) { return incident_[variable].size(); };
     int busiest = scope.front();
     for (const int variable : scope) busiest = degree(variable) > degree(busiest) ? variable : busiest;
@@ -225,7 +232,7 @@ class Simplifier {
       }
       run_.tick(10.0 * static_cast<double>(degree(variable)));
       for (const int other : tables_of(variable)) {
-        const std::vector<int>& theirs = tables_[other].scope;
+        const std::span<const int> theirs = tables_[other].scope;
         if (other == index || theirs.empty()) continue;
         if (std::includes(scope.begin(), scope.end(), theirs.begin(), theirs.end())) {
           absorb(other, index);
@@ -265,7 +272,7 @@ class Simplifier {
       keep_labels(labels_, tables_[index], variable, kept);
       changed_tables_.push(index);
     }
-    std::erase(unaries_[variable], infinity);
+    unaries_[variable].remove(infinity);
     const int before = std::exchange(labels_[variable], static_cast<int>(kept.size()));
     trail_.push_back({variable, before, std::move(kept)});
     changed_variables_.push(variable);
@@ -274,14 +281,14 @@ class Simplifier {
   // The neighbours, if eliminating the variable costs little and cannot widen the model. A marginal can be
   // recovered from that of one neighbour, but not from those of two.
   std::optional<std::vector<int>> removable_neighbours(int variable) {
-    std::vector<int>& indices = incident_[variable];
+    auto& indices = incident_[variable];
     std::vector<int> neighbours;
     std::size_t tables = 0;
     std::size_t largest = 1;
     while (tables < indices.size()) {
       if (!holds(indices[tables], variable)) {
         indices[tables] = indices.back();
-        indices.pop_back();
+        indices.resize(indices.size() - 1);
         continue;
       }
       if (tables == 2) return std::nullopt;
@@ -320,9 +327,9 @@ class Simplifier {
   Query query_;
   std::vector<int> labels_;
   double constant_;
-  std::vector<std::vector<double>> unaries_;  // Empty once the variable is removed.
-  std::vector<CostTable> tables_;             // Scopes ascend, and are empty once the table is gone.
-  std::vector<std::vector<int>> incident_;
+  std::vector<SmallVector<double, 4>> unaries_;  // Empty once the variable is removed.
+  std::vector<CostTable> tables_;                // Scopes ascend, and are empty once the table is gone.
+  std::vector<SmallVector<int, 9>> incident_;
   Worklist<> changed_tables_;
   Worklist<> changed_variables_;
   std::map<std::vector<int>, int> between_hubs_;  // A table that had this scope when it was last revised.

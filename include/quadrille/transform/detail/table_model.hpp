@@ -12,15 +12,21 @@
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/semiring.hpp"
+#include "quadrille/core/detail/small_vector.hpp"
 #include "quadrille/transform/query.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Costs over `scope`, which may be in any order. The last variable runs fastest.
 struct CostTable {
-  std::vector<int> scope;
-  std::vector<double> costs;
+  SmallVector<int, 3> scope;
+  SmallVector<double, 4> costs;
 };
+
+/// About what so many tables take, with so many entries in all.
+[[nodiscard]] inline double table_bytes(double tables, double entries) {
+  return tables * (entries > 4 * tables ? 152 : 96) + entries * sizeof(double);
+}
 
 /// The energy is `constant` plus one entry of each table. A variable may be in no table.
 struct TableModel {

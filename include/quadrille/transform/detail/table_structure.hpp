@@ -65,10 +65,11 @@ QUADRILLE_ON_DEMAND
 std::optional<std::vector<double>> factor_out(std::span<const int> labels, CostTable& table, int variable,
                                               double tolerance) {
   const TableLines lines(labels, table, variable);
-  std::vector<double> own;
-  std::vector<double> rest;
+  SmallVector<double, 4> own;
+  SmallVector<double, 4> rest;
   for (std::size_t line = 0; line < lines.count(); ++line) {
-    const double least = rest.emplace_back(lines.least(line));
+    const double least = lines.least(line);
+    rest.push_back(least);
     if (least == infinity) continue;
     for (int label = 0; label < lines.length(); ++label) {
       const double cost = lines.at(line, label);
@@ -78,7 +79,7 @@ std::optional<std::vector<double>> factor_out(std::span<const int> labels, CostT
       if (rebuilt != cost && !close) return std::nullopt;
     }
   }
-  std::erase(table.scope, variable);
+  table.scope.remove(variable);
   table.costs = std::move(rest);
   return own;
 }

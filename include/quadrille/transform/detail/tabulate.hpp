@@ -103,7 +103,7 @@ void add_automaton(TableModel& model, const Patterns& patterns, Scope scope, dou
     CostTable step{state.scope, std::vector<double>(next.size() * state.costs.size(), infinity)};
     state = add_selector(model, none + 1, in_bits);
     step.scope.push_back(scope[i]);
-    step.scope.insert(step.scope.end(), state.scope.begin(), state.scope.end());
+    for (const int variable : state.scope) step.scope.push_back(variable);
     for (std::size_t k = 0; k < next.size(); ++k) step.costs[k * state.costs.size() + next[k]] = 0;
     model.tables.push_back(std::move(step));
   }
@@ -156,13 +156,12 @@ template <Cost T>
 template <Cost T>
 double tabulated_bytes(const FactorGraph<T>& graph, Query query) {
   if (const auto split = split_polynomials(graph, Parities::chained)) return tabulated_bytes(*split, query);
-  constexpr double overhead = sizeof(CostTable) + 48;
-  double bytes = overhead * graph.variable_count() + static_cast<double>(graph.unaries().size() * sizeof(double));
+  double bytes = table_bytes(graph.variable_count(), static_cast<double>(graph.unaries().size()));
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;
     const TableForm form = table_form(batch, query);
-    bytes += static_cast<double>(batch.size) * (overhead * form.tables + form.entries * sizeof(double));
+    bytes += static_cast<double>(batch.size) * table_bytes(form.tables, form.entries);
   }
   return bytes;
 }
@@ -181,6 +180,7 @@ TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = lim
   }
 
   TableModel model{.labels = {}, .tables = {}, .constant = graph.constant()};
+  model.tables.reserve(std::min<double>(needed / sizeof(CostTable), graph.variable_count() + graph.factor_count()));
   for (Variable variable = 0; variable < graph.variable_count(); ++variable) {
     if (run != nullptr) run->tick(100.0 + graph.label_count(variable));
     model.labels.push_back(graph.label_count(variable));

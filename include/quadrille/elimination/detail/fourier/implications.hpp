@@ -29,7 +29,8 @@ class Prober {
       run.tick(100);
       const bool binary = std::ranges::all_of(table.scope, [&](int variable) { return model.labels[variable] == 2; });
       if (!binary || table.scope.size() > 8 || std::ranges::max(table.costs) < infinity) continue;
-      Constraint& constraint = constraints_.emplace_back(Constraint{{table.scope.rbegin(), table.scope.rend()}, {}});
+      Constraint& constraint = constraints_.emplace_back(Constraint{table.scope, {}});
+      std::reverse(constraint.scope.begin(), constraint.scope.end());
       for (unsigned entry = 0; entry < table.costs.size(); ++entry) {
         if (table.costs[entry] < infinity) constraint.allowed.push_back(entry);
       }

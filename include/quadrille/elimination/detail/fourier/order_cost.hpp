@@ -26,15 +26,11 @@ class OrderCost {
     constexpr double small = 64;
     for (int k = 0; k < structure.scopes.size(); ++k)
       only_small_factors_ &= entries_over(structure.labels, structure.scopes[k]) <= small;
-    RunFinder runs_of(structure.size());
-    std::vector<int> places;
     std::vector<double> received(order_.size(), 1);  // The entries of each bucket's largest message.
     visit_buckets(structure, order_, &run, [&](int variable, const std::vector<int>& separator) {
       const double entries = entries_over(structure.labels, separator);
-      places.clear();
-      for (const int other : separator) places.push_back(position[other]);
-      const std::vector<int>& runs = runs_of(places);
-      messages_.push_back({entries, runs.empty() ? position[variable] : runs[0], static_cast<int>(separator.size())});
+      const int receiver = position[separator.empty() ? variable : first_eliminated(separator, position)];
+      messages_.push_back({entries, receiver, static_cast<int>(separator.size())});
       double& rival = received[messages_.back().receiver];
       only_small_factors_ &=
           entries <= small * received[position[variable]] && (separator.empty() || std::min(rival, entries) <= small);
@@ -43,7 +39,6 @@ class OrderCost {
       for (const int other : separator) bits += bits_of(other);
       key_bits_ = std::max(key_bits_, bits);
       width_ = std::max(width_, static_cast<int>(separator.size()));
-      run_bounds_ += static_cast<double>(runs.size());
       largest_ = std::max(largest_, entries);
       operations_ += entries * structure.labels[variable];
       return true;
@@ -80,8 +75,7 @@ class OrderCost {
     }
     const double workspace =
         largest_ <= terms ? 4 * largest_ * sizeof(double) : terms_in_a_product() * terms * term_bytes;
-    // Before the pass, `Space` lists the scopes of all messages, in an array that grows by doubling.
-    return std::max(peak + workspace, charged(3 * run_bounds_ * sizeof(int)));
+    return peak + workspace;
   }
 
  private:
@@ -98,7 +92,6 @@ class OrderCost {
   std::vector<Planned> messages_;
   double key_bits_ = 1;
   int width_ = 0;
-  double run_bounds_ = 0;
   double largest_ = 1;
   double operations_ = 0;
   bool only_small_factors_ = true;

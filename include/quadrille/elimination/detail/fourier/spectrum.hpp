@@ -45,28 +45,51 @@ struct Spectrum {
   }
 };
 
-/// Finds the runs of consecutive numbers in sets. Under a sweep, a message on thousands of variables has one or two.
+/// Tells which variables a bucket holds, without the lists of all messages, which may be too long to store. A later
+/// variable is in a bucket if it is in a factor of the subtree there, and in preorder a subtree is an interval.
 QUADRILLE_ON_DEMAND
-class RunFinder {
+class Subtrees {
  public:
-  explicit RunFinder(int size) : marks_(size + 2, 0) {}
-
-  /// The first number of each run and the one past its last, ascending.
-  const std::vector<int>& operator()(std::span<const int> set) {
-    ++stamp_;
-    bounds_.clear();
-    for (const int number : set) marks_[number + 1] = stamp_;
-    for (const int number : set) {
-      if (marks_[number] != stamp_) bounds_.push_back(number);
-      if (marks_[number + 2] != stamp_) bounds_.push_back(number + 1);
+  /// Variables are numbered in the order of elimination, and scopes ascend.
+  Subtrees(const Structure& structure, Run& run) : sizes_(structure.size(), 1), places_(sizes_), preorder_(sizes_) {
+    const int size = structure.size();
+    std::vector<int> parents;
+    visit_buckets(structure, variable_range(0, size), &run, [&](int variable, const std::vector<int>& separator) {
+      parents.push_back(separator.empty() ? size : *std::min_element(separator.begin(), separator.end()));
+      if (!separator.empty()) sizes_[parents.back()] += sizes_[variable];
+      return true;
+    });
+    std::vector<int> next(size + 1, 0);  // The place of each variable's next child.
+    for (int variable = size; variable-- > 0;) {
+      const int place = places_[variable] = next[parents[variable]];
+      next[parents[variable]] += sizes_[variable];
+      next[variable] = place + 1;
+      preorder_[place] = variable;
     }
-    std::sort(bounds_.begin(), bounds_.end());
-    return bounds_;
+    const VariableIndex<int> factors_at(size, [&](const auto& add) {
+      for (int k = 0; k < structure.scopes.size(); ++k) add(places_[structure.scopes[k].front()], k);
+    });
+    uses_ = VariableIndex<int>(size, [&](const auto& add) {
+      for (int place = 0; place < size; ++place, run.tick(100)) {
+        for (const int k : factors_at[place]) {
+          for (const int variable : structure.scopes[k]) add(variable, place);
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] const std::vector<int>& preorder() const { return preorder_; }
+  /// Whether the subtree of `top`, which is earlier in preorder, holds `variable`.
+  [[nodiscard]] bool is_above(int top, int variable) const { return places_[variable] < places_[top] + sizes_[top]; }
+  /// Whether `top`, which is above `variable`, is in its bucket.
+  [[nodiscard]] bool meets(int top, int variable) const {
+    const auto use = std::lower_bound(uses_[top].begin(), uses_[top].end(), places_[variable]);
+    return use != uses_[top].end() && *use < places_[variable] + sizes_[variable];
   }
 
  private:
-  std::vector<int> marks_, bounds_;
-  int stamp_ = 0;
+  std::vector<int> sizes_, places_, preorder_;
+  VariableIndex<int> uses_;  // The places of the buckets in which a variable's factors lie, ascending.
 };
 
 /// Every variable's basis and field. Variables that never meet in a bucket share a field, so a key is as long as the
@@ -74,29 +97,28 @@ class RunFinder {
 QUADRILLE_ON_DEMAND
 class Space {
  public:
-  /// Variables are numbered in the order of elimination, and coloured greedily from the last. Throws `Stopped` when the
-  /// run ends.
+  /// Variables are numbered in the order of elimination, and coloured greedily from the root of the tree of buckets
+  /// down. Throws `Stopped` when the run ends.
   Space(std::vector<LabelBasis> bases, const Structure& structure, bool indicators, Run& run)
       : indicators_(indicators), bases_(std::move(bases)), colours_(bases_.size()) {
-    Lists separators;
-    RunFinder runs_of(structure.size());
-    visit_buckets(structure, variable_range(0, structure.size()), &run, [&](int, const std::vector<int>& separator) {
-      separators.push_back(runs_of(separator));
-      return true;
-    });
-    std::vector<int> taken_by;
-    for (int variable = structure.size(); variable-- > 0;) {
-      run.tick(20 + 2 * static_cast<double>(fields_.size()));
-      for (std::span<const int> runs = separators[variable]; !runs.empty(); runs = runs.subspan(2)) {
-        for (int other = runs[0]; other < runs[1]; ++other) taken_by[colours_[other]] = variable;
-      }
+    const Subtrees tree(structure, run);
+    // The latest variable with each colour, and for each variable the one before it.
+    std::vector<int> holders;
+    std::vector<int> earlier(bases_.size());
+    for (const int variable : tree.preorder()) {
       const auto bits = static_cast<unsigned>(std::bit_width((basis(variable).size() - 1) | 1U));
       std::size_t colour = 0;
-      while (colour < fields_.size() && (taken_by[colour] == variable || fields_[colour].bits < bits)) ++colour;
+      for (; colour < fields_.size(); ++colour) {
+        int& holder = holders[colour];
+        while (holder >= 0 && !tree.is_above(holder, variable)) holder = earlier[holder];
+        if (fields_[colour].bits >= bits && (holder < 0 || !tree.meets(holder, variable))) break;
+      }
+      run.tick(20 + 10 * static_cast<double>(colour));
       if (colour == fields_.size()) {
         add_field(bits);
-        taken_by.push_back(-1);
+        holders.push_back(-1);
       }
+      earlier[variable] = std::exchange(holders[colour], variable);
       colours_[variable] = colour;
     }
   }

@@ -64,7 +64,7 @@ class PartialLabelling {
   [[nodiscard]] int degree(int variable) const { return degrees_[variable]; }
   [[nodiscard]] std::span<const Place> uses(int variable) const { return uses_[variable]; }
   [[nodiscard]] std::size_t table_count() const { return tables_.size(); }
-  [[nodiscard]] const std::vector<int>& scope(int table) const { return tables_[table].scope; }
+  [[nodiscard]] std::span<const int> scope(int table) const { return tables_[table].scope; }
   [[nodiscard]] std::uint32_t live(int table) const { return states_[table].live; }
   [[nodiscard]] Fingerprint fingerprint(int table) const { return residuals_[states_[table].residual].fingerprint; }
   [[nodiscard]] Residuals<>& residuals() { return residuals_; }

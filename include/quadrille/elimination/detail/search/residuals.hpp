@@ -101,7 +101,7 @@ class Residuals {
       }
     }
     table.costs = std::move(costs);
-    std::erase(table.scope, variable);
+    table.scope.remove(variable);
   }
 
   // Takes the variable out of the table if only one of its labels is allowed there, or if its label does not matter.
