@@ -176,6 +176,7 @@ std::string encode(const std::string& path, const std::string& format, const std
     image.defineValue("png", "bit-depth", "8");
     image.defineValue("png", "color-type", grey ? "0" : "2");
     image.defineValue("png", "exclude-chunk", "all");
+    if (format == "PNG" && grey) image.quality(11);  // zlib's level 1 on differences along a row: quick after Ctrl-C.
     image.defineValue("webp", "lossless", "true");
     if (format == "JPEG") image.quality(95);
     if (format == "TIFF") image.compressType(Magick::LZWCompression);
@@ -191,6 +192,17 @@ Magick::Image grey_magick(const GreyImage& image) {
   Magick::Image grey(image.cols(), image.rows(), "I", Magick::CharPixel, image.data());
   grey.type(Magick::GrayscaleType);
   return grey;
+}
+
+/// Reads the encoded labels back.
+void warn_of_loss(const std::string& path, const std::string& format, std::string_view bytes, const GreyImage& labels) {
+  const ColourImage back = decode(path, bytes);
+  require(back.rows() == labels.rows() && back.cols() == labels.cols(), path,
+          ": this format cannot hold the image; use .png");
+  Eigen::Index changed = 0;
+  for (Eigen::Index k = 0; k < labels.size(); ++k) changed += (back(k).round() != labels(k)).any() ? 1 : 0;
+  if (changed > 0 || format == "JPEG")
+    warn(text(path, ": this format is lossy, and changes ", changed, " of the ", labels.size(), " pixels; use .png"));
 }
 
 }  // namespace
@@ -254,14 +266,7 @@ void ImageFile::draw(const ColourImage& picture) {
 void ImageFile::draw_labels(const GreyImage& labels) {
   check_image_size(path(), labels.cols(), labels.rows());
   const std::string bytes = encode(path(), format_, [&] { return grey_magick(labels); });
-  const ColourImage back = decode(path(), bytes);
-  require(back.rows() == labels.rows() && back.cols() == labels.cols(), path(),
-          ": this format cannot hold the image; use .png");
-  Eigen::Index changed = 0;
-  for (Eigen::Index k = 0; k < labels.size(); ++k) changed += (back(k).round() != labels(k)).any() ? 1 : 0;
-  if (changed > 0 || format_ == "JPEG") {
-    warn(text(path(), ": this format is lossy, and changes ", changed, " of the ", labels.size(), " pixels; use .png"));
-  }
+  if (format_ != "PNG") warn_of_loss(path(), format_, bytes, labels);
   store(bytes);
 }
 

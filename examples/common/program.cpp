@@ -63,17 +63,21 @@ std::string plain(const Json& value) {
 }
 
 constexpr std::size_t most_shown = 20;
+constexpr int key_width = 17;
 
-/// `start` holds the first items of a list of `size`.
+/// `start` holds the first items of a list of `size`. Phrases get a line each.
 void print_start(const Json& start, std::size_t size) {
   const std::size_t most = !start.empty() && start[0].is_array() ? 2 : most_shown;
-  for (std::size_t k = 0; k < std::min(most, size); ++k) std::cout << ' ' << plain(start[k]);
-  if (size > most) std::cout << " ... (" << size << " in all; see --json)";
+  const auto is_phrase = [](const Json& item) { return plain(item).find(' ') != std::string::npos; };
+  const std::string gap =
+      std::any_of(start.begin(), start.end(), is_phrase) ? "\n" + std::string(key_width + 1, ' ') : " ";
+  for (std::size_t k = 0; k < std::min(most, size); ++k) std::cout << (k > 0 ? gap : " ") << plain(start[k]);
+  if (size > most) std::cout << gap << "... (" << size << " in all; see --json)";
 }
 
 void print_summary(const Result& result) {
   for (const auto& [key, value] : result.json.items()) {
-    std::cout << std::left << std::setw(17) << key;
+    std::cout << std::left << std::setw(key_width) << key;
     if (const auto found = result.lists.find(key); found != result.lists.end()) {
       const auto& [size, items] = found->second;
       print_start(Json::parse("[" + items(0, std::min(most_shown, size)) + "]"), size);

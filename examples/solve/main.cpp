@@ -130,7 +130,7 @@ void describe(qd::Partition sum, const Settings& settings, const Names& names, R
     const auto& [name, states] = names[v];
     std::string line = name + ":";
     for (std::size_t k = 0; k < states.size(); ++k) line += program::text(" ", states[k], "=", sum.marginals[v][k]);
-    json["marginals"].push_back(line + (v + 1 < names.size() ? ";" : ""));
+    json["marginals"].push_back(line);
   }
 }
 
