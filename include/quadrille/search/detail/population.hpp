@@ -1,0 +1,151 @@
+// Many runs of annealing, short and long, and the children of their results.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "quadrille/search/detail/soft_costs.hpp"
+#include "quadrille/search/detail/spins.hpp"
+#include "quadrille/search/detail/table_walk.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+/// The best labellings so far of a `SpinModel` or of `WalkedTables`.
+///
+/// Where good labellings are made of independent parts, as on a grid, many short runs and their children do best.
+/// Elsewhere long runs do. So each length of run has the same share of the work, but for that which last found a better
+/// labelling, which has more.
+template <class Model>
+class Population {
+ public:
+  /// Its first member is the local minimum below `start`.
+  Population(Model model, const std::vector<int>& start, std::uint64_t seed) : model_(std::move(model)), random_(seed) {
+    Walker walker(model_, start);
+    range_ = temperatures_of(walker, random_);
+    admit({walker.labels(), walker.energy()});
+    shortest_ = knob("SHORT", 40) * (100 + walker.sweep(range_.hot, random_));
+  }
+
+  [[nodiscard]] const std::vector<Candidate>& members() const { return members_; }
+
+  void admit(const std::vector<int>& labels) { admit({labels, Walker(model_, labels).energy()}); }
+
+  /// Spends about `effort`, or ends with the run.
+  void advance(double effort, Run& run) {
+    constexpr double growth = 8;
+    constexpr double favour = 4;
+    // With no time limit the result must not depend on the threads.
+    const int runs = run.seconds_left() < infinity ? run.threads().count : 2;
+    for (const double end = spent_ + effort; spent_ < end && run.poll();) {
+      std::size_t chosen = 0;
+      for (std::size_t k = 1; k < turns_.size() && 4 * runs * shortest_ * std::pow(growth, k) <= end; ++k) {
+        if (turns_[k] < turns_[chosen]) chosen = k;
+      }
+      const double length = std::min(shortest_ * std::pow(growth, chosen), std::max(effort / runs, shortest_ / 8));
+      // A length that has only now become affordable does not make up for the past.
+      const double latest = *std::max_element(turns_.begin(), turns_.end());
+      turns_[chosen] = std::max(turns_[chosen], latest - runs * length) + runs * length / (chosen == favoured_ ? favour : 1);
+      spent_ += runs * length;
+      const double before = members_.front().energy;
+      breed(length, runs, run);
+      if (members_.front().energy < before) favoured_ = chosen;
+    }
+  }
+
+ private:
+  using Walker = typename Model::Walker;
+
+  /// Anneals from random labels, and recombines each result with a few members.
+  void breed(double length, int runs, Run& run) {
+    static const std::size_t most_mates = knob("PARENTS", 6);
+    static const double share = knob("SHARE", 0.25);
+    std::vector<Candidate> children(runs);
+    const std::uint64_t seed = random_.bits();
+    parallel_for(children.size(), run.threads(), [&](std::size_t k, int worker) {
+      Random random(seed, k);
+      std::vector<int> labels(model_.size());
+      for (int v = 0; v < model_.size(); ++v) labels[v] = static_cast<int>(random.below(model_.label_count(v)));
+      Walker walker(model_, labels);
+      Candidate& fresh = children[k] = cool(walker, range_, (1 - share) * length, random, run, worker);
+      if (run.expired()) return;
+      std::vector<const Candidate*> parents;
+      for (const Candidate& member : members_) parents.push_back(&member);
+      random.shuffle(parents);
+      parents.resize(std::min(parents.size(), 1 + random.below(most_mates)));
+      parents.insert(parents.begin(), &fresh);
+      Candidate child = model_.recombine(parents, share * length, random, run, worker);
+      if (child.energy < fresh.energy) fresh = std::move(child);
+    });
+    for (Candidate& child : children) admit(std::move(child));
+  }
+
+  /// Members stay in order of energy. Of two with one energy, which are often the same but for ties, the newer stays.
+  void admit(Candidate candidate) {
+    static const std::size_t most_members = knob("POP", 12);
+    const auto is_equal = [&](const Candidate& member) { return std::abs(member.energy - candidate.energy) <= 1e-12 * std::abs(member.energy); };
+    const auto is_worse = [&](const Candidate& member) { return member.energy > candidate.energy; };
+    if (const auto twin = std::find_if(members_.begin(), members_.end(), is_equal); twin != members_.end()) {
+      twin->labels = std::move(candidate.labels);
+      return;
+    }
+    members_.insert(std::find_if(members_.begin(), members_.end(), is_worse), std::move(candidate));
+    members_.resize(std::min(members_.size(), most_members));
+  }
+
+  Model model_;
+  Random random_;
+  Temperatures range_;
+  std::vector<Candidate> members_;
+  double shortest_ = 0, spent_ = 0;
+  std::array<double, 6> turns_ = {};  // The work that each length has had, by its share.
+  std::size_t favoured_ = 0;
+};
+
+/// Stochastic search on a model of tables, with at least one variable. The model must outlive it.
+QUADRILLE_ON_DEMAND
+class Annealer {
+ public:
+  Annealer(const TableModel& model, std::uint64_t seed) : model_(model), seed_(seed) {}
+
+  /// Beyond the model's own: a copy with finite costs, each pair in both directions, and labellings.
+  [[nodiscard]] static double bytes(double variables, double tables, double entries, int threads) {
+    return table_bytes(tables, entries) + 128 * tables + 32 * entries + (100 + 80.0 * threads) * variables + 4e4;
+  }
+
+  /// Spends about `effort`, or ends with the run. Returns labels that are no worse than `best`.
+  [[nodiscard]] std::vector<int> improve(std::vector<int> best, double effort, Run& run) {
+    if (!spins_ && !tables_) {
+      TableModel soft = softened(model_, strictness_);
+      if (SpinModel<>::takes(soft)) {
+        spins_.emplace(SpinModel<>(soft), best, seed_++);
+      } else {
+        tables_.emplace(WalkedTables<>(std::move(soft)), best, seed_++);
+      }
+    }
+    const auto advance = [&](auto& population) -> const std::vector<Candidate>& {
+      population.admit(best);
+      population.advance(effort, run);
+      return population.members();
+    };
+    const std::vector<Candidate>& members = spins_ ? advance(*spins_) : advance(*tables_);
+    const auto is_allowed = [&](const Candidate& member) { return energy_of(model_, member.labels) < infinity; };
+    const auto found = std::find_if(members.begin(), members.end(), is_allowed);
+    if (found != members.end() && energy_of(model_, found->labels) < energy_of(model_, best)) best = found->labels;
+    // Where a penalty has been worth paying, the next search has higher ones.
+    if (found != members.begin() && strictness_ < 1000) {
+      strictness_ *= 4;
+      spins_.reset();
+      tables_.reset();
+    }
+    return best;
+  }
+
+ private:
+  const TableModel& model_;
+  std::uint64_t seed_;
+  double strictness_ = 1.1;
+  std::optional<Population<SpinModel<>>> spins_;
+  std::optional<Population<WalkedTables<>>> tables_;
+};
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
