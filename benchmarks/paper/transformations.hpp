@@ -67,7 +67,7 @@ class Comparison {
       bound = std::max(bound, row.solution.lower_bound);
       if (!row.unlabelled) highest = std::max(highest, row.solution.energy);
     }
-    const double unit = qd::detail::meets_bound(highest, bound) ? 1 : (highest - bound) / 100;
+    const double unit = highest - bound <= 1e-9 * std::abs(highest) ? 1 : (highest - bound) / 100;
     const auto scaled = [&](double energy) { return std::isinf(energy) ? "" : fixed((energy - bound) / unit, 1); };
     std::cout << "\nTable 1, " << title << ". 0 is the energy " << fixed(bound, 2) << ", and 100 is "
               << fixed(highest, 2) << ".\n\n"

@@ -42,6 +42,8 @@
 #include "quadrille/potentials/table.hpp"
 #include "quadrille/sampling/ais.hpp"
 #include "quadrille/sampling/gibbs.hpp"
+#include "quadrille/search/anneal.hpp"
+#include "quadrille/solve/best.hpp"
 #include "quadrille/solve/minimize.hpp"
 #include "quadrille/solve/sums.hpp"
 #include "quadrille/transform/binary.hpp"

@@ -75,16 +75,6 @@ struct Partition : Report {
 
 namespace detail {
 
-/// Whether a lower bound proves an energy to be the least, to the tolerance that all proofs share.
-[[nodiscard]] inline bool meets_bound(double energy, double lower_bound) {
-  return energy < infinity && energy - lower_bound <= 1e-9 * std::max(1.0, std::abs(energy));
-}
-
-/// Whether a bound proves an energy to be within a relative `gap` of the least, or that none is finite.
-[[nodiscard]] inline bool within_gap(double gap, double energy, double bound) {
-  return bound == infinity || meets_bound(energy, bound + gap * std::max(1.0, std::abs(energy)));
-}
-
 /// Whether there is nothing more to find out.
 [[nodiscard]] inline bool is_proved(const Report& report) {
   return report.status == Status::exact || report.status == Status::infeasible;
@@ -106,7 +96,8 @@ inline void set_exact(Partition& result, double log_z) {
   result.log_z = result.log_z_lower = result.log_z_upper = log_z + 0.0;  // Never -0.
 }
 
-/// Sets the status from the energy and the bound, and drops labels that are no answer.
+/// Sets the status from the energy and the bound, and drops labels that are no answer. A bound that carries
+/// rounding goes through `Proof::judge`.
 inline void judge(Solution& solution) {
   if (solution.energy == infinity) {
     solution.status = solution.lower_bound == infinity ? Status::infeasible : Status::unreliable;
@@ -114,7 +105,7 @@ inline void judge(Solution& solution) {
     return;
   }
   solution.lower_bound = std::min(solution.lower_bound, solution.energy);
-  solution.status = meets_bound(solution.energy, solution.lower_bound) ? Status::exact : Status::approximate;
+  solution.status = solution.lower_bound == solution.energy ? Status::exact : Status::approximate;
 }
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "quadrille/core/result.hpp"
+#include "quadrille/graph/detail/proof.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 
 namespace quadrille {
@@ -63,7 +64,7 @@ void reassess(Solution& solution, const FactorGraph<T>& graph) {
     if (solution.labels.size() > graph.variable_count()) solution.labels.conservativeResize(graph.variable_count());
     solution.energy = graph.energy(solution.labels);
   }
-  detail::judge(solution);
+  detail::Proof(graph).judge(solution);
 }
 
 namespace detail {

@@ -11,6 +11,7 @@
 #include "quadrille/core/detail/lazy.hpp"
 #include "quadrille/core/values.hpp"
 #include "quadrille/potentials/detail/description.hpp"
+#include "quadrille/potentials/detail/range_merge.hpp"
 #include "quadrille/potentials/envelope.hpp"
 
 namespace quadrille {
@@ -19,7 +20,8 @@ template <>
 inline detail::Description detail::description_of(const Patterns& potential);
 
 /// Listed labellings have their own cost, and all others a default. Evaluation is a binary search. Messages, for minima
-/// and for sums, walk the trie of the list in time patterns x arity x labels, and subtract nothing.
+/// and for sums, walk the trie of the list in time patterns x arity x log(labels), plus the labels, and subtract
+/// nothing.
 class Patterns : public detail::Shaped {
  public:
   /// `patterns` has a row of labels for each of `costs`. Throws `InvalidInput` for sizes that do not match, a label out
@@ -147,13 +149,18 @@ class Patterns : public detail::Shaped {
     return trie;
   }
 
-  /// Calls `visit(label, child)` for each label of `position`; `child` is 0, the root, where the label leaves the trie.
-  template <class Visit>
-  void for_each_branch(const Trie& trie, std::size_t node, int position, Visit visit) const {
-    std::size_t child = trie.nodes[node].first_child;
-    for (Label label = 0; label < label_count(position); ++label) {
-      visit(label, child < trie.nodes[node].end_child && trie.nodes[child].label == label ? child++ : 0);
+  /// Calls `stay(label, child)` for each label of `position` that stays in the trie, and `leave(first, end)` for each
+  /// range of labels between them.
+  template <class Stay, class Leave>
+  void for_each_branch(const Trie& trie, std::size_t node, int position, Stay stay, Leave leave) const {
+    Label first = 0;
+    for (std::size_t child = trie.nodes[node].first_child; child < trie.nodes[node].end_child; ++child) {
+      const Label label = trie.nodes[child].label;
+      if (first < label) leave(first, label);
+      stay(label, child);
+      first = label + 1;
     }
+    if (first < label_count(position)) leave(first, label_count(position));
   }
 
   template <detail::Semiring S>
@@ -166,31 +173,40 @@ class Patterns : public detail::Shaped {
     for (std::size_t n = trie.levels[arity()]; n < trie.nodes.size() && arity() > 0; ++n) {
       below[n] = weight * costs_[trie.nodes[n].row];
     }
+    detail::RangeMerge<S> incoming;
     for (int i = arity() - 1; i >= 0; --i) {
-      unlisted[i] = unlisted[i + 1] + detail::merge_all<S>(in.subspan(starts[i], label_count(i)));
+      incoming.assign(in.subspan(starts[i], label_count(i)));
+      unlisted[i] = unlisted[i + 1] + incoming.over(0, label_count(i));
       for (std::size_t n = trie.levels[i]; n < trie.levels[i + 1]; ++n) {
-        for_each_branch(trie, n, i, [&](Label label, std::size_t child) {
-          below[n] = S::merge(below[n], in[starts[i] + label] + (child != 0 ? below[child] : unlisted[i + 1]));
-        });
+        const auto stay = [&](Label label, std::size_t child) {
+          below[n] = S::merge(below[n], in[starts[i] + label] + below[child]);
+        };
+        const auto leave = [&](Label first, Label end) {
+          below[n] = S::merge(below[n], incoming.over(first, end) + unlisted[i + 1]);
+        };
+        for_each_branch(trie, n, i, stay, leave);
       }
     }
     // Forward: the cost of a prefix in the trie (`above`), and of all prefixes that have left it (`outside`).
     std::vector<double> above(trie.nodes.size(), 0);
     double outside = infinity;
+    detail::RangeMerge<S> outgoing;
     for (int i = 0; i < arity(); ++i) {
-      std::fill_n(&out[starts[i]], label_count(i), outside + unlisted[i + 1]);
-      outside += detail::merge_all<S>(in.subspan(starts[i], label_count(i)));
+      incoming.assign(in.subspan(starts[i], label_count(i)));
+      outgoing.reset(label_count(i), outside + unlisted[i + 1]);
+      outside += incoming.over(0, label_count(i));
       for (std::size_t n = trie.levels[i]; n < trie.levels[i + 1]; ++n) {
-        for_each_branch(trie, n, i, [&](Label label, std::size_t child) {
-          const std::size_t k = starts[i] + label;
-          out[k] = S::merge(out[k], above[n] + (child != 0 ? below[child] : unlisted[i + 1]));
-          if (child != 0) {
-            above[child] = above[n] + in[k];
-          } else {
-            outside = S::merge(outside, above[n] + in[k]);
-          }
-        });
+        const auto stay = [&](Label label, std::size_t child) {
+          outgoing.spread(label, label + 1, above[n] + below[child]);
+          above[child] = above[n] + in[starts[i] + label];
+        };
+        const auto leave = [&](Label first, Label end) {
+          outgoing.spread(first, end, above[n] + unlisted[i + 1]);
+          outside = S::merge(outside, above[n] + incoming.over(first, end));
+        };
+        for_each_branch(trie, n, i, stay, leave);
       }
+      std::copy_n(outgoing.collect().begin(), label_count(i), &out[starts[i]]);
     }
   }
 

@@ -10,6 +10,7 @@
 #include "quadrille/graph/evidence.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/trws.hpp"
+#include "quadrille/search/anneal.hpp"
 #include "quadrille/transform/binary.hpp"
 
 namespace quadrille {

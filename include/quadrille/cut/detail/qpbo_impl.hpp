@@ -18,8 +18,9 @@ class QpboFinish {
   using Energy = FunctionRef<double(const Labels&)>;
 
   /// `solution.labels` holds the start.
-  QpboFinish(QpboSolution& solution, Energy energy, const QpboOptions& options, StopCheck& should_stop)
-      : solution_(solution), energy_(energy), options_(options), should_stop_(should_stop) {}
+  QpboFinish(QpboSolution& solution, const Proof& proof, Energy energy, const QpboOptions& options,
+             StopCheck& should_stop)
+      : solution_(solution), proof_(proof), energy_(energy), options_(options), should_stop_(should_stop) {}
 
   /// Without `has_room` for the remainder it gives only the persistent labels.
   void label(const RoofDual& dual, bool has_room) {
@@ -84,7 +85,7 @@ class QpboFinish {
     std::vector<FlowId> order(current.size());
     std::iota(order.begin(), order.end(), 0);
     FlowSearch<double> flow;
-    for (int idle = 0; idle < patience && !meets_bound(solution_.energy, solution_.lower_bound); ++idle) {
+    for (int idle = 0; idle < patience && !proof_.meets(solution_.energy, solution_.lower_bound); ++idle) {
       if (solution_.energy < infinity && (!options_.improve || solution_.iterations >= options_.max_iterations)) {
         if (options_.improve) solution_.stop = Stop::iterations;
         return;
@@ -103,6 +104,7 @@ class QpboFinish {
   }
 
   QpboSolution& solution_;
+  const Proof& proof_;
   Energy energy_;
   const QpboOptions& options_;
   StopCheck& should_stop_;
@@ -154,6 +156,19 @@ struct TermSink {
 }
 
 template <Cost T>
+[[nodiscard]] CostScale scale_of(const Qpbf<T>& graph) {
+  CostScale scale;
+  const auto add = [&](std::span<const double> costs) {
+    for (const double cost : costs) scale.note(cost);
+    scale.add_term(merge_all<MinSum>(costs));
+  };
+  add(std::array{graph.constant()});
+  for (Variable v = 0; v < graph.variable_count(); ++v) add(binary_unary(graph, v));
+  graph.for_each_term([&](Variable, Variable, const PairCosts& costs) { add(costs); });
+  return scale;
+}
+
+template <Cost T>
 double qpbo_bytes(const FactorGraph<T>& graph) {
   return qpbo_bytes(graph.variable_count(), static_cast<double>(pair_count(graph)));
 }
@@ -187,11 +202,15 @@ class QpboEngine {
     solution.labels = options.initial_labels.size() > 0 ? options.initial_labels : cheaper_labels();
     solution.persistent.setConstant(graph_->variable_count(), -1);
     StopCheck should_stop(run, {.stage = "qpbo"});
+    const Proof proof([&] {
+      using detail::scale_of;
+      return scale_of(*graph_);
+    });
     bool finished = false;
     try {
       const FlowOutcome outcome = solve(solution, should_stop);
       const auto label = [&] {
-        QpboFinish(solution, energy, options, should_stop).label(dual_, with_remainder <= run.memory_left());
+        QpboFinish(solution, proof, energy, options, should_stop).label(dual_, with_remainder <= run.memory_left());
       };
       finished = outcome == FlowOutcome::unbounded || (outcome == FlowOutcome::maximal && try_to_finish(label));
       if (!finished && !run.expired()) solution.skipped.push_back({solution.methods.back(), "memory", "out of memory"});
@@ -199,7 +218,7 @@ class QpboEngine {
     }
     if (!finished && solution.energy == infinity) solution.energy = energy(solution.labels);
     if (solution.lower_bound == infinity) solution.persistent.setConstant(-1);
-    judge(solution);
+    proof.judge(solution);
     run.finish(solution);
     return solution;
   }

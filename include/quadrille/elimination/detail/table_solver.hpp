@@ -45,7 +45,7 @@ void report_minimum(const FactorGraph<T>& graph, const Simplification<>& simplif
     result.energy = graph.energy(result.labels);
   }
   result.lower_bound = exact ? result.energy : bound;
-  judge(result);
+  Proof(graph).judge(result);
 }
 
 /// Takes the marginals of the simplified tables back to the graph's variables; or drops them, if they are no answer.

@@ -37,16 +37,17 @@ class TrwsDriver final : public TrwsState {
     if (labels_.size() > 0) offer(original(), labels_, run, best);
     if (options.initial_labels.size() > 0) offer(original(), options.initial_labels, run, best);
     run.begin("trws");
+    const Proof proof(original());
     Run overtime(run, Run::Overtime{});
     try {
       prepare(overtime);
-      iterate(options, run, overtime, best);
+      iterate(options, proof, run, overtime, best);
     } catch (const Stopped&) {
       if (best.labels.size() == 0) offer(original(), starting_labels(original()), run, best);
     }
     labels_ = best.labels;
     bound_ = best.lower_bound;
-    judge(best);
+    proof.judge(best);
     run.finish(best);
     return best;
   }
@@ -125,7 +126,7 @@ class TrwsDriver final : public TrwsState {
   }
 
   /// Iterations start while `run` lasts, and may end in `overtime`.
-  void iterate(const TrwsOptions& options, Run& run, Run& overtime, Solution& best) {
+  void iterate(const TrwsOptions& options, const Proof& proof, Run& run, Run& overtime, Solution& best) {
     std::array<double, window> past{};
     past.fill(-infinity);
     double reached = best.lower_bound;
@@ -151,22 +152,22 @@ class TrwsDriver final : public TrwsState {
       if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
-        const bool hopeful = within_gap(10 * options.gap + 0.01, best.energy, reached);
+        const bool hopeful = proof.within(10 * options.gap + 0.01, best.energy, reached);
         next_decode += std::min(hopeful ? done : 3 * done, std::max(hopeful ? 32 : 48, done / 8));
       }
       const double rounding = in_double_ ? 0 : 1e-6;  // How far the bound of a pass may be from the certificate's.
-      if (done >= next_proof && within_gap(options.gap + rounding, best.energy, reached)) {
+      if (done >= next_proof && proof.within(options.gap + rounding, best.energy, reached)) {
         settle_bound();
-        converged = converged || within_gap(options.gap, best.energy, best.lower_bound);
+        converged = converged || proof.within(options.gap, best.energy, best.lower_bound);
         next_proof = in_double_ ? 0 : done + 1 + done / 4;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
       if (!run.proceed({"trws", fraction, done, best.energy, reached}) || converged || late) break;
     }
-    if (!within_gap(0, best.energy, best.lower_bound)) decode();
+    if (!proof.within(0, best.energy, best.lower_bound)) decode();
     settle_bound();
-    if (within_gap(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
+    if (proof.within(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
   }
 
   MessageGraph<T> graph_;

@@ -10,11 +10,10 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The distribution that a sweep leaves unchanged: exp(-unary_beta x the unaries - beta x the factors' costs).
+/// The distribution that a sweep leaves unchanged: exp(-unaries - beta x the factors' costs).
 struct Target {
   double beta = 1;
   bool capped = false;  ///< Whether each factor's cost stops at its cap.
-  double unary_beta = 1;
 };
 
 /// One value for each chain of a block.

@@ -191,9 +191,7 @@ class VectorChains final : public Chains {
     PerChain<double> totals;
     PerChain<double> drawn;
     for (std::size_t c = 0; c < block_chains; c += lanes<double>) {
-      const auto cost = [&](std::size_t l) {
-        return target.beta * load(&costs_[l][c]) + target.unary_beta * unaries[l];
-      };
+      const auto cost = [&](std::size_t l) { return target.beta * load(&costs_[l][c]) + unaries[l]; };
       Doubles least = broadcast(infinity);
       for (std::size_t l = 0; l < costs_.size(); ++l) least = vmin(least, cost(l));
       Doubles total = {};

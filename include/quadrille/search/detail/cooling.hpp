@@ -10,8 +10,8 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// Random numbers of one distribution, read from a shuffled table of its quantiles. A walk tests a move in a few cycles,
-/// and could not wait for a generator and a logarithm.
+/// Random numbers of one distribution, read from a shuffled table of its quantiles. A walk tests a move in a few
+/// cycles, and could not wait for a generator and a logarithm.
 QUADRILLE_ON_DEMAND
 class Noise {
  public:
@@ -33,7 +33,7 @@ class Noise {
 
 /// A labelling that changes one variable at a time, and keeps what each change would cost.
 template <class W>
-concept Walk = requires(W& walk, double temperature, Random& random) {
+concept RandomWalk = requires(W& walk, double temperature, Random& random) {
   { walk.sweep(temperature, random) } -> std::same_as<double>;  // Visits each variable, and returns its work.
   { walk.energy() } -> std::same_as<double>;
   { walk.labels() } -> std::convertible_to<std::vector<int>>;
@@ -51,10 +51,8 @@ struct Candidate {
   double energy = infinity;
 };
 
-inline double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
-
 /// Descends to a local minimum.
-template <Walk W>
+template <RandomWalk W>
 void quench(W& walk, Random& random) {
   constexpr int most_sweeps = 32;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
@@ -66,7 +64,7 @@ void quench(W& walk, Random& random) {
 
 /// From the barriers around a local minimum: hot enough to move the most firmly held tenth of the variables, and cold
 /// enough to hold all but the loosest tenth.
-template <Walk W>
+template <RandomWalk W>
 [[nodiscard]] Temperatures temperatures_of(W& walk, Random& random) {
   quench(walk, random);
   std::vector<double> least;
@@ -78,14 +76,13 @@ template <Walk W>
   if (least.empty()) return {};
   std::sort(least.begin(), least.end());
   std::sort(typical.begin(), typical.end());
-  static const double H = knob("HOT", 0.22), C = knob("COLD", 0.2);
-  const double hot = H * typical[typical.size() * 9 / 10];
-  return {hot, std::min(hot / 4, C * least[least.size() / 10])};
+  const double hot = 0.2 * typical[typical.size() * 9 / 10];
+  return {hot, std::min(hot / 4, 0.2 * least[least.size() / 10])};
 }
 
 /// Cools geometrically, in `effort` operations or by the end of the run, whichever is sooner. Returns the best labels
 /// on the way. `worker` is the calling thread.
-template <Walk W>
+template <RandomWalk W>
 [[nodiscard]] Candidate cool(W& walk, Temperatures range, double effort, Random& random, Run& run, int worker) {
   constexpr double between_polls = 1 << 17;
   const double seconds = run.seconds_left();

@@ -23,7 +23,7 @@ class Population {
     Walker walker(model_, start);
     range_ = temperatures_of(walker, random_);
     admit({walker.labels(), walker.energy()});
-    shortest_ = knob("SHORT", 40) * (100 + walker.sweep(range_.hot, random_));
+    shortest_ = 40 * (100 + walker.sweep(range_.hot, random_));
   }
 
   [[nodiscard]] const std::vector<Candidate>& members() const { return members_; }
@@ -44,7 +44,8 @@ class Population {
       const double length = std::min(shortest_ * std::pow(growth, chosen), std::max(effort / runs, shortest_ / 8));
       // A length that has only now become affordable does not make up for the past.
       const double latest = *std::max_element(turns_.begin(), turns_.end());
-      turns_[chosen] = std::max(turns_[chosen], latest - runs * length) + runs * length / (chosen == favoured_ ? favour : 1);
+      turns_[chosen] =
+          std::max(turns_[chosen], latest - runs * length) + runs * length / (chosen == favoured_ ? favour : 1);
       spent_ += runs * length;
       const double before = members_.front().energy;
       breed(length, runs, run);
@@ -55,18 +56,23 @@ class Population {
  private:
   using Walker = typename Model::Walker;
 
-  /// Anneals from random labels, and recombines each result with a few members.
+  /// Anneals from random labels, or warms a member again, and recombines each result with a few members.
   void breed(double length, int runs, Run& run) {
-    static const std::size_t most_mates = knob("PARENTS", 6);
-    static const double share = knob("SHARE", 0.25);
+    constexpr std::size_t most_mates = 6;
+    constexpr double share = 0.25;  // Of the work, for the child.
     std::vector<Candidate> children(runs);
     const std::uint64_t seed = random_.bits();
     parallel_for(children.size(), run.threads(), [&](std::size_t k, int worker) {
       Random random(seed, k);
-      std::vector<int> labels(model_.size());
-      for (int v = 0; v < model_.size(); ++v) labels[v] = static_cast<int>(random.below(model_.label_count(v)));
+      const bool afresh = random.below(4) > 0;
+      std::vector<int> labels = members_[random.below(members_.size())].labels;
+      for (int v = 0; v < model_.size() && afresh; ++v)
+        labels[v] = static_cast<int>(random.below(model_.label_count(v)));
+      // The range is only a guess, so runs differ in how hot they start.
+      const double heat = afresh ? std::exp2(2 * random.uniform() - 0.7) : std::exp2(-0.5 - random.uniform());
       Walker walker(model_, labels);
-      Candidate& fresh = children[k] = cool(walker, range_, (1 - share) * length, random, run, worker);
+      Candidate& fresh = children[k] =
+          cool(walker, {heat * range_.hot, range_.cold}, (1 - share) * length, random, run, worker);
       if (run.expired()) return;
       std::vector<const Candidate*> parents;
       for (const Candidate& member : members_) parents.push_back(&member);
@@ -81,8 +87,10 @@ class Population {
 
   /// Members stay in order of energy. Of two with one energy, which are often the same but for ties, the newer stays.
   void admit(Candidate candidate) {
-    static const std::size_t most_members = knob("POP", 12);
-    const auto is_equal = [&](const Candidate& member) { return std::abs(member.energy - candidate.energy) <= 1e-12 * std::abs(member.energy); };
+    constexpr std::size_t most_members = 16;
+    const auto is_equal = [&](const Candidate& member) {
+      return std::abs(member.energy - candidate.energy) <= 1e-12 * std::abs(member.energy);
+    };
     const auto is_worse = [&](const Candidate& member) { return member.energy > candidate.energy; };
     if (const auto twin = std::find_if(members_.begin(), members_.end(), is_equal); twin != members_.end()) {
       twin->labels = std::move(candidate.labels);
@@ -108,12 +116,13 @@ class Annealer {
   Annealer(const TableModel& model, std::uint64_t seed) : model_(model), seed_(seed) {}
 
   /// Beyond the model's own: a copy with finite costs, each pair in both directions, and labellings.
-  [[nodiscard]] static double bytes(double variables, double tables, double entries, int threads) {
-    return table_bytes(tables, entries) + 128 * tables + 32 * entries + (100 + 80.0 * threads) * variables + 4e4;
+  [[nodiscard]] static double bytes(double variables, double table_bytes, int threads) {
+    return 3 * table_bytes + (100 + 80.0 * threads) * variables + 4e4;
   }
 
   /// Spends about `effort`, or ends with the run. Returns labels that are no worse than `best`.
   [[nodiscard]] std::vector<int> improve(std::vector<int> best, double effort, Run& run) {
+    run.begin("annealing");
     if (!spins_ && !tables_) {
       TableModel soft = softened(model_, strictness_);
       if (SpinModel<>::takes(soft)) {

@@ -87,7 +87,8 @@ class SpinModel {
   explicit SpinModel(const TableModel& model)
       : noise_(std::make_shared<Noise<>>(window, [](double p) { return -std::log(p); })), fields_(model.size()) {
     double greatest = std::numeric_limits<double>::min();
-    for (const CostTable& table : model.tables) greatest = std::max(greatest, *std::max_element(table.costs.begin(), table.costs.end()));
+    for (const CostTable& table : model.tables)
+      greatest = std::max(greatest, *std::max_element(table.costs.begin(), table.costs.end()));
     const double unit = std::ldexp(1.0, -std::ilogb(greatest));
     std::vector<Pair> pairs;
     for (const CostTable& table : model.tables) {
@@ -106,7 +107,8 @@ class SpinModel {
 
   /// Genetic renormalisation (Houdayer and Martin, 1999). Neighbours that are alike, or unlike, in all parents form a
   /// block that flips as one spin. The model of the blocks is small, holds every parent, and is annealed in turn.
-  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double effort, Random& random, Run& run, int worker) const {
+  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double effort, Random& random, Run& run,
+                                    int worker) const {
     const std::vector<int>& base = parents.front()->labels;
     std::vector<std::uint32_t> signature(size());
     for (const Candidate* parent : parents) {
@@ -142,7 +144,8 @@ class SpinModel {
     }
     blocks.link(pairs);
     Walker walker(blocks, std::vector<int>(blocks.size(), 1));
-    const Candidate kept = cool(walker, temperatures_of(walker, random), std::min(effort, knob("CAP",1e3) * blocks.size() * blocks.size()), random, run, worker);
+    const double enough = 1e3 * blocks.size() * blocks.size();
+    const Candidate kept = cool(walker, temperatures_of(walker, random), std::min(effort, enough), random, run, worker);
     std::vector<int> labels = base;
     for (int v = 0; v < size(); ++v) labels[v] ^= 1 - kept.labels[block[v]];
     Walker child(*this, labels);

@@ -3,8 +3,8 @@
 
 #include <numeric>
 
-#include "quadrille/potentials/envelope.hpp"
 #include "quadrille/graph/detail/variable_index.hpp"
+#include "quadrille/potentials/envelope.hpp"
 #include "quadrille/search/detail/cooling.hpp"
 #include "quadrille/transform/detail/table_model.hpp"
 
@@ -77,6 +77,7 @@ class WalkedTables {
     [[nodiscard]] double energy() const { return energy_; }
     [[nodiscard]] const std::vector<int>& labels() const { return labels_; }
 
+    /// With many labels the moves that matter take several steps, and cross about twice the median barrier.
     [[nodiscard]] std::vector<std::pair<double, double>> barriers() const {
       std::vector<std::pair<double, double>> barriers;
       std::vector<double> rises;
@@ -88,7 +89,7 @@ class WalkedTables {
           if (rise > 1e-12 * costs[l]) rises.push_back(rise);
         }
         std::sort(rises.begin(), rises.end());
-        if (!rises.empty()) barriers.emplace_back(rises.front(), knob("TYP",2) * rises[(rises.size() - 1) / 2]);
+        if (!rises.empty()) barriers.emplace_back(rises.front(), 2 * rises[(rises.size() - 1) / 2]);
       }
       return barriers;
     }
@@ -131,23 +132,28 @@ class WalkedTables {
   explicit WalkedTables(TableModel model)
       : model_(std::move(model)),
         starts_(label_starts(model_.labels)),
-        noise_(*std::max_element(model_.labels.begin(), model_.labels.end()), [](double p) { return -std::log(-std::log(p)); }) {
+        noise_(*std::max_element(model_.labels.begin(), model_.labels.end()),
+               [](double p) { return -std::log(-std::log(p)); }) {
     std::vector<std::pair<int, Neighbour>> pairs;
     for (const CostTable& table : model_.tables) {
       for (int side = 0; side < 2 && table.scope.size() == 2; ++side) {
         const std::array<int, 2> ends = {table.scope[side], table.scope[1 - side]};
         pairs.push_back({ends[0], {starts_[ends[1]], static_cast<std::size_t>(label_count(ends[1])), rows_.size()}});
-        for (const std::size_t entry : offsets_in(model_.labels, table.scope, ends)) rows_.push_back(table.costs[entry]);
+        for (const std::size_t entry : offsets_in(model_.labels, table.scope, ends))
+          rows_.push_back(table.costs[entry]);
       }
     }
     pairs_ = VariableIndex<Neighbour>(size(), [&](const auto& add) {
       for (const auto& [v, neighbour] : pairs) add(v, neighbour);
     });
-    const auto wide_scope = [&](std::size_t t) { return model_.tables[t].scope.size() > 2 ? Scope(model_.tables[t].scope) : Scope(); };
+    const auto wide_scope = [&](std::size_t t) {
+      return model_.tables[t].scope.size() > 2 ? Scope(model_.tables[t].scope) : Scope();
+    };
     wide_ = VariableIndex<>(size(), model_.tables.size(), wide_scope);
     axes_ = VariableIndex<Axis>(model_.tables.size(), [&](const auto& add) {
       for (int t = 0; t < std::ssize(model_.tables); ++t) {
-        for (const int v : wide_scope(t)) add(t, Axis{v, label_count(v), static_cast<std::ptrdiff_t>(stride_of(model_.labels, wide_scope(t), v))});
+        for (const int v : wide_scope(t))
+          add(t, Axis{v, label_count(v), static_cast<std::ptrdiff_t>(stride_of(model_.labels, wide_scope(t), v))});
       }
     });
   }
@@ -155,7 +161,8 @@ class WalkedTables {
   [[nodiscard]] int size() const { return model_.size(); }
   [[nodiscard]] int label_count(int variable) const { return model_.labels[variable]; }
 
-  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double /*effort*/, Random& random, Run& /*run*/, int /*worker*/) const {
+  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double /*effort*/, Random& random,
+                                    Run& /*run*/, int /*worker*/) const {
     std::vector<int> labels = parents.front()->labels;
     for (const Candidate* parent : parents.subspan(1)) take_better_parts(model_, parent->labels, labels);
     Walker child(*this, std::move(labels));

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "quadrille/elimination/detail/sparse_pass.hpp"
 #include "quadrille/solve/detail/minimum/table_search.hpp"
 #include "quadrille/solve/minimize.hpp"
 
@@ -44,7 +45,7 @@ class Minimizer : public Descent<T> {
   Minimizer(const FactorGraph<T>& graph, Solution& best, MinimizeContext& context)
       : Descent<T>(graph, best, context),
         as_tables_(size_as_tables(graph, context.run.memory_left())),
-        last_effort_(context.run.seconds_left() < infinity ? 0x1p60 : 0x1p33) {
+        last_effort_(context.run.seconds_left() < infinity ? 0x1p60 : 0x1p32) {
     this->thorough_ = context.run.seconds_left() < infinity && !as_tables_.searchable();
   }
 
@@ -53,6 +54,11 @@ class Minimizer : public Descent<T> {
     static constexpr auto plan = std::to_array<Stage<Self>>({
         // Methods that are exact where they apply.
         {"bp", &Self::has_no_cycles, &Self::forest_cost, &Self::solve_forest},
+        {"sparse", &Self::is_sparse, &Self::no_cost, &Self::eliminate_rows},
+        // A cheap answer, before anything costly.
+        {"annealing", &Self::wants_quick_annealing, &Self::annealing_cost, &Self::anneal_briefly},
+        {"local-search", &Self::wants_greedy_descent, &Self::local_search_cost, &Self::descend_greedily},
+        // More methods that may be exact.
         {"qpbo", &Self::is_cuttable, &Self::cut_cost, &Self::cut},
         {"simplify", &Self::is_small, &Self::table_cost, &Self::eliminate_if_narrow},
         // On a smooth graph TRW-S is often done sooner than the width is known.
@@ -75,6 +81,38 @@ class Minimizer : public Descent<T> {
   using Descent<T>::graph_, Descent<T>::best_, Descent<T>::context_, Descent<T>::run_;
 
   static constexpr double first_effort = 0x1p25;
+
+  [[nodiscard]] bool is_sparse() { return has_sparse_tables(graph_); }
+  [[nodiscard]] bool is_timed() const { return run_.seconds_left() < infinity; }
+  /// With no time limit, or an ample one, the later stages will come to their end.
+  [[nodiscard]] bool is_hurried() const { return run_.seconds_left() < 30 * as_tables_.seconds() + 0.02; }
+  [[nodiscard]] bool wants_quick_annealing() {
+    return is_hurried() && as_tables_.searchable() && as_tables_.only_tables;
+  }
+  [[nodiscard]] bool wants_greedy_descent() { return is_timed() && is_hurried() && !annealed_; }
+
+  [[nodiscard]] Estimate no_cost() { return {}; }
+  [[nodiscard]] Estimate annealing_cost() {
+    return {as_tables_.seconds() / 20, anneal_bytes(graph_, run_.threads().count)};
+  }
+
+  void eliminate_rows() {
+    SparsePass pass(graph_, Query::minimum, run_);
+    Solution found;
+    note_method(found, "sparse");
+    if (pass.cost() < infinity) offer(graph_, first_labels(pass.labels().data(), graph_.variable_count()), run_, found);
+    found.lower_bound = found.energy;
+    this->merge(std::move(found));
+  }
+
+  /// It has most of the time if the search cannot start.
+  void anneal_briefly() {
+    const double share = table_cost().seconds > run_.seconds_left() / 2 ? 0.7 : 0.2;
+    const int rounds = share > 0.5 ? 64 : 2 + std::ilogb(1 + as_tables_.seconds() / 1e-3);
+    const AnnealOptions options{.initial_labels = best_.labels, .max_iterations = rounds, .seed = context_.seed};
+    this->merge(this->solve_in_share(share, options, run_anneal<T>));
+    annealed_ = true;
+  }
 
   [[nodiscard]] bool is_small() {
     return as_tables_.seconds() < 0.02 || (as_tables_.searchable() && as_tables_.only_tables);
@@ -127,14 +165,17 @@ class Minimizer : public Descent<T> {
   void search() {
     if (!tables_) eliminate(first_effort);
     if (as_tables_.searchable()) tables_->descend();
-    for (double effort = first_effort; effort <= last_effort_ && !this->done() && is_worth_a_search(); effort *= 4) {
+    for (double effort = first_effort; effort <= last_effort_ && !this->done() && is_worth_a_search(); effort *= 2) {
       run_.check();
-      tables_->search(effort);
+      const double horizon =
+          std::min(2 * last_effort_ - effort, cost_model::operations_per_second * run_.seconds_left());
+      tables_->search(std::min(effort, std::max(first_effort, horizon)), horizon);
     }
   }
 
   TableSize as_tables_;
   double last_effort_;
+  bool annealed_ = false;
   std::optional<TableSearch<>> tables_;
   std::optional<Run::Reservation> table_memory_;
 };
@@ -159,14 +200,15 @@ Solution run_minimize(const FactorGraph<T>& graph, const MinimizeOptions& option
   best.labels = starting_labels(graph, options.initial_labels);
   best.energy = energy_of(graph, best.labels, run);
 
-  MinimizeContext context{run, best, options.gap, options.seed};
+  const Proof proof(graph);
+  MinimizeContext context{run, best, proof, options.gap, options.seed};
   Minimizer<T>(graph, best, context).solve();
   for (const Skipped& skipped : best.skipped) context.cut_short = context.cut_short || skipped.reason == "time";
   settle_skipped(best);
   best.stop = context.cut_short ? Stop::time : Stop::iterations;
   run.finish(best);
-  if (within_gap(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
-  judge(best);
+  if (context.is_good_enough(best)) best.stop = Stop::converged;
+  proof.judge(best);
   return best;
 }
 

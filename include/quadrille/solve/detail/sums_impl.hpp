@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "quadrille/core/detail/sort.hpp"
+#include "quadrille/elimination/detail/sparse_pass.hpp"
 #include "quadrille/solve/detail/component_sum.hpp"
 #include "quadrille/solve/sums.hpp"
 
@@ -68,7 +69,8 @@ class GraphSum {
       : graph_(graph), query_(query), options_(options), run_(run) {}
 
   [[nodiscard]] Partition solve() && {
-    static constexpr std::array<Stage<GraphSum>, 2> plan = {{
+    static constexpr std::array<Stage<GraphSum>, 3> plan = {{
+        {"sparse", &GraphSum::is_sparse, &GraphSum::no_cost, &GraphSum::sum_rows},
         {"exact", &GraphSum::always, &GraphSum::tables_cost, &GraphSum::sum_tables},
         {"bp", &GraphSum::suits_bp, &GraphSum::no_cost, &GraphSum::sum_by_bp},
     }};
@@ -87,6 +89,16 @@ class GraphSum {
  private:
   bool always() { return true; }
   Estimate no_cost() { return {}; }
+
+  bool is_sparse() { return has_sparse_tables(graph_); }
+
+  void sum_rows() {
+    const SparsePass pass(graph_, query_, run_);
+    if (query_ == Query::marginals && pass.cost() < infinity) result_.marginals = pass.marginals();
+    set_exact(result_, -pass.cost());
+    note_method(result_, "sparse");
+    done_ = true;
+  }
 
   // Where only preparing the tables would use up half of the time, BP answers sooner.
   Estimate tables_cost() {

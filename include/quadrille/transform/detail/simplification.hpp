@@ -40,6 +40,15 @@ class Simplification {
 
   /// Extends a labelling of `model()`. It stays finite if it was; under `Query::minimum` it keeps its energy.
   [[nodiscard]] std::vector<int> labels(std::span<const int> reduced) const {
+    return labels(reduced, [](std::span<const double> costs) {
+      return static_cast<int>(std::min_element(costs.begin(), costs.end()) - costs.begin());
+    });
+  }
+
+  /// The same, with `choose(costs)` for each removed variable in turn. Under `Query::minimum` a label adds to the
+  /// energy what it costs above the least, and every finite labelling of the original can be had in one way.
+  [[nodiscard]] std::vector<int> labels(std::span<const int> reduced,
+                                        FunctionRef<int(std::span<const double>)> choose) const {
     std::vector<int> labelling(original_size_);
     std::vector<int> counts(original_size_);
     for (int k = 0; k < model_.size(); ++k) {
@@ -50,8 +59,7 @@ class Simplification {
       const SimplificationStep& step = trail_[k];
       int& label = labelling[step.variable];
       if (step.kept.empty()) {
-        const auto costs = row(step, offset_of(counts, step.neighbours, labelling));
-        label = static_cast<int>(std::min_element(costs.begin(), costs.end()) - costs.begin());
+        label = choose(row(step, offset_of(counts, step.neighbours, labelling)));
       } else {
         label = step.kept[label];
       }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "quadrille/graph/detail/proof.hpp"
 #include "quadrille/solve/detail/plan.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -10,9 +11,14 @@ namespace quadrille::detail::QUADRILLE_ISA {
 struct MinimizeContext {
   Run& run;
   Report& report;  ///< Lists the methods that ran, and those that were left out.
+  const Proof& proof;
   double gap = 0;
   std::uint64_t seed = 0;
   bool cut_short = false;  ///< Whether some solver ran out of its share of the time.
+
+  [[nodiscard]] bool is_good_enough(const Solution& best) const {
+    return proof.within(gap, best.energy, best.lower_bound);
+  }
 
   /// Takes the better labels and the better bound of two answers for one graph. Returns whether the energy fell.
   bool merge(Solution found, Solution& best) {

@@ -53,7 +53,7 @@ class Descent {
     run_plan(plan, *this, run_, context_.report);
   }
 
-  [[nodiscard]] bool done() const { return within_gap(context_.gap, best_.energy, best_.lower_bound); }
+  [[nodiscard]] bool done() const { return context_.is_good_enough(best_); }
 
   /// See `Trws::label_bounds`. Empty if TRW-S did not come to its end, or they do not fit the budget.
   [[nodiscard]] std::vector<double> label_bounds() const {
@@ -114,6 +114,7 @@ class Descent {
     merge(solve_in_share(0.3, ExpansionOptions{.initial_labels = best_.labels, .max_iterations = 4}, run_expansion<T>));
   }
   void search_briefly() { search_locally(0.3, {.region_labellings = 256, .max_iterations = 4}); }
+  void descend_greedily() { search_locally(0.1, {.region_labellings = 1, .max_iterations = 4}); }
   void search_fully() { search_locally(0.9, {}); }
 
  protected:
@@ -123,6 +124,16 @@ class Descent {
     trws_memory_.reset();
     trws_.reset();
   }
+
+  /// Runs a solver with a share of the time that is left.
+  template <class Options, class Solver>
+  [[nodiscard]] Solution solve_in_share(double share, const Options& options, const Solver& solver) {
+    Run part(run_, share * run_.seconds_left());
+    const Run::Reservation initial_labels(part, labelling_bytes());
+    return solver(graph_, options, part);
+  }
+
+  bool merge(Solution found) { return context_.merge(std::move(found), best_); }
 
   const FactorGraph<T>& graph_;
   Solution& best_;
@@ -139,16 +150,6 @@ class Descent {
   [[nodiscard]] double qpbf_bytes() const { return 24 * size_.variables + 96 * size_.uses; }
   [[nodiscard]] double index_seconds() const { return cost_model::indexed_variable * (size_.variables + size_.uses); }
   [[nodiscard]] bool moves_help() const { return graph_.max_label_count() > 2 || best_.energy == infinity; }
-
-  /// Runs a solver with a share of the time that is left.
-  template <class Options, class Solver>
-  [[nodiscard]] Solution solve_in_share(double share, const Options& options, const Solver& solver) {
-    Run part(run_, share * run_.seconds_left());
-    const Run::Reservation initial_labels(part, labelling_bytes());
-    return solver(graph_, options, part);
-  }
-
-  bool merge(Solution found) { return context_.merge(std::move(found), best_); }
 
   /// Merges another method's answer, and fuses its labels with the best. Returns whether the energy fell.
   bool take(Solution found) {

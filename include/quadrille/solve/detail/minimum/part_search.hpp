@@ -1,6 +1,7 @@
-// The search for the optimum of one connected model of tables, in rounds of growing effort.
+// The search for the optimum of one connected model of tables, in rounds of growing effort. Each round shares its
+// effort among the methods by what they have gained of late.
 //
-// Effort is counted in table entries, of about a nanosecond each, and never timed: results repeat.
+// Effort is counted in the operations of the cost model. Short of a time limit it is never timed, so results repeat.
 #pragma once
 
 #include <algorithm>
@@ -8,37 +9,23 @@
 #include <optional>
 #include <vector>
 
-#include "quadrille/elimination/detail/exact_plan.hpp"
-#include "quadrille/solve/detail/minimum/annealing.hpp"
-#include "quadrille/solve/detail/minimum/branch_and_bound.hpp"
-#include "quadrille/solve/detail/minimum/clause_search.hpp"
+#include "quadrille/search/detail/arc_search.hpp"
+#include "quadrille/search/detail/branch_and_bound.hpp"
+#include "quadrille/search/detail/clause_search.hpp"
+#include "quadrille/search/detail/cycle_bound.hpp"
+#include "quadrille/search/detail/population.hpp"
 #include "quadrille/solve/detail/minimum/context.hpp"
-#include "quadrille/transform/detail/simplification.hpp"
+#include "quadrille/solve/detail/minimum/regions.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The model on the `region` alone, with all other variables held at their labels. `touching` lists its tables.
-QUADRILLE_ON_DEMAND
-TableModel model_of_region(const TableModel& model, std::span<const int> region, std::span<const int> touching,
-                           std::vector<int> labelling) {
-  TableModel slice;
-  std::vector<int> number(model.size(), -1);
-  for (const int variable : region) {
-    number[variable] = slice.size();
-    slice.labels.push_back(model.labels[variable]);
-    labelling[variable] = 0;
-  }
-  for (const int index : touching) {
-    const CostTable& table = model.tables[index];
-    CostTable& part = slice.tables.emplace_back();
-    std::copy_if(table.scope.begin(), table.scope.end(), std::back_inserter(part.scope),
-                 [&](int v) { return number[v] >= 0; });
-    part.costs = gather(std::span(table.costs).subspan(offset_of(model.labels, table.scope, labelling)),
-                        offsets_in(model.labels, table.scope, part.scope));
-    for (int& variable : part.scope) variable = number[variable];
-  }
-  return slice;
-}
+/// A method's part of the effort of a round. It is whole while the method pays, and shrinks to `least` while it does
+/// not.
+struct Share {
+  double now, least;
+
+  void record(bool paid) { now = paid ? std::min(1.0, 2 * now) : std::max(least, now / 4); }
+};
 
 /// Members that do work throw `Stopped` when the run ends, and keep what they had found.
 QUADRILLE_ON_DEMAND
@@ -52,6 +39,7 @@ class PartSearch {
     labels_.assign(model_.size(), 0);
     energy_ = energy_of(model_, labels_);
     for (const CostTable& table : model_.tables) bound_ += merge_all<MinSum>(table.costs);
+    floor_ = bound_;
   }
 
   [[nodiscard]] std::span<const int> variables() const { return variables_; }
@@ -68,14 +56,14 @@ class PartSearch {
     labels_ = std::move(labels);
   }
 
-  /// Looks for an order, and eliminates exactly if that takes no more than `effort`.
-  void try_exact(double effort) {
+  /// Looks for an order below `hopeless` operations, and eliminates exactly if that takes no more than `effort`.
+  void try_exact(double effort, double hopeless) {
     if (solved()) return;
     const Structure structure = structure_of(model_);
-    if (!order_ || (order_->operations > effort && order_->operations < effort * within_reach)) {
-      // Mini-buckets need some order however costly, but only of a model that is small enough to search.
-      const double hopeless = model_.size() > most_searched ? effort * 64 : infinity;
-      auto order = find_order(structure, {.seed = random_.bits()}, context_->run, {effort / 8, hopeless});
+    if (!order_ || order_->operations > effort) {
+      auto order =
+          find_order(structure, {.seed = random_.bits()}, context_->run, {ordering_.now * effort / 8, hopeless});
+      ordering_.record(order && (!order_ || 2 * order->operations < order_->operations));
       if (order && (!order_ || order->operations < order_->operations)) order_ = std::move(order);
     }
     if (!order_ || order_->operations > effort) return;
@@ -87,18 +75,42 @@ class PartSearch {
     bound_ = energy_;
   }
 
-  /// One round of every method. Labellings of `cutoff` or more are of no interest.
-  void advance(double effort, double cutoff) {
+  /// One round. `horizon` is all the effort that may still come. Labellings of `cutoff` or more are of no interest.
+  void advance(double effort, double horizon, double cutoff) {
+    cutoff_ = cutoff;
     if (energy_ == infinity) satisfy(effort / 2);
-    try_exact(effort);
-    if (!solved() && energy_ < infinity) anneal(effort / 6);
-    if (!solved() && energy_ < infinity) improve(effort / 8);
-    if (!solved() && order_) branch(effort, cutoff);
+    if (is_open() && energy_ < infinity) anneal(effort);
+    if (is_open()) search_arcs(effort, horizon);
+    // Mini-buckets need some order however costly, but only of a model that is small and narrow enough to search.
+    if (is_open() && (order_ || !std::exchange(ordered_, true))) {
+      try_exact(std::min(2 * effort, horizon), model_.size() > most_searched ? 64 * horizon : widest_searched);
+    }
+    if (is_open() && energy_ < infinity) improve_regions(effort);
+    if (is_open() && energy_ < infinity) tighten(effort);
+    if (is_open() && order_) search_buckets(effort, horizon);
   }
 
  private:
   static constexpr int most_searched = 1 << 14;
-  static constexpr double within_reach = 0x1p30;  // Past this many times the effort, a better order is of no help.
+  static constexpr double widest_searched = 1e50;
+
+  /// The energy that a labelling must be below to matter.
+  [[nodiscard]] double wanted() const { return std::min(energy_, rounded_up(cutoff_)); }
+  [[nodiscard]] bool is_open() const { return !solved() && bound_ < wanted(); }
+  [[nodiscard]] bool is_whole(double energy) const { return std::isfinite(energy) && context_->proof.is_whole(energy); }
+
+  [[nodiscard]] double rounded_up(double bound) const {
+    return is_whole(bound) ? std::ceil(bound - context_->proof.margin(bound)) : bound;
+  }
+
+  /// A little below `wanted`. That spares a search all ties, which rounding would make look better.
+  [[nodiscard]] double limit() const {
+    const double energy = wanted();
+    if (is_whole(energy)) return energy - 1 + context_->proof.margin(energy);
+    return energy < infinity ? energy - 1e-12 * (energy - floor_) - 4e-16 * std::abs(energy) : infinity;
+  }
+
+  void raise(double bound) { bound_ = std::max(bound_, bound >= limit() ? wanted() : rounded_up(bound)); }
 
   void satisfy(double effort) {
     if (solved()) return;
@@ -109,91 +121,94 @@ class PartSearch {
     if (outcome == ClauseSearch<>::Outcome::found) offer(clauses_->labels());
   }
 
-  void branch(double effort, double cutoff) {
+  void anneal(double effort) {
+    Run& run = context_->run;
+    if (!annealer_ && !reserve(Annealer<>::bytes(model_.size(), model_bytes(), run.threads().count))) return;
+    note_method(context_->report, "annealing");
+    if (!annealer_) annealer_ = std::make_unique<Annealer<>>(model_, random_.bits());
+    const double before = energy_;
+    offer(annealer_->improve(labels_,
+                             annealing_.now * effort * (run.seconds_left() < infinity ? run.threads().count : 1), run));
+    annealing_.record(energy_ < before);
+    // Once it has shown that it suits the model, it is the best use of effort that nothing else can use.
+    if (energy_ < before) annealing_.least = 0.5;
+  }
+
+  void improve_regions(double effort) {
+    note_method(context_->report, "regions");
+    const double before = energy_;
+    regions_.improve(model_, labels_, region_search_.now * effort, random_, context_->run,
+                     [&](std::vector<int> labels) { offer(std::move(labels)); });
+    region_search_.record(energy_ < before);
+    if (energy_ < before) annealing_.least = 1.0 / 8;
+  }
+
+  void tighten(double effort) {
+    constexpr double most_bytes = 1 << 27;
+    if (!cycles_) cycle_bytes_ = std::min(most_bytes, 40 * model_bytes());
+    if (!cycles_ && !(CycleBound<>::takes(model_) && 3 * model_bytes() < cycle_bytes_ && reserve(cycle_bytes_))) return;
+    note_method(context_->report, "cycles");
+    context_->run.begin("cycles");
+    if (!cycles_) cycles_ = std::make_unique<CycleBound<>>(model_, energy_ - floor_);
+    const double gap = energy_ - cycles_->bound();
+    cycles_->tighten(tightening_.now * effort, cycle_bytes_, context_->run);
+    raise(cycles_->bound());
+    // A bound that stays far off is of little use, and one that is near needs no more.
+    const double left = energy_ - cycles_->bound();
+    tightening_.record(left < 0.7 * gap && left > 2e-3 * (energy_ - floor_));
+  }
+
+  void search_arcs(double effort, double horizon) {
+    constexpr double most_bytes = 1 << 28;
+    if (!arcs_ && (ArcSearch<>::bytes(model_) > most_bytes || !reserve(ArcSearch<>::bytes(model_)))) return;
+    note_method(context_->report, "arcs");
+    context_->run.begin("arcs");
+    if (!arcs_) arcs_ = std::make_unique<ArcSearch<>>(model_);
+    double left = arc_search_.now * effort;
+    arc_effort_ += left;
+    while (std::optional<std::vector<int>> labels = arcs_->next(limit(), left, context_->run))
+      offer(std::move(*labels));
+    raise(arcs_->bound());
+    arc_search_.record(arc_effort_ < 4 * horizon * arcs_->share_done());
+  }
+
+  /// It starts afresh each time, so it waits until its share is twice what it last had.
+  void search_buckets(double whole_effort, double horizon) {
+    const double effort = bucket_search_.now * whole_effort;
+    if (effort < 2 * bucket_effort_ || (effort > horizon && bucket_effort_ > 0)) return;
+    bucket_effort_ = effort;
     const TableModel model = renumbered(model_, order_->variables);
-    double terms = 0;
-    double operations = 0;
-    for (double more = 4; more <= order_->largest_table; more *= 2) {
-      const MiniBucketCost cost(model, more);
-      if (terms > 0 && (8 * cost.operations() > effort || 2 * cost.bytes(true) > context_->run.memory_left())) break;
-      terms = more;
-      operations = cost.operations();
-    }
+    const auto [terms, cost] = affordable_terms(model, order_->largest_table / 2, effort, context_->run);
     note_method(context_->report, "minibucket");
-    WorkMeter meter(context_->run, "minibucket", 2 * operations);
-    const MiniBucketPass pass(model, std::max(terms, 1.0), Relaxation::minimum, meter);
-    bound_ = std::max(bound_, pass.bound());
+    WorkMeter meter(context_->run, "minibucket", 2 * cost.operations());
+    const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
+    raise(pass.bound());
     if (bound_ == infinity) return;
     offer(by_variable(pass.greedy_labels(), order_->variables));
+    if (!is_open()) return;
 
-    // The slack spares the search all ties, which rounding would make look better.
-    const double wanted = std::min(cutoff, energy_);
-    const double limit = wanted < infinity ? wanted - 1e-12 * std::max(1.0, std::abs(wanted)) : infinity;
-    BranchAndBound<>::Outcome outcome{bound_};
-    if (bound_ < limit) {
-      note_method(context_->report, "search");
-      outcome = BranchAndBound(model, pass, context_->run.memory_left() / 4).search(limit, effort / 2, context_->run);
-    }
+    note_method(context_->report, "search");
+    BranchAndBound<>::Outcome outcome =
+        BranchAndBound(model, pass, context_->run.memory_left() / 4).search(limit(), effort / 2, context_->run);
     const bool optimal = !outcome.labels.empty();
     if (optimal) offer(by_variable(std::move(outcome.labels), order_->variables));
-    bound_ = std::max(bound_, outcome.bound >= limit ? wanted : outcome.bound);
-    if (optimal && meets_bound(energy_, bound_)) bound_ = energy_;
+    raise(optimal ? energy_ : outcome.bound);
+    // It pays if gains like this one, for each doubling of the effort, would about close the gap in time.
+    const double gain = outcome.bound - std::exchange(bucket_bound_, outcome.bound);
+    bucket_search_.record(2 * gain * (1 + std::log2(1 + horizon / effort)) > wanted() - outcome.bound);
   }
 
-  void anneal(double effort) {
-    note_method(context_->report, "annealing");
-    const Annealing annealing(model_, context_->run);
-    for (const double heat : {0.5, 0.2}) offer(annealing.cool(labels_, heat, effort / 2, Random(random_.bits())));
+  [[nodiscard]] double model_bytes() const {
+    double entries = 0;
+    for (const CostTable& table : model_.tables) entries += static_cast<double>(table.costs.size());
+    return table_bytes(static_cast<double>(model_.tables.size()), entries);
   }
 
-  /// Solves random connected regions exactly, as large as a small elimination allows.
-  void improve(double effort) {
-    note_method(context_->report, "regions");
-    const VariableIndex<> uses(model_.size(), model_.tables.size(),
-                               [&](std::size_t t) { return Scope(model_.tables[t].scope); });
-    while (effort > 0) {
-      const auto [region, touching] = grow_region(uses);
-      const Simplification slice(model_of_region(model_, region, touching, labels_), Query::minimum, true,
-                                 &context_->run);
-      const Structure structure = structure_of(slice.model());
-      const double affordable = 2 * cost_model::region_table * static_cast<double>(touching.size());
-      const auto order = find_order(structure, {.heuristic = OrderHeuristic::min_fill, .restarts = 0}, context_->run,
-                                    {.hopeless = affordable});
-      effort -= affordable / 2 + (order ? order->operations : 0) + 10.0 * static_cast<double>(model_.tables.size());
-      region_size_ = std::clamp<double>(region_size_ * (order ? 1.1 : 0.8), 1, model_.size());
-      if (!order || slice.infeasible()) continue;
-      const ExactPlan plan = plan_exact(structure, *order, Query::minimum, infinity, 0);
-      if (plan.bytes > context_->run.memory_left()) continue;
-      const std::vector<int> found =
-          slice.labels(solve_exact(slice.model(), plan, Query::minimum, context_->run).labels);
-      std::vector<int> labels = labels_;
-      for (std::size_t k = 0; k < region.size(); ++k) labels[region[k]] = found[k];
-      offer(std::move(labels));
-    }
-  }
-
-  /// The variables of a region, and the tables on any of them.
-  [[nodiscard]] std::pair<std::vector<int>, std::vector<int>> grow_region(const VariableIndex<>& uses) {
-    std::vector<int> region;
-    std::vector<int> touching;
-    std::vector<bool> met(model_.size());
-    std::vector<bool> touched(model_.tables.size());
-    std::vector<int> frontier = {static_cast<int>(random_.below(met.size()))};
-    met[frontier[0]] = true;
-    while (!frontier.empty() && static_cast<double>(region.size()) < region_size_) {
-      std::swap(frontier[random_.below(frontier.size())], frontier.back());
-      region.push_back(frontier.back());
-      frontier.pop_back();
-      for (const auto [t, position] : uses[region.back()]) {
-        if (!touched[t]) touching.push_back(static_cast<int>(t));
-        touched[t] = true;
-        for (const int other : model_.tables[t].scope) {
-          if (!met[other]) frontier.push_back(other);
-          met[other] = true;
-        }
-      }
-    }
-    return {std::move(region), std::move(touching)};
+  /// Takes memory for a method that keeps its state, if half of what is left holds it.
+  [[nodiscard]] bool reserve(double bytes) {
+    if (2 * bytes > context_->run.memory_left()) return false;
+    reserved_.push_back(std::make_unique<Run::Reservation>(context_->run, bytes));
+    return true;
   }
 
   std::vector<int> variables_;
@@ -202,10 +217,19 @@ class PartSearch {
   Random random_;
   std::vector<int> labels_;
   double energy_ = infinity;
-  double bound_ = 0;
-  double region_size_ = 40;
-  std::optional<EliminationOrder> order_;
+  double bound_ = 0, floor_ = 0, cutoff_ = infinity;
+  std::vector<std::unique_ptr<Run::Reservation>> reserved_;
+
+  Share annealing_{0.5, 1.0 / 8}, region_search_{1.0 / 8, 1.0 / 32}, ordering_{1, 1.0 / 8};
+  Share tightening_{1.0 / 8, 1.0 / 64}, arc_search_{1.0 / 8, 1.0 / 64}, bucket_search_{0.5, 1.0 / 32};
   std::unique_ptr<ClauseSearch<>> clauses_;
+  std::unique_ptr<Annealer<>> annealer_;
+  Regions<> regions_;
+  std::unique_ptr<CycleBound<>> cycles_;
+  std::unique_ptr<ArcSearch<>> arcs_;
+  std::optional<EliminationOrder> order_;
+  bool ordered_ = false;
+  double cycle_bytes_ = 0, arc_effort_ = 0, bucket_effort_ = 0, bucket_bound_ = -infinity;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

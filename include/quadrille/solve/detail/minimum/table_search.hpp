@@ -25,16 +25,18 @@ class TableSearch {
   }
 
   void eliminate_narrow_parts(double effort) {
-    for_open_parts([&](PartSearch<>& part) { part.try_exact(effort); });
+    for_open_parts([&](PartSearch<>& part) { part.try_exact(effort, 64 * effort); });
   }
 
   /// Runs the linear-time methods. Their bounds rule out labels, and what is left may simplify further.
   void descend() {
-    for (bool shrunk = true; shrunk && !done();) {
+    Run share(context_.run, 0.3 * context_.run.seconds_left());
+    MinimizeContext within_share{share, context_.report, context_.proof, context_.gap, context_.seed};
+    for (bool shrunk = true; shrunk && !done() && !share.expired();) {
       TableModel model = unsolved_model();
       const FactorGraph<T> graph = graph_of(model, &context_.run);
       Solution found;
-      Descent descent(graph, found, context_);
+      Descent descent(graph, found, within_share);
       descent.descend();
       best_.lower_bound = std::max(best_.lower_bound, found.lower_bound);
       for (PartSearch<>& part : parts_) {
@@ -49,12 +51,17 @@ class TableSearch {
     }
   }
 
-  void search(double effort) {
-    for_open_parts([&](PartSearch<>& part) { part.advance(effort, best_.energy - (parts_bound_ - part.bound())); });
+  /// One round. `horizon` is all the effort that may still come.
+  void search(double effort, double horizon) {
+    const auto is_open = [](const PartSearch<>& part) { return !part.solved(); };
+    const double open = std::max(1.0, 1.0 * std::count_if(parts_.begin(), parts_.end(), is_open));
+    for_open_parts([&](PartSearch<>& part) {
+      part.advance(effort, horizon / open, best_.energy - (parts_bound_ - part.bound()));
+    });
   }
 
  private:
-  [[nodiscard]] bool done() const { return within_gap(context_.gap, best_.energy, best_.lower_bound); }
+  [[nodiscard]] bool done() const { return context_.is_good_enough(best_); }
 
   void simplify(TableModel model) {
     Simplification<> step(std::move(model), Query::minimum, true, &context_.run);

@@ -1,8 +1,7 @@
 // AND/OR branch and bound with a mini-bucket heuristic and caching (Marinescu and Dechter, 2009).
 //
-// After a mini-bucket pass, a labelling's energy is the pass's bound plus, for each variable, an excess of at least 0:
-// what its bucket received, less what it sent. That depends only on the variable and its separator. So the least excess
-// of a subtree of the bucket tree is a function of its separator, independent of its siblings, and can be remembered.
+// The least excess of a subtree of the bucket tree is a function of its separator, independent of its siblings, and can
+// be remembered.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +10,8 @@
 #include <vector>
 
 #include "quadrille/core/detail/random.hpp"
-#include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
 #include "quadrille/elimination/detail/search/residuals.hpp"
+#include "quadrille/search/detail/bucket_excess.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -40,9 +39,7 @@ class BranchAndBound {
       // Where the separator is all that the parent knows, a labelling of it never comes twice.
       node.cached = tree.parent[v] >= 0 && node.separator.size() <= tree.separator[tree.parent[v]].size();
       for (int label = 0; label <= model.labels[v]; ++label) node.keys.push_back({random.bits(), random.bits()});
-      node.choices.resize(model.labels[v]);
-      for (const auto& table : pass.received(v)) add_term(model, v, *table, 1);
-      for (const auto& table : pass.sent(v)) add_term(model, v, *table, -1);
+      node.excess = BucketExcess(model, pass, v);
       const auto is_whole = [&](const auto& message) { return message->scope.size() == node.separator.size(); };
       const bool exact = pass.sent(v).size() <= 1 && std::all_of(pass.sent(v).begin(), pass.sent(v).end(), is_whole);
       if (!exact || !node.children.empty()) parent.children.push_back(v);
@@ -82,21 +79,11 @@ class BranchAndBound {
  private:
   struct OutOfEffort : std::exception {};
 
-  /// One table of a bucket. Its strides are those of `strides` from the last term's `end` on.
-  struct Term {
-    const double* costs;
-    std::size_t own_stride, end;
-    double sign;
-  };
-
   struct Node {
-    std::vector<Term> terms;
-    std::vector<std::pair<int, std::size_t>> strides;
-    double offset = 0;
+    BucketExcess<> excess;
     std::vector<int> separator;
     std::vector<int> children;      // Those that are `searched`.
     std::vector<Fingerprint> keys;  // One for each label, and last the variable's own.
-    std::vector<std::pair<double, int>> choices;
     int height = 0;
     bool cached = false;
     bool searched = false;  // Whether any bucket of its subtree was relaxed.
@@ -113,31 +100,13 @@ class BranchAndBound {
     Value value;
   };
 
-  void add_term(const TableModel& model, int variable, const DenseTable& table, double sign) {
-    Node& node = nodes_[variable];
-    for (const int other : table.scope) {
-      if (other != variable) node.strides.emplace_back(other, stride_of(model.labels, table.scope, other));
-    }
-    node.offset += sign * table.offset;
-    node.terms.push_back(
-        {table.entries.data(), stride_of(model.labels, table.scope, variable), node.strides.size(), sign});
-  }
-
   /// The labels of a variable, by their excess.
-  void rank_choices(Node& node) {
-    for (int label = 0; label < std::ssize(node.choices); ++label) node.choices[label] = {node.offset, label};
-    std::size_t k = 0;
-    for (const Term& term : node.terms) {
-      const double* costs = term.costs;
-      for (; k < term.end; ++k) costs += labelling_[node.strides[k].first] * node.strides[k].second;
-      for (auto& [excess, label] : node.choices) excess += term.sign * costs[label * term.own_stride];
-    }
-    for (auto& choice : node.choices) choice.first = choice.first < infinity ? std::max(0.0, choice.first) : infinity;
-    std::sort(node.choices.begin(), node.choices.end());
-    const auto work = static_cast<double>(60 + 2 * k + node.terms.size() * (8 + node.choices.size()));
+  std::span<const std::pair<double, int>> rank_choices(Node& node) {
+    const double work = node.excess.work();
     meter_->advance(work);
     effort_ -= work;
     if (effort_ < 0) throw OutOfEffort();
+    return node.excess.rank(labelling_);
   }
 
   [[nodiscard]] Fingerprint key_of(const Node& node) const {
@@ -176,9 +145,8 @@ class BranchAndBound {
       const Entry& known = entry_of(key);
       if (known.key == key && (known.value.label >= 0 || known.value.excess >= limit)) return known.value;
     }
-    rank_choices(node);
     Value best{infinity, -1};
-    for (const auto& [own, label] : node.choices) {
+    for (const auto& [own, label] : rank_choices(node)) {
       if (own >= limit) {
         if (best.label < 0) best.excess = std::min(best.excess, own);
         break;
@@ -202,10 +170,7 @@ class BranchAndBound {
     for (auto v = static_cast<int>(labelling_.size()); v-- > 0;) {
       Node& node = nodes_[v];
       Value value = node.searched ? solve(v, limits[v]) : Value{};
-      if (value.label < 0) {
-        rank_choices(node);
-        value.label = node.choices.front().second;
-      }
+      if (value.label < 0) value.label = rank_choices(node).front().second;
       labelling_[v] = value.label;
       for (const int child : node.children) limits[child] = value.excess + slack;
     }
