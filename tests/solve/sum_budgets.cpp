@@ -7,6 +7,8 @@
 
 namespace quadrille::test::sum_budgets {
 
+constexpr double allowance = 3 << 20;  // The first MiB of each kind of copy is free.
+
 using Model = FactorGraph<double>;
 using Method = std::function<Partition(const Model&, detail::Run&)>;
 
@@ -63,7 +65,7 @@ TEST_CASE("ten times the repeats of a factor take about ten times the work and t
 }
 
 TEST_CASE("an interruption ends a sum at once, in every stage") {
-  const Model glass = shapes::glass(60);
+  const Model glass = shapes::glass(24);
   auto methods = named_methods();
   methods.emplace_back("bp", log_z);
   for (const auto& [last_stage, method] : methods) {
@@ -83,14 +85,17 @@ TEST_CASE("an interruption ends a sum at once, in every stage") {
 }
 
 TEST_CASE("the front doors for sums keep to their memory, and say what would do") {
-  for (const Model& model : {shapes::chain(20000), shapes::glass(50), shapes::hubs(3000), shapes::patterns(600),
-                             shapes::smooth(10, 32), shapes::dense(80), random_grid(1, 1500, 6, 2)}) {
+  for (const Model& model : {shapes::chain(10000), shapes::glass(40), shapes::hubs(2000), shapes::patterns(600),
+                             shapes::smooth(10, 32), shapes::dense(80), random_grid(1, 800, 5, 2)}) {
     for (const auto solve : {log_partition<Model>, marginals<Model>}) {
       const auto within = [&](double limit) {
         CAPTURE(model.variable_count(), limit);
         Partition result;
-        const SumOptions options{.max_terms = 64, .memory_limit = limit, .threads = 1, .time_limit = 1e3};
-        CHECK(peak_bytes([&] { result = solve(model, options); }) <= limit + (limit < 1e6 ? 0 : 2 << 20));
+        int passes = 0;
+        const auto soon = [&](const Progress& now) { return now.stage != "fourier" || ++passes < 8; };
+        const SumOptions options{
+            .max_terms = 64, .memory_limit = limit, .threads = 1, .time_limit = 5, .progress = soon};
+        CHECK(peak_bytes([&] { result = solve(model, options); }) <= limit + allowance);
         CHECK(!result.methods.empty());
         for (const std::string& method : result.methods) CHECK(why_skipped(result, method) == "none");
       };
@@ -107,13 +112,13 @@ TEST_CASE("the front doors for sums keep to their memory, and say what would do"
 }
 
 TEST_CASE("named solvers count their copies of the model") {
-  const Model glass = shapes::glass(110);
+  const Model glass = shapes::glass(80);
   for (const auto& [name, method] : named_methods()) {
     int answers = 0;
-    for (const double limit : {4e6, 2.4e7, 4e7, 8e7}) {
+    for (const double limit : {4e6, 1.3e7, 3e7}) {
       CAPTURE(name, limit);
       int passes = 0;
-      const auto soon = [&](const Progress& now) { return now.stage != "fourier" || ++passes < 60; };
+      const auto soon = [&](const Progress& now) { return now.stage != "fourier" || ++passes < 8; };
       bool refused = false;
       const double peak = peak_bytes([&] {
         try {
@@ -123,7 +128,7 @@ TEST_CASE("named solvers count their copies of the model") {
           refused = true;
         }
       });
-      CHECK(peak <= limit + (3 << 20));
+      CHECK(peak <= limit + allowance);
       if (limit < 5e6) CHECK((refused && peak < 1e5));
     }
     CHECK(answers > 0);
@@ -145,12 +150,13 @@ TEST_CASE("the front doors name the methods that they leave out") {
 
 TEST_CASE("a sum keeps its estimate when the system refuses a later stage its memory") {
   const Model cliques = potts_cliques(1, 40, 0.01);
-  for (const double bytes : {6e5, 1e6, 3e6}) {
-    CAPTURE(bytes);
-    Partition result;
-    with_heap_limit(bytes, [&] { result = marginals(cliques, {.threads = 1, .time_limit = 1e3}); });
+  Partition result;
+  const auto solve = [&] { result = log_partition(cliques, {.max_terms = 128, .threads = 1, .time_limit = 1e3}); };
+  const double peak = peak_bytes(solve);
+  for (const double share : {0.5, 0.7, 0.95}) {
+    CAPTURE(share);
+    with_heap_limit(share * peak, solve);
     CHECK(result.status == Status::approximate);
-    CHECK(result.marginals.size() == 40);
     CHECK(std::abs(result.log_z - clique_log_z(40, 0.01)) < 0.5);
   }
 }

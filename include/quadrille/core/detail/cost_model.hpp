@@ -16,7 +16,7 @@ inline constexpr double matched_entry = 6, fourier_entry = 6, fourier_link = 200
 inline constexpr double drawn_label = 100, sampled_factor = 15;
 
 /// Seconds to make, simplify and split explicit tables.
-inline constexpr double table_entry = 3e-8, table = 3e-6;
+inline constexpr double table_entry = 3e-8, table = 1.8e-6;
 
 /// Seconds for each entry of a message, of what BP and TRW-S must do before they have any answer: building, one
 /// iteration, decoding, and the certificate.

@@ -58,6 +58,7 @@ template <Semiring S, Cost T>
     const Description& known = description(batch.potential);
     if (known.weights == nullptr && (known.kind != Description::Kind::agreement || route == Route::patches))
       rest += 48 * known.terms;
+    if (std::same_as<S, SumProduct> && known.own_sums) rest += 48 * (known.terms + columns);  // Scratch.
     if (route == Route::patches) rest += (known.functions + 16) * columns * (sizeof(double) + 2 * sizeof(T));
     const bool enumerated =
         std::same_as<S, SumProduct> ? !known.own_sums : known.kind == Description::Kind::opaque && !known.own_minima;

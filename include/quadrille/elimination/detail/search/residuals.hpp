@@ -84,7 +84,7 @@ class Residuals {
       bit <<= 1;
       steps_.resize(steps_.size() + labels_[variable] + 1);
     }
-    bytes_ += static_cast<double>(288 + std::get<2>(entry->first).size() * sizeof(double) +
+    bytes_ += static_cast<double>(256 + std::get<2>(entry->first).size() * sizeof(double) +
                                   2 * (steps_.size() - residual.first_step) * sizeof(Step));
     residuals_.push_back(residual);
     keys_.push_back(&entry->first);
