@@ -2,12 +2,7 @@
 // Functions here that are given a run throw `Stopped` when it ends.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
 #include <numeric>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/model_memory.hpp"
 #include "quadrille/graph/detail/variable_index.hpp"

@@ -1,12 +1,6 @@
 // The plan of an exact elimination: which buckets run as one, in what sequence, and in how much memory.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 

@@ -2,13 +2,6 @@
 // combines the answers of the slices.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/elimination/detail/dense/exact_pass.hpp"
 #include "quadrille/elimination/detail/order_impl.hpp"

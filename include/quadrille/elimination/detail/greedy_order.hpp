@@ -2,17 +2,10 @@
 // power of stochastic greedy ordering schemes for inference in graphical models", AAAI 2011.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <queue>
-#include <span>
 #include <tuple>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 

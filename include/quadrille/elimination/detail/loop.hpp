@@ -2,9 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 

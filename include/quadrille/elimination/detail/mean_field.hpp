@@ -1,12 +1,6 @@
 // Naive mean field. For any product q of distributions, ln Z >= entropy(q) - mean energy under q.
 #pragma once
 
-#include <cmath>
-#include <cstddef>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/graph/detail/variable_index.hpp"
 #include "quadrille/transform/detail/table_model.hpp"

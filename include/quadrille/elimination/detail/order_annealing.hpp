@@ -2,15 +2,8 @@
 // "Multi-tensor contraction for XEB verification of quantum circuits", 2021.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/sort.hpp"

@@ -197,13 +197,14 @@ class ComponentSum {
   // Even ordering a very large model may take all the time.
   bool is_very_large() { return model_.size() > 1 << 15; }
   bool lacks_bp() { return !is_very_large(); }
-  Estimate bp_cost() { return {.bytes = charged(2 * model_bytes_)}; }
+  // Its graph takes up to twice the model, of which half lies where the simplifier worked.
+  Estimate bp_cost() { return {.bytes = charged(model_bytes_)}; }
 
   // A fixed point stands as the answer only until there is a Fourier estimate, which can tell how good it is.
   void estimate_by_bp() {
     const FactorGraph<double> graph = graph_of(model_, &run_);
     Run part(run_, share_->seconds_left() / 4);
-    const Run::Reservation held(part, charged(2 * model_bytes_));
+    const Run::Reservation held(part, bp_cost().bytes);
     Partition bp = run_sum_product(
         graph, {.max_iterations = 100, .tolerance = 1e-4, .marginals = query_ == Query::marginals}, part);
     note_method(result_, "bp");

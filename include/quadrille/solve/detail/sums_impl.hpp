@@ -88,6 +88,9 @@ class GraphSum {
   bool always() { return true; }
   Estimate no_cost() { return {}; }
 
+  // Beside the tables there must be room for BP on them, or more memory could give a worse answer.
+  [[nodiscard]] double least_for_tables() const { return table_bytes_ + charged(4 * table_bytes_ / 3); }
+
   // Where only preparing the tables would use up half of the time, BP answers sooner.
   Estimate tables_cost() {
     table_bytes_ = bytes_before_messages(graph_, query_);
@@ -95,7 +98,7 @@ class GraphSum {
     const double seconds =
         cost_model::table * tables + cost_model::table_entry * table_bytes_ / table_copies / sizeof(double);
     const bool competes = seconds > 0.1 && bp_bytes() <= run_.memory_left();
-    return {competes ? 2 * seconds : 0, table_bytes_ + charged(table_bytes_)};
+    return {competes ? 2 * seconds : 0, least_for_tables()};
   }
 
   void sum_tables() {
@@ -137,7 +140,7 @@ class GraphSum {
   }
 
   [[noreturn]] void refuse() {
-    const double enough = std::min(table_bytes_ + charged(table_bytes_), bp_bytes());
+    const double enough = std::min(least_for_tables(), bp_bytes());
     require<LimitExceeded>(enough > run_.memory_left() && enough < infinity, result_.skipped.back().detail);
     fail<LimitExceeded>("a memory budget of ", gibibytes(run_.memory_left()),
                         " is too small for any answer: ", gibibytes(1.01 * enough), " would do");

@@ -2,13 +2,7 @@
 // a block being all labellings of its last few variables, and folded into the output at once.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <limits>
-#include <span>
-#include <vector>
 
 #include "quadrille/core/detail/simd_math.hpp"
 #include "quadrille/elimination/detail/dense/walk_plan.hpp"

@@ -1,13 +1,7 @@
 // The one operation of dense elimination: combine some tables, and remove some variables from the result.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
 #include <iterator>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/cost_model.hpp"

@@ -1,14 +1,9 @@
 // A message of dense elimination. It holds plain weights while they cannot overflow or underflow, and costs otherwise.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
 #include <memory>
 #include <new>
 #include <numbers>
-#include <span>
-#include <vector>
 
 #ifdef __linux__
 #include <sys/mman.h>

@@ -1,14 +1,8 @@
 // Exact elimination over a cluster tree: forward for the sum or the minimum, backward for marginals or labels.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
 #include <deque>
 #include <functional>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/cluster_tree.hpp"
 #include "quadrille/elimination/detail/dense/contract.hpp"

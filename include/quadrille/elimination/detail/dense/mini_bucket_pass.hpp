@@ -1,16 +1,9 @@
 // Mini-bucket elimination (Dechter and Rish, 2003), and its weighted form with moment matching (Liu and Ihler, 2011).
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <numeric>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/dense/contract.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "quadrille/elimination/detail/dense/dense_table.hpp"
 

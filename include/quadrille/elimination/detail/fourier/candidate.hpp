@@ -1,14 +1,6 @@
 // One order and one basis, run at growing budgets, and what the course of its estimates says of their error.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "quadrille/elimination/detail/fourier/pass.hpp"
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {

@@ -2,13 +2,8 @@
 // It stays in dense tables while the result fits the budget, which is exact, fast and free of cancellation.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <deque>
-#include <span>
-#include <utility>
 #include <variant>
-#include <vector>
 
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/dense/contract.hpp"

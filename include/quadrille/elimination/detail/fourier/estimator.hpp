@@ -2,14 +2,8 @@
 // candidates start together, the budget doubles, and only those whose estimates settle best go on.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <list>
 #include <numbers>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/cost_model.hpp"
 #include "quadrille/elimination/basis.hpp"

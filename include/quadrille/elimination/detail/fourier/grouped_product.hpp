@@ -4,11 +4,7 @@
 // Each pair of groups is multiplied value by value, many groups to a vector, and gives terms that no other pair gives.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cstddef>
-#include <span>
-#include <vector>
 
 #include "quadrille/elimination/detail/fourier/partitions.hpp"
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"

@@ -5,12 +5,7 @@
 // written as one bit for each, this is the difference between k terms and 2^k.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <span>
 #include <tuple>
-#include <vector>
 
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 #include "quadrille/transform/detail/table_model.hpp"

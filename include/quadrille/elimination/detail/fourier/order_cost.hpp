@@ -1,13 +1,7 @@
 // What Fourier elimination along an order will hold, known from the scopes alone.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <cstddef>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 

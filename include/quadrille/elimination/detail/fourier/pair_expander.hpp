@@ -1,12 +1,7 @@
 // The product of two terms.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <cstddef>
-#include <span>
-#include <vector>
 
 #include "quadrille/elimination/detail/fourier/spectrum.hpp"
 

@@ -3,12 +3,6 @@
 // on every shared variable, so in that basis the product is a join.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
-#include <span>
-#include <vector>
-
 #include "quadrille/elimination/detail/fourier/pair_expander.hpp"
 #include "quadrille/elimination/detail/fourier/pair_list.hpp"
 #include "quadrille/elimination/detail/fourier/partitions.hpp"

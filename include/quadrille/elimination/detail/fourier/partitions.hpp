@@ -2,14 +2,8 @@
 // reduced on its own, and the best terms of all are kept. Nothing here depends on the number of threads.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <cstddef>
-#include <cstdint>
 #include <cstring>
-#include <span>
-#include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/simd.hpp"

@@ -1,13 +1,8 @@
 // Elimination at one budget of terms: the step that the shared loop calls, and the backward pass for marginals.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <memory>
 #include <optional>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/fourier/combine.hpp"
 #include "quadrille/elimination/detail/loop.hpp"

@@ -1,12 +1,8 @@
 // The product of two sparse messages, with some variables summed out: the choice between the two kernels.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <numeric>
-#include <span>
-#include <vector>
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/elimination/detail/fourier/grouped_product.hpp"

@@ -5,12 +5,7 @@
 // m[a][i]). Uniform messages give the method of Xue et al. At a fixed point of BP the constant is the Bethe estimate.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/core/detail/sort.hpp"

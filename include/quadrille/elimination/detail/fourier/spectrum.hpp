@@ -1,14 +1,8 @@
 // A sparse message: a function of some variables, expanded in the product of their orthonormal bases.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <cstddef>
 #include <limits>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/potentials/detail/terms/basis.hpp"

@@ -3,15 +3,9 @@
 // and Jaervisalo, CP 2021). Where zeros rule out most labellings it goes far past the width that tables can hold.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <optional>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/cost_model.hpp"

@@ -1,10 +1,7 @@
 // Depth-first search for any part of the sum that is not 0, where hard constraints defeat cheaper guesses.
 #pragma once
 
-#include <algorithm>
 #include <optional>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/elimination/detail/search/partial_labelling.hpp"

@@ -2,11 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "quadrille/elimination/detail/model_memory.hpp"
 #include "quadrille/elimination/detail/search/residuals.hpp"

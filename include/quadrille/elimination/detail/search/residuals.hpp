@@ -2,14 +2,8 @@
 // first reaches it, so that from then on settling a variable is one look-up.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
 #include <map>
-#include <span>
 #include <tuple>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
