@@ -245,6 +245,18 @@ TEST_CASE("a .pfm file of numbers holds the numbers themselves") {
   CHECK(upwards == std::array{7.F, 40.F});
 }
 
+TEST_CASE("a full disk leaves an old image whole") {
+  const Sandbox box;
+  save_small_scene(box);
+  for (const std::string name : {"old.pgm", "old.bmp", "old.pfm"}) {
+    box.write(name, "old");
+    box.run("quadrille-segment image.png trimap.png -o " + name, "ulimit -f 1;")
+        .check_refusal(2, name + ": cannot be written");
+    CHECK(box.read(name) == "old");
+  }
+  CHECK(box.file_count() == 5);
+}
+
 TEST_CASE("an image that cannot be encoded leaves the old file") {
   const Sandbox box;
   box.write("old.png", "old");

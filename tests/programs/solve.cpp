@@ -99,7 +99,9 @@ TEST_CASE("costs past the range of float are solved in double, and sums past tha
   }
   box.write("up.qdm", "quadrille 1 variables 2 2 unaries 1e308 1e308 1e308 1e308 end");
   box.write("down.qdm", "quadrille 1 variables 2 2 unaries -1e308 0 -1e308 0 end");
-  for (const std::string rest : {"up.qdm", "down.qdm --task pr"})
+  box.write("pair.qdm",
+            "quadrille 1 variables 2 2 potential table 2 2 2 1e308 1e308 1e308 1e308 factors 0 1 2 0 1 end");
+  for (const std::string rest : {"up.qdm", "pair.qdm --transform type1", "down.qdm --task pr"})
     box.run("quadrille-solve " + rest).check_refusal(3, "a sum of finite costs overflows double");
 }
 

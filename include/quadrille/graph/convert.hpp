@@ -7,6 +7,9 @@
 namespace quadrille {
 namespace detail {
 
+inline constexpr std::string_view overflow_refusal =
+    "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
+
 /// A graph of type T with the variables, unaries and constant of `graph`, and no factors.
 template <Cost T, Graph G>
 [[nodiscard]] FactorGraph<T> without_factors(const G& graph) {
@@ -57,12 +60,15 @@ template <Cost T, Graph G>
 
 /// Makes an answer that was found on a rounded or transformed copy one about `graph`. It drops the labels of auxiliary
 /// variables, takes the energy from `graph`, and sets the status from that and `lower_bound`, which must hold for it.
+/// Throws `LimitExceeded` in place of `infeasible` where sums of finite costs may have overflowed.
 template <Cost T>
 void reassess(Solution& solution, const FactorGraph<T>& graph) {
   if (solution.energy < infinity) {
     if (solution.labels.size() > graph.variable_count()) solution.labels.conservativeResize(graph.variable_count());
     solution.energy = graph.energy(solution.labels);
   }
+  detail::require<LimitExceeded>(solution.lower_bound < infinity || detail::Inside::energy_range(graph).high < infinity,
+                                 detail::overflow_refusal);
   detail::judge(solution);
 }
 

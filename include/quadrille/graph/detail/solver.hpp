@@ -77,14 +77,12 @@ inline void check_iterations(int max_iterations) {
 template <class G, class Options, class Engine>
 [[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine) {
   constexpr double huge = 1e300;
-  constexpr const char* overflow =
-      "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
   const CostRange range = Inside::energy_range(graph);
   const bool may_overflow = range.high == infinity;
-  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow);
+  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow_refusal);
   auto result = engine(graph, options, run);
   if (may_overflow && result.stop != Stop::time && result.stop != Stop::interrupted) {
-    require<LimitExceeded>(is_usable(result), overflow);
+    require<LimitExceeded>(is_usable(result), overflow_refusal);
   }
   return result;
 }
