@@ -35,7 +35,7 @@ program::Json cut_out(const Settings& settings) {
           {"methods", found.methods},
           {"stop", to_string(found.stop)},
           {"energy", graph.energy(labels)},
-          {"lower_bound", reduced.decode_bound(found.lower_bound)},
+          {"lower_bound", program::number(reduced.decode_bound(found.lower_bound))},
           {"seconds", seconds}};
 }
 
