@@ -1,20 +1,13 @@
 #include <fstream>
 #include <sstream>
 
-#include "quadrille/learn/detail/kmeans.hpp"
+#include "learn/textures.hpp"
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "support/catch.hpp"
 
 namespace quadrille::test {
 namespace {
-
-/// Slanted bars in all levels, crossed by dark lines. `shift` moves the window.
-Image<Label> weave(int rows, int columns, Label levels, int shift = 0) {
-  return Image<Label>::NullaryExpr(rows, columns, [&](Eigen::Index y, Eigen::Index x) {
-    return (y + shift) % 5 == 0 ? 0 : static_cast<Label>((x + y + 2 * shift) / 3 % levels);
-  });
-}
 
 std::string prior_text(const TexturePrior& prior) {
   std::ostringstream out;
@@ -78,38 +71,6 @@ TEST_CASE("a hole wider than any patch is filled in, and noiseless pixels are ke
   }
 }
 
-TEST_CASE("interrupted learning still gives a usable prior") {
-  for (const PriorKind kind : {PriorKind::mixture, PriorKind::envelope}) {
-    const LearnedTexture learned =
-        learn_texture(weave(36, 48, 2), {.kind = kind, .patch = 6, .progress = [](const Progress&) { return false; }});
-    CHECK(learned.stop == Stop::interrupted);
-    const Image<Label> clean = weave(30, 30, 2);
-    CHECK(mean_absolute_error(restore_texture(learned.prior, add_noise(clean, 2, 0.3)).image, clean) < 0.1);
-  }
-}
-
-TEST_CASE("k-means ends with each patch at its nearest centre") {
-  const detail::PatchRows patches = add_noise(weave(301, 13, 4), 4, 0.3).cast<std::uint8_t>();
-  for (const int clusters : {1, 7, 33}) {
-    detail::KMeans kmeans(patches, clusters, 1);
-    for (int round = 0; round < 60; ++round) kmeans.iterate({1 + round % 2});
-    REQUIRE(kmeans.iterate({}) == 0);
-    Image<double> centres = Image<double>::Zero(clusters, patches.cols());
-    for (int n = 0; n < patches.rows(); ++n) {
-      const int q = kmeans.members()[n];
-      centres.row(q) += patches.row(n).cast<double>() / static_cast<double>(std::ranges::count(kmeans.members(), q));
-    }
-    const auto distance = [&](int n, int q) {
-      double total = 0;
-      for (int i = 0; i < patches.cols(); ++i) total += std::pow(patches(n, i) - centres(q, i), 2);
-      return total;
-    };
-    for (int n = 0; n < patches.rows(); ++n) {
-      for (int q = 0; q < clusters; ++q) REQUIRE(distance(n, kmeans.members()[n]) <= distance(n, q) + 1e-3);
-    }
-  }
-}
-
 TEST_CASE("greys become levels whatever their range") {
   for (const float white : {1.0F, 3.0F, 255.0F})
     CHECK((to_levels(Image<float>{{0, white, 0}}, 2) == Image<Label>{{0, 1, 0}}).all());
@@ -139,6 +100,17 @@ TEST_CASE("bad textures, options and prior files are refused by cause") {
   const TexturePrior prior = parse_prior(text);
   CHECK_ERROR(InvalidInput, "smaller than the patch of 2 x 2", restore_texture(prior, weave(1, 9, 2)));
   CHECK_ERROR(InvalidInput, "hides", restore_texture(prior, Image<Label>::Constant(5, 5, missing_pixel)));
+  const Image<float> zeros = Image<float>::Zero(5, 5);
+  const auto with_costs = [&](const std::vector<Image<float>>& costs) { return restore_texture(prior, costs); };
+  const auto all = [](double cost) { return Image<float>::Constant(5, 5, static_cast<float>(cost)); };
+  CHECK_ERROR(InvalidInput, "2 levels, but there are 1 images", with_costs({zeros}));
+  CHECK_ERROR(InvalidInput, "has 4 x 5 pixels", with_costs({zeros, Image<float>::Zero(5, 4)}));
+  CHECK_ERROR(InvalidInput, "level 1 in row 0, column 0 is NaN", with_costs({zeros, all(std::nan(""))}));
+  CHECK_ERROR(InvalidInput, "is -inf", with_costs({zeros, all(-infinity)}));
+  CHECK_ERROR(InvalidInput, "every level is forbidden", with_costs({all(infinity), all(infinity)}));
+  CHECK_ERROR(InvalidInput, "every pixel is missing", with_costs({all(3), all(3)}));
+  CHECK_ERROR(LimitExceeded, "restoration needs", restore_texture(prior, image, {.memory_limit = 1e4}));
+  CHECK_ERROR(LimitExceeded, "learning needs", learn_texture(image, {.memory_limit = 1e6}));
   CHECK_ERROR(ParseError, "p:1: the file has format version 2", parse_prior("quadrille-prior 2"));
   CHECK_ERROR(ParseError, "noise", parse_prior("quadrille-prior 1 pairwise levels 2 0 1 1 noise 7 gain 1 end"));
   for (std::size_t size = 0; size + 1 < text.size(); ++size)

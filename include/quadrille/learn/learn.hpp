@@ -22,6 +22,7 @@ struct LearnOptions {
   int threads = 0;
   double time_limit = infinity;
   ProgressCallback progress = {};
+  double memory_limit = infinity;  ///< Bytes, beyond the images.
 };
 
 struct LearnedTexture : Report {
@@ -30,34 +31,25 @@ struct LearnedTexture : Report {
   double validation_error = 0;
 };
 
-namespace detail {
+namespace detail::QUADRILLE_ISA {
 
-inline void check_learn_options(const LearnOptions& options) {
-  check_levels(options.levels);
-  check_noise(options.noise);
-  require(options.patch == 0 || options.patch >= 2, "a patch needs a side of at least 2, not ", options.patch);
-  require_within(options.patch, max_patch_side, "the side of a patch");
-  require(options.patterns >= 0, "the number of patterns must be at least 1, not ", options.patterns);
-}
-
-inline namespace QUADRILLE_BUILD {
-
-template <Cost T>
+QUADRILLE_ON_DEMAND
 [[nodiscard]] LearnedTexture run_learn(const Image<Label>& image, const LearnOptions& options, Run& run);
 
-}  // namespace QUADRILLE_BUILD
-}  // namespace detail
+}  // namespace detail::QUADRILLE_ISA
 
 /// Counts shifts and clusters of patches in a clean image, tunes their weights on a noisy copy of the validation image,
 /// and then counts again in both. Pixels are levels; see `to_levels`. Large images are sampled, so the time hardly
-/// grows with them. Stopped early, it returns a usable prior with rougher weights.
+/// grows with them. Stopped early, it returns a prior with fewer layers, older counts or rougher weights; or, if it had
+/// tuned none yet, the status `unreliable`.
 ///
-/// Throws `InvalidInput` for bad options, a level out of range, or an image smaller than the patch.
-template <std::same_as<float> T = float>
+/// Throws `InvalidInput` for bad options, a level out of range, or an image smaller than the patch; and
+/// `LimitExceeded` past the memory limit.
+QUADRILLE_ON_DEMAND
 [[nodiscard, QUADRILLE_ENTRY]] LearnedTexture learn_texture(const Image<Label>& image,
                                                             const LearnOptions& options = {}) {
-  detail::Run run(options.threads, options.time_limit, options.progress);
-  return detail::run_learn<T>(image, options, run);
+  detail::Run run(options);
+  return detail::run_learn(image, options, run);
 }
 
 }  // namespace quadrille

@@ -9,7 +9,17 @@
 #include "quadrille/core/errors.hpp"
 
 namespace quadrille {
+
+/// In a noisy image, the level of a pixel that was not observed.
+inline constexpr Label missing_pixel = -1;
+
 namespace detail {
+
+/// What was seen: either an image of levels, or an image of costs for each level.
+struct NoisyImage {
+  const Image<Label>* levels = nullptr;
+  std::span<const Image<float>> costs = {};
+};
 
 inline constexpr Label max_levels = 64;
 
@@ -22,11 +32,13 @@ inline void check_noise(double noise) {
   require(noise >= 0 && noise < 1, "the noise must be at least 0 and below 1, not ", noise);
 }
 
-inline void check_image(const Image<Label>& image, Label levels, std::string_view what) {
+inline void check_image(const Image<Label>& image, Label levels, std::string_view what, Label lowest = 0) {
   require(image.size() > 0, what, " is empty");
   for (Eigen::Index k = 0; k < image.size(); ++k) {
-    require(image(k) >= 0 && image(k) < levels, what, " has level ", image(k), " in row ", k / image.cols(),
-            ", column ", k % image.cols(), ", but there are ", levels, " levels");
+    const Label level = image.data()[k];
+    if (level >= lowest && level < levels) continue;
+    fail(what, " has level ", level, " in row ", k / image.cols(), ", column ", k % image.cols(), ", but there are ",
+         levels, " levels");
   }
 }
 
@@ -38,7 +50,8 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 
 /// The value halfway between the mean of the pixels below it and the mean of those above (Ridler and Calvard).
 [[nodiscard]] inline double middle_threshold(std::span<const float> pixels) {
-  const auto [least, most] = std::ranges::minmax(pixels);
+  const float least = *std::min_element(pixels.begin(), pixels.end());
+  const float most = *std::max_element(pixels.begin(), pixels.end());
   if (least == most) return 127.5;
   double threshold = (static_cast<double>(least) + most) / 2;
   for (int round = 0; round < 20; ++round) {
@@ -59,14 +72,15 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 /// Greys from 0 to 255 as levels from 0 to `levels - 1`. Two levels are split between the dark and the light pixels of
 /// this image, whatever its range. More levels stand for evenly spaced greys, and a pixel takes the nearest; an image
 /// whose values are all below `levels` holds levels already. Throws `InvalidInput` for no pixels or one not finite.
-[[nodiscard]] inline Image<Label> to_levels(const Image<float>& greys, Label levels) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] Image<Label> to_levels(const Image<float>& greys, Label levels) {
   detail::check_levels(levels);
   const std::span<const float> pixels(greys.data(), greys.size());
   detail::require(!pixels.empty(), "the image is empty");
-  detail::require(std::ranges::all_of(pixels, [](float grey) { return std::isfinite(grey); }),
-                  "a pixel is NaN or infinite");
+  for (const float grey : pixels) detail::require(std::isfinite(grey), "a pixel is NaN or infinite");
   const double threshold = levels == 2 ? detail::middle_threshold(pixels) : 0;
-  const double scale = std::ranges::max(pixels) < static_cast<float>(levels) ? 1 : (levels - 1) / 255.0;
+  const double scale =
+      *std::max_element(pixels.begin(), pixels.end()) < static_cast<float>(levels) ? 1 : (levels - 1) / 255.0;
   return greys.unaryExpr([&](float grey) {
     return levels == 2 ? Label{grey > threshold}
                        : static_cast<Label>(std::clamp(std::round(grey * scale), 0.0, levels - 1.0));
@@ -74,7 +88,8 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 }
 
 /// Levels as evenly spaced greys from 0 to 255.
-[[nodiscard]] inline Image<std::uint8_t> to_greys(const Image<Label>& image, Label levels) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] Image<std::uint8_t> to_greys(const Image<Label>& image, Label levels) {
   detail::check_levels(levels);
   detail::check_image(image, levels, "the image");
   return image.unaryExpr(
@@ -82,7 +97,8 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 }
 
 /// Replaces each pixel, with probability `noise`, by a level drawn uniformly.
-[[nodiscard]] inline Image<Label> add_noise(Image<Label> image, Label levels, double noise, std::uint64_t seed = 0) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] Image<Label> add_noise(Image<Label> image, Label levels, double noise, std::uint64_t seed = 0) {
   detail::check_levels(levels);
   detail::check_noise(noise);
   detail::Random random(seed);
@@ -94,7 +110,8 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
 
 /// The mean distance between the levels of two images. For two levels it is the share of wrong pixels. Throws
 /// `InvalidInput` if their sizes differ.
-[[nodiscard]] inline double mean_absolute_error(const Image<Label>& image, const Image<Label>& truth) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] double mean_absolute_error(const Image<Label>& image, const Image<Label>& truth) {
   detail::check_same_size(image, "the image", truth, "the truth");
   double total = 0;
   for (Eigen::Index k = 0; k < image.size(); ++k) total += std::abs(image(k) - truth(k));

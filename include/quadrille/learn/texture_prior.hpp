@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 #include <vector>
 
 #include "quadrille/graph/factor_graph.hpp"
@@ -48,7 +47,7 @@ struct TexturePrior {
   double noise = 0;                    ///< The share of pixels that are replaced by a uniform level.
   std::vector<int> level_counts = {};  ///< How often each level was seen.
   double level_weight = 0;             ///< Of each pixel's cost -log(frequency of its level).
-  /// A mixture's shifts speak after its patches, whose summed messages are then scaled by this.
+  /// A mixture's shifts send their messages after its patches, whose summed messages are then scaled by this.
   double gain = 1;
   std::vector<ShiftTerm> shifts = {};
   std::vector<PatchLayer> layers = {};
@@ -63,7 +62,9 @@ inline constexpr std::int64_t max_layer_counts = std::int64_t{1} << 26;
 
 inline void check_counts(const std::vector<int>& counts, std::size_t size, std::string_view what) {
   require(counts.size() == size, what, ": expected ", size, " counts, but got ", counts.size());
-  require(std::ranges::all_of(counts, [](int count) { return count >= 0; }), what, ": a count is negative");
+  int signs = 0;
+  for (const int count : counts) signs |= count;
+  require(signs >= 0, what, ": a count is negative");
 }
 
 inline void check_prior(const TexturePrior& prior) {
@@ -87,7 +88,7 @@ inline void check_prior(const TexturePrior& prior) {
             "patches of side ", layer.side, " and step ", layer.step, " are out of range");
     require(layer.weight >= 0 && moderate(layer.weight) && layer.cap >= 0,
             "the weight or the cap of a layer is out of range");
-    require(!layer.members.empty() && std::ranges::min(layer.members) > 0,
+    require(!layer.members.empty() && *std::min_element(layer.members.begin(), layer.members.end()) > 0,
             "a layer needs clusters, and each needs members");
     check_counts(layer.counts, layer.members.size() * layer.side * layer.side * levels, "a layer of the prior");
   }

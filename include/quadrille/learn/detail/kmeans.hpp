@@ -1,109 +1,91 @@
 // k-means on the patches of images.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <numeric>
 #include <vector>
 
-#include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/random.hpp"
-#include "quadrille/core/detail/simd.hpp"
+#include "quadrille/learn/detail/kernels.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// A row for each patch, holding its pixels row by row.
-using PatchRows = Image<std::uint8_t>;
-
 /// Lloyd's algorithm. The result depends on the seed, and not on the number of threads.
+QUADRILLE_ON_DEMAND
 class KMeans {
  public:
-  /// Starts from patches drawn at random. There is at least one.
-  KMeans(const PatchRows& patches, std::size_t clusters, std::uint64_t seed)
+  /// Starts from different patches, drawn at random. There is at least one.
+  KMeans(const PatchRows& patches, Label levels, std::size_t clusters, std::uint64_t seed)
       : patches_(patches),
-        size_(patches.cols()),
-        clusters_(std::min<std::size_t>(clusters, patches.rows())),
-        centres_(padded<float>(clusters_) * size_, 0),
-        half_norms_(padded<float>(clusters_), std::numeric_limits<float>::infinity()),
-        members_(patches.rows(), 0),
+        levels_(levels),
+        stride_(padded<float>(patches.pixels)),
+        used_(std::min(clusters, patches.size())),
+        drawn_(std::size_t{1} << 20),
+        centres_(used_.size() * stride_, 0),
+        members_(patches.size(), 0),
         random_(seed) {
-    for (std::size_t q = 0; q < clusters_; ++q) restart(q);
+    for (std::size_t q = 0; q < used_.size(); ++q) restart(q);
   }
 
   /// The cluster of each patch. Some may be empty.
   [[nodiscard]] const std::vector<int>& members() const { return members_; }
 
-  /// Assigns each patch to its nearest centre, and moves the centres. Returns the share of patches that changed sides.
-  double iterate(Threads threads) {
+  /// Assigns each patch to its nearest centre, and returns the share of patches that changed clusters. Throws `Stopped`
+  /// when the run ends.
+  double assign(Run& run) {
     const std::vector<int> before = members_;
-    constexpr std::size_t chunk = 32 * group;
-    parallel_for((members_.size() + chunk - 1) / chunk, threads, [&](std::size_t c, int /*thread*/) {
-      std::vector<float> pixels(group * size_);
-      for (std::size_t n = c * chunk; n < std::min(members_.size(), (c + 1) * chunk); n += group) assign(n, pixels);
-    });
-    Image<float> sums = Image<float>::Zero(static_cast<Eigen::Index>(clusters_), patches_.cols());
-    std::vector<float> counts(clusters_, 0);
+    with_learn_kernels([&](auto kernels) { kernels.assign(patches_, levels_, centres_, used_, members_, run); });
     double moved = 0;
-    for (Eigen::Index n = 0; n < patches_.rows(); ++n) {
-      sums.row(members_[n]) += patches_.row(n).cast<float>();
-      ++counts[members_[n]];
-      moved += members_[n] != before[n] ? 1 : 0;
-    }
-    for (std::size_t q = 0; q < clusters_; ++q) {
-      counts[q] > 0 ? place(q, sums.row(static_cast<Eigen::Index>(q)) / counts[q]) : restart(q);
-    }
+    for (std::size_t n = 0; n < members_.size(); ++n) moved += members_[n] != before[n] ? 1 : 0;
     return moved / static_cast<double>(members_.size());
   }
 
+  /// Moves each centre to the mean of its patches. Throws `Stopped` when the run ends.
+  void move_centres(Run& run) {
+    const std::vector<std::vector<std::size_t>> lists = clusters();
+    parallel_for(lists.size(), run.threads(), [&](std::size_t q, int worker) {
+      run.check(worker);
+      const std::size_t pixels = patches_.pixels;
+      std::vector<int> sums(pixels);
+      for (const std::size_t n : lists[q]) {
+        const std::uint8_t* const patch = patches_[n];
+        int* __restrict const to = sums.data();
+        for (std::size_t i = 0; i < pixels; ++i) to[i] += patch[i];
+      }
+      for (std::size_t i = 0; i < pixels && !lists[q].empty(); ++i)
+        centres_[q * stride_ + i] = static_cast<float>(sums[i]) / static_cast<float>(lists[q].size());
+    });
+    for (std::size_t q = 0; q < lists.size(); ++q) {
+      if (lists[q].empty()) restart(q);
+    }
+  }
+
+  /// The patches of each cluster.
+  [[nodiscard]] std::vector<std::vector<std::size_t>> clusters() const {
+    std::vector<std::vector<std::size_t>> lists(used_.size());
+    for (std::size_t n = 0; n < members_.size(); ++n) lists[members_[n]].push_back(n);
+    return lists;
+  }
+
  private:
-  static constexpr std::size_t group = 8;  // Patches that share each load of a pack of centres.
-
-  template <class Row>
-  void place(std::size_t q, const Row& centre) {
-    half_norms_[q] = 0;
-    for (std::size_t i = 0; i < size_; ++i) {
-      const float value = centre(static_cast<Eigen::Index>(i));
-      centres_[(q / lanes<float> * size_ + i) * lanes<float> + q % lanes<float>] = value;
-      half_norms_[q] += value * value / 2;
-    }
-  }
-
+  /// Puts a centre on a patch unlike those drawn before, or leaves it unused. Most patches of a page are blank.
   void restart(std::size_t q) {
-    place(q, patches_.row(static_cast<Eigen::Index>(random_.below(members_.size()))).cast<float>());
-  }
-
-  /// The nearest centre has the least `|c|^2 / 2 - c . x`.
-  void assign(std::size_t first, std::vector<float>& pixels) {
-    const std::size_t count = std::min(group, members_.size() - first);
-    for (std::size_t n = 0; n < count; ++n) {
-      for (std::size_t i = 0; i < size_; ++i) pixels[i * group + n] = patches_.data()[(first + n) * size_ + i];
-    }
-    std::array<Pack<float>, group> least;
-    std::array<Pack<float>, group> where{};
-    least.fill(broadcast(std::numeric_limits<float>::infinity()));
-    const float* centres = centres_.data();
-    for (std::size_t q = 0; q < half_norms_.size(); q += lanes<float>) {
-      std::array<Pack<float>, group> distances;
-      distances.fill(load(&half_norms_[q]));
-      for (std::size_t i = 0; i < size_; ++i, centres += lanes<float>) {
-#pragma GCC unroll 8
-        for (std::size_t n = 0; n < group; ++n) distances[n] -= load(centres) * pixels[i * group + n];
-      }
-      for (std::size_t n = 0; n < group; ++n) {
-        where[n] = distances[n] < least[n] ? broadcast(static_cast<float>(q)) : where[n];
-        least[n] = vmin(distances[n], least[n]);
-      }
-    }
-    for (std::size_t n = 0; n < count; ++n) {
-      const auto lane = std::countr_one(lanes_below(broadcast(reduce_min(least[n])), least[n]));
-      members_[first + n] = static_cast<int>(where[n][lane]) + lane;
+    used_[q] = false;
+    for (int tries = 0; tries < 16 && !used_[q]; ++tries) {
+      const std::uint8_t* const patch = patches_[random_.below(patches_.size())];
+      std::uint64_t hash = 0;
+      for (std::size_t i = 0; i < patches_.pixels; ++i) hash = hash * 67 + patch[i];
+      hash = Random(hash).below(drawn_.size());
+      if (drawn_[hash]) continue;
+      used_[q] = drawn_[hash] = true;
+      std::copy_n(patch, patches_.pixels, &centres_[q * stride_]);
     }
   }
 
   const PatchRows& patches_;
-  std::size_t size_, clusters_;
-  Buffer<float> centres_;  // By pack of clusters, pixel and lane.
-  Buffer<float> half_norms_;
+  Label levels_;
+  std::size_t stride_;
+  std::vector<bool> used_;   // Of each centre.
+  std::vector<bool> drawn_;  // By the hash of a patch.
+  Buffer<float> centres_;
   std::vector<int> members_;
   Random random_;
 };

@@ -5,23 +5,24 @@
 #include <cmath>
 #include <vector>
 
-#include "quadrille/learn/detail/fields.hpp"
+#include "quadrille/learn/detail/kernels.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Maximises the likelihood of `truth` under the costs `base + sum of weights[k] * terms[k]`. The problem is convex,
 /// and Newton's method solves it. A light pull towards the starting weights keeps it bounded where the fit is perfect.
+QUADRILLE_ON_DEMAND
 class WeightFit {
  public:
-  /// Pixels of `truth` that are `missing_pixel` do not count.
-  WeightFit(const Field& base, const std::vector<Field>& terms, const Image<Label>& truth)
-      : base_(base), terms_(terms), truth_(truth) {}
+  /// `base` has the box of `truth`, and the terms cover it.
+  WeightFit(const Field& base, const std::vector<Field>& terms, const Image<Label>& truth, Run& run)
+      : base_(base), terms_(terms), truth_(truth), run_(run) {}
 
-  /// The first `unsigned_count` weights stay at 0 or above.
+  /// The first `unsigned_count` weights stay at 0 or above. Throws `Stopped` when the run ends.
   [[nodiscard]] std::vector<double> solve(std::vector<double> weights, std::size_t unsigned_count) {
     start_ = weights;
     for (int round = 0; round < 12; ++round) {
-      const Field marginals = combined(weights).marginals();
+      const Field marginals = marginals_at(weights);
       const double before = loss(marginals, weights);
       const std::vector<double> step = newton_step(marginals, weights, unsigned_count);
       double after = infinity;
@@ -30,7 +31,7 @@ class WeightFit {
         for (std::size_t k = 0; k < tried.size(); ++k) {
           tried[k] = std::max(weights[k] - std::ldexp(step[k], -halvings), k < unsigned_count ? 0 : -infinity);
         }
-        after = loss(combined(tried).marginals(), tried);
+        after = loss(marginals_at(tried), tried);
         if (after < before) weights = tried;
       }
       if (!(after < before - 0.01)) break;
@@ -38,10 +39,11 @@ class WeightFit {
     return weights;
   }
 
-  [[nodiscard]] Field combined(const std::vector<double>& weights) const {
+  [[nodiscard]] Field marginals_at(const std::vector<double>& weights) const {
+    run_.check();
     Field costs = base_;
     for (std::size_t k = 0; k < terms_.size(); ++k) costs.add(weights[k], terms_[k]);
-    return costs;
+    return distributions_of(std::move(costs));
   }
 
  private:
@@ -50,9 +52,7 @@ class WeightFit {
   [[nodiscard]] double loss(const Field& marginals, const std::vector<double>& weights) const {
     double total = 0;
     for (std::size_t k = 0; k < weights.size(); ++k) total += pull / 2 * std::pow(weights[k] - start_[k], 2);
-    for (Eigen::Index pixel = 0; pixel < truth_.size(); ++pixel) {
-      if (truth_(pixel) != missing_pixel) total -= std::log(marginals(truth_(pixel), pixel) + 1e-30);
-    }
+    base_.box().for_each([&](int y, int x) { total -= std::log(marginals(truth_(y, x), y, x) + 1e-30); });
     return total;
   }
 
@@ -64,21 +64,21 @@ class WeightFit {
     std::vector<std::vector<double>> hessian(count, std::vector<double>(count, 0));
     std::vector<double> means(count);
     std::vector<double> centred(count);
-    for (Eigen::Index pixel = 0; pixel < truth_.size(); ++pixel) {
-      if (truth_(pixel) == missing_pixel) continue;
+    base_.box().for_each([&](int y, int x) {
+      run_.tick(static_cast<double>(count * count * base_.levels()));
       for (std::size_t k = 0; k < count; ++k) {
         means[k] = 0;
-        for (Label l = 0; l < base_.levels(); ++l) means[k] += marginals(l, pixel) * terms_[k](l, pixel);
-        gradient[k] += terms_[k](truth_(pixel), pixel) - means[k];
+        for (Label l = 0; l < base_.levels(); ++l) means[k] += marginals(l, y, x) * terms_[k](l, y, x);
+        gradient[k] += terms_[k](truth_(y, x), y, x) - means[k];
       }
       for (Label l = 0; l < base_.levels(); ++l) {
-        for (std::size_t k = 0; k < count; ++k) centred[k] = terms_[k](l, pixel) - means[k];
+        for (std::size_t k = 0; k < count; ++k) centred[k] = terms_[k](l, y, x) - means[k];
         for (std::size_t j = 0; j < count; ++j) {
-          const double scale = marginals(l, pixel) * centred[j];
+          const double scale = marginals(l, y, x) * centred[j];
           for (std::size_t k = 0; k < count; ++k) hessian[j][k] += scale * centred[k];
         }
       }
-    }
+    });
     for (std::size_t k = 0; k < count; ++k) {
       gradient[k] += pull * (weights[k] - start_[k]);
       // A weight that is pressed against 0 is held there.
@@ -104,6 +104,7 @@ class WeightFit {
   const Field& base_;
   const std::vector<Field>& terms_;
   const Image<Label>& truth_;
+  Run& run_;
   std::vector<double> start_;
 };
 

@@ -1,8 +1,9 @@
 // The costs that a prior's counts stand for.
 #pragma once
 
+#include <numeric>
+
 #include "quadrille/learn/texture_prior.hpp"
-#include "quadrille/passing/detail/patch_functions.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -30,25 +31,39 @@ namespace quadrille::detail::QUADRILLE_ISA {
   return costs;
 }
 
-/// A function for each cluster: `-log share` and `-log p`, with frequencies smoothed towards the neighbouring levels
-/// and towards uniform.
-[[nodiscard]] inline PatchFunctions layer_functions(const PatchLayer& layer, std::size_t levels) {
-  constexpr double least_frequency = 1e-3;
-  const double spill = levels > 2 ? 0.1 : 0;
-  PatchFunctions dense{static_cast<std::size_t>(layer.side) * layer.side, levels, frequencies(layer.members, 0), {}};
-  for (double& offset : dense.offsets) offset = -std::log(offset);
-  dense.weights.resize(layer.counts.size());
-  for (std::size_t first = 0; first < layer.counts.size(); first += levels) {
-    const int* const counts = &layer.counts[first];
-    const std::span<double> weights = std::span(dense.weights).subspan(first, levels);
-    for (std::size_t l = 0; l < levels; ++l) {
-      const double beside = (l > 0 ? counts[l - 1] : 0.0) + (l + 1 < levels ? counts[l + 1] : 0.0);
-      weights[l] = counts[l] + spill * beside + 1.0 / static_cast<double>(levels);
-    }
-    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-    for (double& weight : weights) weight = -std::log(std::max(weight / total, least_frequency));
+/// The cost of each level, whatever its surroundings.
+[[nodiscard]] inline std::vector<double> level_costs(const TexturePrior& prior, double weight) {
+  std::vector<double> costs = frequencies(prior.level_counts, 1);
+  for (double& cost : costs) cost = -weight * std::log(cost);
+  return costs;
+}
+
+/// No cluster holds a level to be rarer than this.
+inline constexpr double least_frequency = 1e-3;
+
+/// Writes the frequencies of cluster `q` by pixel and level, smoothed towards the neighbouring levels and towards
+/// uniform. Its deviation function has the weights -log of these, and the offset -log of its share of the patches.
+inline void cluster_frequencies(const PatchLayer& layer, std::size_t levels, std::size_t q, std::span<double> shares) {
+  constexpr double spill = 0.1;
+  const int* const counts = layer.counts.data() + q * shares.size();
+  for (std::size_t k = 0; k < shares.size() && levels == 2; k += 2) {
+    const double scale = 1 / (1.0 + counts[k] + counts[k + 1]);
+    for (const std::size_t l : {k, k + 1}) shares[l] = std::max((counts[l] + 0.5) * scale, least_frequency);
   }
-  return dense;
+  for (std::size_t k = 0; k < shares.size() && levels > 2; k += levels) {
+    double total = 0;
+    for (std::size_t l = k; l < k + levels; ++l) {
+      const double beside = (l > k ? counts[l - 1] : 0.0) + (l + 1 < k + levels ? counts[l + 1] : 0.0);
+      total += shares[l] = counts[l] + spill * beside + 1.0 / static_cast<double>(levels);
+    }
+    for (std::size_t l = k; l < k + levels; ++l) shares[l] = std::max(shares[l] / total, least_frequency);
+  }
+}
+
+[[nodiscard]] inline std::vector<double> cluster_offsets(const PatchLayer& layer) {
+  std::vector<double> offsets = frequencies(layer.members, 0);
+  for (double& offset : offsets) offset = -std::log(offset);
+  return offsets;
 }
 
 /// -log of how much less likely a pixel is to show any one other level than its own.

@@ -1,114 +1,97 @@
-// Restoration under a texture prior.
+// Restoration under a texture prior: by marginals for a mixture, and by the least energy for the other kinds.
 #pragma once
 
-#include "quadrille/learn/detail/fields.hpp"
+#include "quadrille/learn/detail/mixture_restoration.hpp"
+#include "quadrille/learn/detail/texture_energy.hpp"
 #include "quadrille/learn/restore.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The image inside a margin of missing pixels. Patches may then hang over the border, where a pixel would otherwise
-/// lie in too few of them to outweigh its noise. A mixture's larger patches gain nothing from more than half their
-/// width.
-struct Canvas {
-  Canvas(const TexturePrior& prior, const Image<Label>& noisy) {
-    for (const PatchLayer& layer : prior.layers)
-      margin = std::max(margin, prior.kind == PriorKind::mixture ? layer.side / 2 : layer.side - 1);
-    pixels.setConstant(noisy.rows() + 2 * margin, noisy.cols() + 2 * margin, missing_pixel);
-    pixels.block(margin, margin, noisy.rows(), noisy.cols()) = noisy;
-  }
-
-  template <class Whole>
-  [[nodiscard]] auto inside(Whole& whole) const {
-    return whole.block(margin, margin, pixels.rows() - 2 * margin, pixels.cols() - 2 * margin);
-  }
-
-  int margin = 0;
-  Image<Label> pixels;
-};
-
-/// In which round each pixel is decided: holes are filled from their rims, a few pixels at a time. The margin has -1.
-[[nodiscard]] inline Image<int> filling_rounds(const Canvas& canvas) {
-  constexpr int pixels_per_round = 3;
-  const Eigen::Index rows = canvas.pixels.rows();
-  const Eigen::Index columns = canvas.pixels.cols();
-  Image<int> distance = (canvas.pixels == missing_pixel).select(Image<int>::Constant(rows, columns, 1 << 30), 0);
-  for (int pass = 0; pass < 2; ++pass, distance.reverseInPlace()) {
-    for (Eigen::Index k = 1; k < distance.size(); ++k) {
-      if (k % columns > 0) distance(k) = std::min(distance(k), distance(k - 1) + 1);
-      if (k >= columns) distance(k) = std::min(distance(k), distance(k - columns) + 1);
-    }
-  }
-  Image<int> rounds = Image<int>::Constant(rows, columns, -1);
-  canvas.inside(rounds) = (canvas.inside(distance) - 1).max(0) / pixels_per_round;
-  return rounds;
-}
-
-template <bool Binary>
-[[nodiscard]] Image<Label> restore_by_marginals(const TexturePrior& prior, const Canvas& canvas, Run& run,
-                                                Report& report) {
-  std::vector<LayerMessages<Binary>> layers;
-  for (const PatchLayer& layer : prior.layers) layers.emplace_back(layer, prior.levels);
-  const Image<int> rounds = filling_rounds(canvas);
-  Field data = data_field(prior, canvas.pixels);
-  Field patches = data.zeros();
-  Image<Label> image = canvas.pixels.max(0);
-  for (int round = 0; round <= rounds.maxCoeff() && (round == 0 || !run.expired()); report.iterations = ++round) {
-    const Image<bool> wanted = rounds == round;
-    Field fresh = data.zeros();
-    for (std::size_t k = 0; k < layers.size(); ++k)
-      layers[k].add(data, wanted, static_cast<float>(prior.layers[k].weight), run, fresh);
-    for (Eigen::Index pixel = 0; pixel < data.pixels(); ++pixel) {
-      for (Label l = 0; l < prior.levels && (round == 0 || wanted(pixel)); ++l) patches(l, pixel) = fresh(l, pixel);
-    }
-    Field beliefs = data;
-    beliefs.add(1, patches);
-    const Field marginals = beliefs.marginals();
-    beliefs.add(prior.gain - 1, patches);
-    add_level_costs(prior, prior.level_weight, beliefs);
-    for (const ShiftTerm& shift : prior.shifts) add_shift_messages(prior, shift, shift.weight, marginals, beliefs);
-    image = wanted.select(beliefs.medians(), image);
-    // What is believed of a filled pixel serves as its data from now on, but never as surer than an observation.
-    const auto surest = static_cast<float>(std::min(3.0, mismatch_cost(prior)));
-    for (Eigen::Index pixel = 0; pixel < data.pixels(); ++pixel) {
-      if (!wanted(pixel) || canvas.pixels(pixel) != missing_pixel) continue;
-      for (Label l = 0; l < prior.levels; ++l)
-        data(l, pixel) = std::min(surest, beliefs(l, pixel) - beliefs.least(pixel));
-    }
-  }
-  report.methods = {"mixture"};
+/// The likeliest level of each pixel on its own, or `missing_pixel`.
+QUADRILLE_ON_DEMAND
+[[nodiscard]] Image<Label> likeliest_levels(const Observations& seen) {
+  Image<Label> image(seen.box().rows(), seen.box().columns());
+  seen.box().for_each([&](int y, int x) { image(y, x) = seen.best(y, x); });
   return image;
 }
 
-[[nodiscard]] inline Image<Label> restore_by_minimum(const TexturePrior& prior, const Canvas& canvas, Run& run,
-                                                     Report& report) {
-  const FactorGraph<float> graph = texture_graph(prior, canvas.pixels);
-  const int iterations = (prior.layers.empty() ? 30 : 14) + 2 * filling_rounds(canvas).maxCoeff();
-  const Solution best = run_bp(graph, {.max_iterations = iterations, .tolerance = 1e-3}, run);
-  report = best;
-  if (best.labels.size() == 0) return canvas.pixels.max(0);
-  return Grid(canvas.pixels.rows(), canvas.pixels.cols()).image(best.labels);
+/// The side of the tiles whose messages take about 128 MiB.
+[[nodiscard]] inline int minimum_tile_side(const TexturePrior& prior) {
+  double places = 2.0 * static_cast<double>(prior.shifts.size()) + 1;  // In scopes, for each pixel.
+  for (const PatchLayer& layer : prior.layers) places += 1.0 * layer.side * layer.side / (layer.step * layer.step);
+  const double bytes = 4 * places * (prior.levels == 2 ? 1 : prior.levels);
+  return static_cast<int>(std::clamp(std::sqrt((1 << 27) / bytes), 128.0, 512.0));
 }
 
-[[nodiscard]] inline Image<Label> restore_image(const TexturePrior& prior, const Image<Label>& noisy, Run& run,
-                                                Report& report) {
-  const Canvas canvas(prior, noisy);
-  const Image<Label> whole = prior.kind != PriorKind::mixture ? restore_by_minimum(prior, canvas, run, report)
-                             : prior.levels == 2              ? restore_by_marginals<true>(prior, canvas, run, report)
-                                                              : restore_by_marginals<false>(prior, canvas, run, report);
-  return canvas.inside(whole);
-}
-
+/// Min-sum belief propagation on one tile after another, each with enough of its surroundings to hold the rim of any
+/// hole. The tiles share the time equally. Throws `Stopped` when the run ends.
 template <Cost T>
-Restoration run_restore(const TexturePrior& prior, const Image<Label>& noisy, Run& run) {
-  const FactorGraph<float> graph = texture_graph(prior, noisy);
-  const int side = prior.layers.empty() ? 1 : std::ranges::min_element(prior.layers, {}, &PatchLayer::side)->side;
-  require(noisy.rows() >= side && noisy.cols() >= side, "the image, of ", noisy.cols(), " x ", noisy.rows(),
+void restore_by_minimum(const TexturePrior& prior, const Observations& seen, const FillingOrder& order,
+                        Restoration& result, Run& run) {
+  const int halo = 32 + FillingOrder::pixels_per_round * (order.rounds() - 1);
+  const std::vector<Box> tiles = seen.box().tiles(std::max(minimum_tile_side(prior), 4 * halo));
+  const BpOptions options{.max_iterations = (prior.layers.empty() ? 30 : 14) + 2 * (order.rounds() - 1),
+                          .tolerance = 1e-3,
+                          .precision = prior.kind == PriorKind::envelope ? Precision::narrow : Precision::full};
+  for (std::size_t k = 0; k < tiles.size(); ++k) {
+    run.check();
+    const Box window = tiles[k].grown(halo).within(canvas_of(prior, seen.box()));
+    double graph_bytes = static_cast<double>(window.size()) * (prior.levels + 4.0) * sizeof(T);
+    for (const PatchLayer& layer : prior.layers) graph_bytes += layer_bytes(layer, 16.0 * prior.levels);
+    run.require_memory(graph_bytes, "restoration");
+    const Run::Reservation held(run, graph_bytes);
+    Run part(run, run.seconds_left() / static_cast<double>(tiles.size() - k), [&](const Progress& progress) {
+      const double done = (static_cast<double>(k) + progress.fraction) / static_cast<double>(tiles.size());
+      return run.proceed({progress.stage, done, progress.iteration});
+    });
+    const Solution best = run_bp(window_graph<T>(prior, seen, window), options, part);
+    result.iterations = std::max(result.iterations, best.iterations);
+    result.stop = std::max(result.stop, best.stop);
+    if (best.labels.size() == 0) continue;
+    tiles[k].for_each([&](int y, int x) { result.image(y, x) = best.labels.data()[window.index(y, x)]; });
+  }
+}
+
+/// Improves `result.image`, which holds the likeliest levels. Throws `Stopped` when the run ends.
+QUADRILLE_ON_DEMAND
+void restore_image(const TexturePrior& prior, const Observations& seen, Restoration& result, Run& run) {
+  const FillingOrder order(seen, run);
+  if (prior.kind != PriorKind::mixture) return restore_by_minimum<float>(prior, seen, order, result, run);
+  MixtureRestoration restoration(prior, seen, order, result.image, run);
+  for (; result.iterations < order.rounds(); ++result.iterations) restoration.decide_round(result.iterations);
+}
+
+template <class>
+Restoration run_restore(const TexturePrior& prior, const NoisyImage& noisy, Run& run) {
+  check_prior(prior);
+  const Observations seen(prior, noisy);
+  const Box box = seen.box();
+  int side = prior.layers.empty() ? 1 : max_patch_side;
+  for (const PatchLayer& layer : prior.layers) side = std::min(side, layer.side);
+  require(box.rows() >= side && box.columns() >= side, "the image, of ", box.columns(), " x ", box.rows(),
           " pixels, is smaller than the patch of ", side, " x ", side);
-  require((noisy != missing_pixel).any(), "every pixel is missing: the mask hides the whole image");
+  const double image_bytes = 8.0 * static_cast<double>(box.size());  // The result, and the order of filling.
+  run.require_memory(image_bytes + texture_energy_bytes(prior, run), "restoration");
+  const Run::Reservation held(run, image_bytes);
+
   Restoration result;
-  result.image = restore_image(prior, noisy, run, result);
-  result.energy = energy_of(graph, Eigen::Map<const Labels>(result.image.data(), result.image.size()), run);
+  result.image = likeliest_levels(seen);
+  bool any_seen = false;
+  for (Label& level : std::span(result.image.data(), box.size())) {
+    any_seen = any_seen || level != missing_pixel;
+    level = std::max(level, 0);
+  }
+  require(any_seen, "every pixel is missing: the mask hides the whole image");
   result.status = Status::approximate;
+  note_method(result, prior.kind == PriorKind::mixture ? "mixture" : "bp");
+  run.begin(prior.kind == PriorKind::mixture ? "patches" : "bp");
+  try {
+    restore_image(prior, seen, result, run);
+  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the rest of the image stays as it was seen
+  }
+  run.begin("energy");
+  Run overtime(run, Run::Overtime{});
+  try_to_finish([&] { result.energy = texture_energy(prior, seen, result.image, overtime); });
   run.finish(result);
   return result;
 }
