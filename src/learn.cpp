@@ -1,6 +1,7 @@
 // Learning and restoring textures.
 #include "quadrille/learn/detail/learn_impl.hpp"
 #include "quadrille/learn/detail/prior_file_impl.hpp"
+#include "quadrille/learn/detail/scan_impl.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -10,5 +11,11 @@ template Restoration run_restore<void>(const TexturePrior&, const NoisyImage&, R
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
 
-template quadrille::TexturePrior quadrille::read_prior<void>(std::istream&, const std::string&);
-template void quadrille::write_prior<void>(std::ostream&, const TexturePrior&);
+namespace quadrille {
+
+template TexturePrior read_prior<void>(std::istream&, const std::string&);
+template void write_prior<void>(std::ostream&, const TexturePrior&);
+template Image<Label> scan_levels<void>(const Image<float>&, Label);
+template std::vector<Image<float>> scan_costs<void>(const Image<float>&, Label, double);
+
+}  // namespace quadrille

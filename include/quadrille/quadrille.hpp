@@ -29,6 +29,7 @@
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "quadrille/learn/restore.hpp"
+#include "quadrille/learn/scan.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/passing/trws.hpp"

@@ -11,11 +11,6 @@ TexturePrior weave_prior(PriorKind kind, Label levels = 2) {
       .prior;
 }
 
-/// A callback that lets so many reports pass.
-ProgressCallback stop_after(int reports) {
-  return [reports](const Progress&) mutable { return reports-- > 0; };
-}
-
 /// A clock that moves on by a millisecond each time that it is read.
 double ticking_clock() {
   static double now = 0;
@@ -49,7 +44,7 @@ TEST_CASE("costs restore better than their likeliest levels, and never give a fo
       CAPTURE(levels, to_string(kind));
       const TexturePrior prior = weave_prior(kind, levels);
       const Image<Label> clean = weave(50, 50, levels, 7);
-      std::vector<Image<float>> costs = gaussian_costs(clean, levels, 0.55F * static_cast<float>(levels));
+      std::vector<Image<float>> costs = gaussian_costs(clean, levels, 0.9F * static_cast<float>(levels));
       Image<Label> likeliest = Image<Label>::Zero(50, 50);
       for (Eigen::Index k = 0; k < clean.size(); ++k) {
         for (Label l = 1; l < levels; ++l) likeliest(k) = costs[l](k) < costs[likeliest(k)](k) ? l : likeliest(k);
@@ -77,18 +72,25 @@ TEST_CASE("the costs of the prior's own noise give the result of the image of le
 TEST_CASE("interrupted learning gives a usable prior, or says that it has none") {
   const Image<Label> clean = weave(30, 30, 2);
   for (const PriorKind kind : {PriorKind::mixture, PriorKind::envelope}) {
-    int usable = 0;
-    for (const int reports : {0, 1, 2, 3, 40, 100}) {
-      CAPTURE(to_string(kind), reports);
-      const LearnedTexture learned =
-          learn_texture(add_noise(weave(36, 48, 2), 2, 0.02),
-                        {.kind = kind, .patch = 6, .patterns = 40, .progress = stop_after(reports)});
-      if (reports == 0) CHECK((learned.stop == Stop::interrupted && learned.status == Status::unreliable));
-      if (learned.status == Status::unreliable) continue;
-      usable += learned.stop == Stop::interrupted ? 1 : 0;
+    CAPTURE(to_string(kind));
+    const auto learn = [&](ProgressCallback progress) {
+      const Image<Label> train = add_noise(weave(36, 48, 2), 2, 0.02);
+      const LearnedTexture learned = learn_texture(train, {.kind = kind, .patch = 6, .patterns = 40, .progress = std::move(progress)});
+      CHECK(learned.stop == Stop::interrupted);
+      return learned;
+    };
+    const auto check_usable = [&](const LearnedTexture& learned) {
+      CHECK(learned.status == Status::approximate);
       CHECK(mean_absolute_error(restore_texture(learned.prior, add_noise(clean, 2, 0.3)).image, clean) < 0.1);
-    }
-    CHECK(usable > 0);
+    };
+    CHECK(learn([](const Progress&) { return false; }).status == Status::unreliable);
+    CHECK(learn([](const Progress& now) { return now.stage != "tuning"; }).status == Status::unreliable);
+    check_usable(learn([tuned = false](const Progress& now) mutable {
+      tuned = tuned || now.stage == "tuning";
+      return !tuned || now.stage == "tuning";
+    }));
+    if (kind == PriorKind::envelope)
+      check_usable(learn([](const Progress& now) { return now.stage != "tuning" || now.fraction < 0.03; }));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -48,24 +49,50 @@ void check_same_size(const A& a, std::string_view a_name, const B& b, std::strin
           b_name, " has ", b.cols(), " x ", b.rows());
 }
 
-/// The value halfway between the mean of the pixels below it and the mean of those above (Ridler and Calvard).
-[[nodiscard]] inline double middle_threshold(std::span<const float> pixels) {
-  const float least = *std::min_element(pixels.begin(), pixels.end());
-  const float most = *std::max_element(pixels.begin(), pixels.end());
-  if (least == most) return 127.5;
-  double threshold = (static_cast<double>(least) + most) / 2;
+/// The means of the dark and of the light greys.
+struct Split {
+  double low = 0, high = 0;
+};
+
+/// Splits halfway between the mean of the greys below and the mean of those above (Ridler and Calvard). NaNs are
+/// skipped. Where all greys are the same, so are the two means.
+[[nodiscard]] inline Split split_greys(std::span<const float> greys) {
+  Split split{infinity, -infinity};
+  for (const double grey : greys) split = {std::min(split.low, grey), std::max(split.high, grey)};
+  if (split.low >= split.high) return split.low == split.high ? split : Split();
   for (int round = 0; round < 20; ++round) {
-    double low = 0;
-    double high = 0;
-    double highs = 0;
-    for (const double pixel : pixels) {
-      (pixel > threshold ? high : low) += pixel;
-      highs += pixel > threshold ? 1 : 0;
+    const double threshold = (split.low + split.high) / 2;
+    std::array<double, 2> sums{};
+    std::array<double, 2> counts{};
+    for (const double grey : greys) {
+      if (std::isnan(grey)) continue;
+      sums[grey > threshold ? 1 : 0] += grey;
+      ++counts[grey > threshold ? 1 : 0];
     }
-    threshold = (low / (static_cast<double>(pixels.size()) - highs) + high / highs) / 2;
+    split = {sums[0] / counts[0], sums[1] / counts[1]};
+    if ((split.low + split.high) / 2 == threshold) break;
   }
-  return threshold;
+  return split;
 }
+
+/// The level of a grey, by the rule of `to_levels` for an image with these greys.
+class LevelScale {
+ public:
+  LevelScale(std::span<const float> greys, Label levels) : levels_(levels) {
+    if (const Split split = levels == 2 ? split_greys(greys) : Split(); split.low < split.high)
+      threshold_ = (split.low + split.high) / 2;
+    for (const float grey : greys) scale_ = grey >= static_cast<float>(levels) ? (levels - 1) / 255.0 : scale_;
+  }
+
+  [[nodiscard]] Label operator()(float grey) const {
+    if (levels_ == 2) return Label{grey > threshold_};
+    return static_cast<Label>(std::clamp(std::round(grey * scale_), 0.0, levels_ - 1.0));
+  }
+
+ private:
+  Label levels_;
+  double threshold_ = 127.5, scale_ = 1;
+};
 
 }  // namespace detail
 
@@ -78,13 +105,10 @@ QUADRILLE_ON_DEMAND
   const std::span<const float> pixels(greys.data(), greys.size());
   detail::require(!pixels.empty(), "the image is empty");
   for (const float grey : pixels) detail::require(std::isfinite(grey), "a pixel is NaN or infinite");
-  const double threshold = levels == 2 ? detail::middle_threshold(pixels) : 0;
-  const double scale =
-      *std::max_element(pixels.begin(), pixels.end()) < static_cast<float>(levels) ? 1 : (levels - 1) / 255.0;
-  return greys.unaryExpr([&](float grey) {
-    return levels == 2 ? Label{grey > threshold}
-                       : static_cast<Label>(std::clamp(std::round(grey * scale), 0.0, levels - 1.0));
-  });
+  const detail::LevelScale scale(pixels, levels);
+  Image<Label> image(greys.rows(), greys.cols());
+  std::transform(pixels.begin(), pixels.end(), image.data(), scale);
+  return image;
 }
 
 /// Levels as evenly spaced greys from 0 to 255.
@@ -92,8 +116,10 @@ QUADRILLE_ON_DEMAND
 [[nodiscard]] Image<std::uint8_t> to_greys(const Image<Label>& image, Label levels) {
   detail::check_levels(levels);
   detail::check_image(image, levels, "the image");
-  return image.unaryExpr(
-      [&](Label level) { return static_cast<std::uint8_t>(std::lround(level * 255.0 / (levels - 1))); });
+  Image<std::uint8_t> greys(image.rows(), image.cols());
+  for (Eigen::Index k = 0; k < image.size(); ++k)
+    greys.data()[k] = static_cast<std::uint8_t>(std::lround(image.data()[k] * 255.0 / (levels - 1)));
+  return greys;
 }
 
 /// Replaces each pixel, with probability `noise`, by a level drawn uniformly.

@@ -21,7 +21,7 @@ class Codebook {
   Codebook(Label levels, std::initializer_list<double> strengths) : levels_(levels) {
     for (const double strength : strengths) {
       for (Label k = 0; k < levels * levels; ++k)
-        costs_.push_back(k / levels == k % levels ? 0 : static_cast<float>(std::min<double>(strength, certain)));
+        costs_.push_back(k / levels == k % levels ? 0 : static_cast<float>(strength));
       if (size() == levels_) costs_.resize(costs_.size() + levels_);
     }
   }
@@ -63,14 +63,14 @@ class Codebook {
       if (code >= size() || match.error == 0) break;
       float error = 0;
       for (std::size_t l = 0; l < levels_; ++l)
-        error = std::max(error, std::abs(cost(costs, l, y, x) - costs_[code * levels_ + l]));
+        error = std::max(error, std::abs(cost(costs, l, y, x) - std::min(costs_[code * levels_ + l], certain)));
       if (error < match.error) match = {static_cast<std::uint8_t>(code), error};
     }
     return match;
   }
 
  private:
-  /// Beside `least_frequency`, a higher cost makes little difference.
+  /// Beside `least_frequency`, a higher cost makes little difference, so pixels are compared only up to this.
   static constexpr float certain = 9;
 
   [[nodiscard]] static float cost(const Field& costs, std::size_t level, int y, int x) {

@@ -23,7 +23,10 @@ double tune_mixture(TexturePrior& prior, const Image<Label>& clean, const Image<
   Image<Label> decided = noisy;
   MixtureRestoration restoration(prior, seen, order, decided, run);
   std::vector<Field> terms;
-  for (std::size_t k = 0; k < prior.layers.size(); ++k) terms.push_back(restoration.layer_messages(k));
+  for (std::size_t k = 0; k < prior.layers.size(); ++k) {
+    if (!run.proceed({"tuning", static_cast<double>(k) / static_cast<double>(prior.layers.size())})) throw Stopped();
+    terms.push_back(restoration.layer_messages(k));
+  }
   const std::vector<double> scales =
       WeightFit(data, terms, clean, run).solve(std::vector<double>(terms.size(), 1), terms.size());
   Field patches(prior.levels, terms[0].box());
