@@ -10,6 +10,7 @@
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "quadrille/learn/restore.hpp"
+#include "quadrille/learn/scan.hpp"
 
 namespace {
 
@@ -23,12 +24,13 @@ struct Flags {
   program::CommonFlags common;
   qd::LearnOptions learn;
   std::string image, model, output, validation, truth, panel, mask, prior;
+  double sigma = 0;
   bool no_deviations = false;
   bool pairwise_only = false;
 };
 
 Levels read_levels(const std::string& path, qd::Label levels) {
-  return qd::to_levels(program::read_grey(path), levels);
+  return qd::scan_levels(program::read_grey(path), levels);
 }
 
 /// Missing pixels are red.
@@ -100,31 +102,30 @@ Json restore(const Flags& flags) {
   std::ifstream in = program::open_input(flags.model);
   const qd::TexturePrior prior = qd::read_prior(in, flags.model);
   qd::Image<float> greys = program::read_grey(flags.image);
-  qd::Image<bool> missing = qd::Image<bool>::Constant(greys.rows(), greys.cols(), false);
   if (!flags.mask.empty()) {
-    missing = program::read_grey(flags.mask) != 0;
+    const qd::Image<bool> missing = program::read_grey(flags.mask) != 0;
     check_same_size(missing, flags.mask, greys, flags.image);
     require(!missing.all(), flags.mask, ": the mask hides every pixel; it must be 0 where pixels are known");
+    greys = missing.select(std::nanf(""), greys);
   }
-  // Whatever lies under the mask must not sway where the levels are split.
-  qd::Image<float> known(1, greys.size() - missing.count());
-  for (Eigen::Index k = 0, n = 0; k < greys.size(); ++k) {
-    if (!missing(k)) known(n++) = greys(k);
-  }
-  const Levels seen = qd::to_levels(known, prior.levels);
-  Levels noisy(greys.rows(), greys.cols());
-  for (Eigen::Index k = 0, n = 0; k < greys.size(); ++k) noisy(k) = missing(k) ? qd::missing_pixel : seen(n++);
+  // With --sigma the levels serve only the panel.
+  const Levels noisy = flags.sigma == 0 || !flags.panel.empty() ? qd::scan_levels(greys, prior.levels) : Levels();
 
   const Levels truth = flags.truth.empty() ? Levels() : read_levels(flags.truth, prior.levels);
-  if (!flags.truth.empty()) check_same_size(truth, flags.truth, noisy, flags.image);
+  if (!flags.truth.empty()) check_same_size(truth, flags.truth, greys, flags.image);
   program::ImageFile output(flags.output, {flags.model});
   std::optional<program::ImageFile> panel;
   if (!flags.panel.empty()) panel.emplace(flags.panel, std::vector{flags.model});
   require(!panel || !panel->collides_with(output), flags.panel, ": --panel and --output are the same file");
 
+  std::vector<qd::Image<float>> costs;
+  if (flags.sigma != 0) costs = qd::scan_costs(greys, prior.levels, flags.sigma);
+  greys.resize(0, 0);
+
   program::ProgressBar bar;
+  const qd::RestoreOptions options{.threads = flags.common.threads, .progress = bar.callback()};
   const qd::Restoration restored = about(flags.image, [&] {
-    return qd::restore_texture(prior, noisy, {.threads = flags.common.threads, .progress = bar.callback()});
+    return costs.empty() ? qd::restore_texture(prior, noisy, options) : qd::restore_texture(prior, costs, options);
   });
   output.draw_labels(qd::to_greys(restored.image, prior.levels));
   if (panel) {
@@ -136,8 +137,11 @@ Json restore(const Flags& flags) {
   }
   output.commit();
 
-  Json json = {
-      {"energy", program::number(restored.energy)}, {"stop", to_string(restored.stop)}, {"seconds", restored.seconds}};
+  Json json;
+  if (restored.energy < qd::infinity || restored.stop != qd::Stop::interrupted)
+    json["energy"] = program::number(restored.energy);
+  json["stop"] = to_string(restored.stop);
+  json["seconds"] = restored.seconds;
   if (truth.size() > 0) {
     json["error"] = share_wrong(restored.image, truth);
     json["mean_absolute_error"] = qd::mean_absolute_error(restored.image, truth);
@@ -194,6 +198,7 @@ void add_run_flags(program::Program& app, program::Command command, Flags& flags
   command.add("--truth", &flags.truth, "The clean image, to measure the error");
   app.add_output(command, "--panel", flags.panel, "Write a captioned side-by-side picture");
   command.add("--mask", &flags.mask, "An image that is not 0 where pixels are missing");
+  command.add("--sigma", &flags.sigma, "The deviation of Gaussian noise, as a share of black to white").positive();
 }
 
 }  // namespace

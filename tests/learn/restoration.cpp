@@ -44,11 +44,11 @@ TEST_CASE("costs restore better than their likeliest levels, and never give a fo
       CAPTURE(levels, to_string(kind));
       const TexturePrior prior = weave_prior(kind, levels);
       const Image<Label> clean = weave(50, 50, levels, 7);
-      std::vector<Image<float>> costs = gaussian_costs(clean, levels, 0.9F * static_cast<float>(levels));
-      Image<Label> likeliest = Image<Label>::Zero(50, 50);
-      for (Eigen::Index k = 0; k < clean.size(); ++k) {
-        for (Label l = 1; l < levels; ++l) likeliest(k) = costs[l](k) < costs[likeliest(k)](k) ? l : likeliest(k);
-      }
+      // Nearly all of the likeliest levels are random, but the wrong ones are only just so.
+      const Image<Label> likeliest = add_noise(clean, levels, 0.95);
+      std::vector<Image<float>> costs;
+      for (Label l = 0; l < levels; ++l)
+        costs.emplace_back((likeliest != l).cast<float>() * (0.05F + 2 * (likeliest == clean).cast<float>()));
       CHECK(mean_absolute_error(restore_texture(prior, costs).image, clean) <
             mean_absolute_error(restore_texture(prior, likeliest).image, clean));
 
@@ -75,7 +75,8 @@ TEST_CASE("interrupted learning gives a usable prior, or says that it has none")
     CAPTURE(to_string(kind));
     const auto learn = [&](ProgressCallback progress) {
       const Image<Label> train = add_noise(weave(36, 48, 2), 2, 0.02);
-      const LearnedTexture learned = learn_texture(train, {.kind = kind, .patch = 6, .patterns = 40, .progress = std::move(progress)});
+      const LearnedTexture learned =
+          learn_texture(train, {.kind = kind, .patch = 6, .patterns = 40, .progress = std::move(progress)});
       CHECK(learned.stop == Stop::interrupted);
       return learned;
     };

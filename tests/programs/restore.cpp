@@ -1,3 +1,4 @@
+#include "learn/textures.hpp"
 #include "programs/images.hpp"
 
 namespace quadrille::test {
@@ -81,6 +82,26 @@ TEST_CASE("quadrille-restore fills in what a mask hides") {
   save(box, "holed.png", holed);
   CHECK(box.run("quadrille-restore run m.prior holed.png --mask mask.png --truth clean.png -o out.png --json")
             .json()["error"] < 0.005);
+}
+
+TEST_CASE("quadrille-restore restores under uneven light, and better still from the greys") {
+  const Sandbox box;
+  learn_lines(box);
+  const Image<float> clean = program::read_grey(box.path("clean.png")).replicate(2, 3) / 255;
+  GreyImage scan(80, 180);
+  detail::Random random;
+  for (int k = 0; k < 80 * 180; ++k) {
+    const double light = 1 - 0.6 * (k % 180) / 180;
+    scan(k) =
+        static_cast<std::uint8_t>(std::clamp(light * (80 + 100 * (clean(k) + 0.6 * normal_draw(random))), 0.0, 255.0));
+  }
+  save(box, "truth.png", GreyImage((255 * clean).cast<std::uint8_t>()));
+  save(box, "scan.png", scan);
+  const std::string run = "quadrille-restore run m.prior scan.png --truth truth.png -o out.png --json";
+  const double split = box.run(run).json()["error"];
+  CHECK(split < 0.03);
+  CHECK(box.run(run + " --sigma 0.6 --panel p.png").json()["error"] < split);
+  box.run(run + " --sigma 0").check_refusal(2, "--sigma");
 }
 
 TEST_CASE("quadrille-restore refuses bad input, and leaves no file") {

@@ -45,7 +45,7 @@ struct Lighting {
   Box blocks = {0, 0, 1, 1};
   double block_height = 1, block_width = 1;
   std::vector<double> whites = {255};
-  double black_offset = 0, black_slope = 0;         // Black as a function of white.
+  double black_offset = 0, black_slope = 0;        // Black as a function of white.
   double variance_offset = 1, variance_slope = 0;  // The noise's variance as a function of the squared contrast.
   double least_contrast = 1;
 
@@ -105,7 +105,8 @@ class LightingFit {
       most_ = std::fmax(most_, grey);
     }
     const double side = std::max(24.0, std::sqrt(static_cast<double>(box_.size())) / 32);
-    grid_.blocks = {0, 0, std::max(1, static_cast<int>(box_.rows() / side)), std::max(1, static_cast<int>(box_.columns() / side))};
+    grid_.blocks = {0, 0, std::max(1, static_cast<int>(box_.rows() / side)),
+                    std::max(1, static_cast<int>(box_.columns() / side))};
     grid_.block_height = 1.0 * box_.rows() / grid_.blocks.rows();
     grid_.block_width = 1.0 * box_.columns() / grid_.blocks.columns();
     draw_samples(greys);
@@ -114,12 +115,14 @@ class LightingFit {
 
   /// Whether the sample has greys between the image's darkest and lightest. If not, those are black and white.
   [[nodiscard]] bool has_greys() const {
-    return std::any_of(samples_.begin(), samples_.end(), [&](const Sample& s) { return s.grey > least_ && s.grey < most_; });
+    return std::any_of(samples_.begin(), samples_.end(),
+                       [&](const Sample& s) { return s.grey > least_ && s.grey < most_; });
   }
 
   /// Even light, unless uneven light explains the sample better by more than its freedom would by chance.
   [[nodiscard]] Lighting best() const {
-    Lighting even{.whites = {most_ > least_ ? most_ : 255}, .black_offset = most_ > least_ ? least_ : 0, .least_contrast = 1e-30};
+    Lighting even{
+        .whites = {most_ > least_ ? most_ : 255}, .black_offset = most_ > least_ ? least_ : 0, .least_contrast = 1e-30};
     if (!has_greys()) return even;
     const double even_cost = improve(even = start(even));
     if (grid_.blocks.size() == 1) return even;
@@ -212,7 +215,8 @@ class LightingFit {
     flood(guesses, lighting);
     LineFit dark;  // The blocks with most contrast have most say.
     for (std::size_t b = 0; b < guesses.size(); ++b)
-      dark.add(guesses[b].white > 0 ? std::pow(lighting.whites[b] - guesses[b].black, 4) : 0, lighting.whites[b], guesses[b].black);
+      dark.add(guesses[b].white > 0 ? std::pow(lighting.whites[b] - guesses[b].black, 4) : 0, lighting.whites[b],
+               guesses[b].black);
     lighting.black_offset = 0;
     lighting.black_slope = dark.x > 0 ? std::min(0.95, dark.y / dark.x) : 0;
     lighting.variance_offset = std::pow(lighting.least_contrast, 2);
@@ -235,14 +239,16 @@ class LightingFit {
       frontier.emplace_back(paper ? own.white : -infinity, b);
       std::push_heap(frontier.begin(), frontier.end());
     };
-    const auto lightest = std::max_element(guesses.begin(), guesses.end(), [](Guess a, Guess b) { return a.white < b.white; });
+    const auto lightest =
+        std::max_element(guesses.begin(), guesses.end(), [](Guess a, Guess b) { return a.white < b.white; });
     for (reach(lightest - guesses.begin(), lightest->white); !frontier.empty();) {
       std::pop_heap(frontier.begin(), frontier.end());
       const std::size_t b = frontier.back().second;
       frontier.pop_back();
       const auto y = static_cast<int>(b / blocks.columns());
       const auto x = static_cast<int>(b % blocks.columns());
-      Box{y, x, y + 1, x + 1}.grown(1).within(blocks).for_each([&](int v, int u) { reach(blocks.index(v, u), lighting.whites[b]); });
+      Box{y, x, y + 1, x + 1}.grown(1).within(blocks).for_each(
+          [&](int v, int u) { reach(blocks.index(v, u), lighting.whites[b]); });
     }
   }
 
@@ -263,9 +269,12 @@ class LightingFit {
     for (int round = 0; round < most_rounds; ++round) {
       Sums sums{std::vector<double>(lighting.whites.size()), std::vector<double>(lighting.whites.size())};
       for (const Sample& sample : samples_) expect(sample, lighting, white_shares, impulse_share, sums);
-      if (round > rounds_without_glare + 1 && std::abs(before - sums.cost) < 1e-4 * static_cast<double>(samples_.size())) break;
+      if (round > rounds_without_glare + 1 &&
+          std::abs(before - sums.cost) < 1e-4 * static_cast<double>(samples_.size()))
+        break;
       before = sums.cost;
-      for (int k = 0; k < contexts; ++k) white_shares[k] = (sums.levels[k][1] + 1) / (sums.levels[k][0] + sums.levels[k][1] + 2);
+      for (int k = 0; k < contexts; ++k)
+        white_shares[k] = (sums.levels[k][1] + 1) / (sums.levels[k][0] + sums.levels[k][1] + 2);
       impulse_share = sums.impulses / static_cast<double>(samples_.size());
       maximise(sums, round >= rounds_without_glare, lighting);
     }
@@ -326,7 +335,8 @@ class LightingFit {
             const int u = x + k * dx;
             if (!blocks.contains(v - dy, u - dx) || !blocks.contains(v + dy, u + dx)) continue;
             const double own = k == 0 ? -2 : 1;
-            const double bend = whites[blocks.index(v - dy, u - dx)] - 2 * whites[blocks.index(v, u)] + whites[blocks.index(v + dy, u + dx)];
+            const double bend = whites[blocks.index(v - dy, u - dx)] - 2 * whites[blocks.index(v, u)] +
+                                whites[blocks.index(v + dy, u + dx)];
             sum -= pull * own * (bend - own * whites[b]);
             weight += pull * own * own;
           }
@@ -335,12 +345,15 @@ class LightingFit {
       });
     }
     if (sums.black.weight > 0) {
-      lighting.black_slope = std::clamp(glare ? sums.black.slope(lighting.black_slope) : sums.black.y / sums.black.x, 0.0, 1.0);
-      lighting.black_offset = std::max(sums.black.offset(lighting.black_slope), least_ - lighting.black_slope * lighting.brightest().white);
+      lighting.black_slope =
+          std::clamp(glare ? sums.black.slope(lighting.black_slope) : sums.black.y / sums.black.x, 0.0, 1.0);
+      lighting.black_offset =
+          std::max(sums.black.offset(lighting.black_slope), least_ - lighting.black_slope * lighting.brightest().white);
     }
     if (sums.variance.weight > 0) {
       lighting.variance_slope = std::clamp(sums.variance.slope(0), 0.0, sums.variance.y / sums.variance.x);
-      lighting.variance_offset = std::max(sums.variance.offset(lighting.variance_slope), std::pow(lighting.least_contrast, 2));
+      lighting.variance_offset =
+          std::max(sums.variance.offset(lighting.variance_slope), std::pow(lighting.least_contrast, 2));
     }
   }
 
