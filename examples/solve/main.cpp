@@ -223,7 +223,7 @@ void add_flags(program::Program& app, Settings& settings) {
   app.add("--time", &settings.time, "Time budget in seconds");
   app.add("--memory", &settings.memory, "Memory budget in GiB");
   app.add("--precision", &settings.precision, "The type of the messages of bp and trws; double by default")
-      .one_of({"float", "double"});
+      .one_of({"narrow", "float", "double"});
   const program::Flag output = app.add_output(app, "--output", settings.output, "Write the result in UAI form");
   app.add_output(app, "--export", settings.export_to, "Write the model, after any transformation, and solve nothing")
       .excludes(output);

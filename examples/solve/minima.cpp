@@ -15,7 +15,9 @@ namespace {
 
 Answer min_sum(const Model& model, const Settings& settings) {
   return in_precision(model, settings, [](const auto& graph, const Settings& left) {
-    return qd::belief_propagation(graph, left.options<qd::BpOptions>());
+    auto options = left.options<qd::BpOptions>();
+    if (left.precision == "narrow") options.precision = qd::Precision::narrow;
+    return qd::belief_propagation(graph, options);
   });
 }
 

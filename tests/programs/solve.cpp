@@ -9,11 +9,11 @@ constexpr const char* steep_cubic =
 
 }  // namespace
 
-TEST_CASE("quadrille-solve runs BP natively and on the multi-label graph, in either precision") {
+TEST_CASE("quadrille-solve runs BP natively and on the multi-label graph, in any precision") {
   const Sandbox box;
   box.write("m.QDM", steep_cubic);
-  for (const std::string flags :
-       {"", "--precision float", "--transform multilabel", "--damping 0.5 --iterations 9 --time 5"}) {
+  for (const std::string flags : {"", "--precision float", "--precision narrow", "--transform multilabel",
+                                  "--damping 0.5 --iterations 9 --time 5"}) {
     const auto result = box.run("quadrille-solve m.QDM --algorithm bp --json " + flags).json();
     CHECK(result["status"] == "exact");
     CHECK(result["energy"] == -8);
@@ -22,6 +22,19 @@ TEST_CASE("quadrille-solve runs BP natively and on the multi-label graph, in eit
     CHECK(result.contains("transform_exact") == flags.starts_with("--transform"));
   }
   CHECK(box.run("quadrille-solve m.QDM --algorithm bp").out.find("1 0 1") != std::string::npos);
+}
+
+TEST_CASE("quadrille-solve keeps narrow messages for patches, and reports the model's own energy") {
+  const Sandbox box;
+  // Each pixel leans to label 1 by 1, and each of 99 x 99 patches to label 0 by 0.1 a pixel.
+  std::string model = "quadrille 1 variables 10000 2 unaries ";
+  for (int v = 0; v < 10000; ++v) model += "1.1 0.1 ";
+  box.write("m.qdm", model +
+                         "potential deviations 4 2 2 2 2 inf 1 0 0 0.1 0 0.1 0 0.1 0 0.1 "
+                         "grid 0 2 100 100 stencil 0 1 0 0 0 1 1 0 1 1 weight 1 end");
+  const std::string command = "quadrille-solve m.qdm --algorithm bp --json --memory 0.0005 --precision ";
+  CHECK_CLOSE(box.run(command + "narrow").json()["energy"].get<double>(), 1000 + 0.4 * 99 * 99, 1e-12);
+  CHECK(box.run(command + "double").code == 3);
 }
 
 TEST_CASE("quadrille-solve exports a transformed graph that has the same least energy") {

@@ -95,7 +95,9 @@ class Run {
     return stop_ != Stop::converged;
   }
 
-  [[nodiscard]] bool interrupted() const { return stop_ == Stop::interrupted || (whole_ != nullptr && whole_->interrupted()); }
+  [[nodiscard]] bool interrupted() const {
+    return stop_ == Stop::interrupted || (whole_ != nullptr && whole_->interrupted());
+  }
 
   /// Reports to the callback, and says whether to go on. For the caller's thread only.
   bool proceed(const Progress& progress) {

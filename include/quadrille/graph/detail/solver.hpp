@@ -33,19 +33,24 @@ struct GraphSize {
 /// `graph.energy(labels)` on the threads of a run, for labels that are known to be in range. With `stoppable` it throws
 /// `Stopped` when the run ends.
 template <Cost T>
-[[nodiscard]] double energy_of(const FactorGraph<T>& graph, const Labels& labels, Run& run, bool stoppable = false) {
-  return total_energy(graph, labels.data(), [&](std::size_t pieces, FunctionRef<void(std::size_t)> sum) {
-    parallel_for(pieces, run.threads(), [&](std::size_t piece, int worker) {
-      if (stoppable) run.check(worker);
-      sum(piece);
-    });
-  });
+[[nodiscard]] double energy_of(const FactorGraph<T>& graph, const Labels& labels, Run& run, bool stoppable = false,
+                               const CostShortcut<T>* shortcut = nullptr) {
+  return total_energy(
+      graph, labels.data(),
+      [&](std::size_t pieces, FunctionRef<void(std::size_t)> sum) {
+        parallel_for(pieces, run.threads(), [&](std::size_t piece, int worker) {
+          if (stoppable) run.check(worker);
+          sum(piece);
+        });
+      },
+      shortcut);
 }
 
 /// Makes `labels` the answer if they are better, and returns their energy.
 template <Cost T>
-double offer(const FactorGraph<T>& graph, const Labels& labels, Run& run, Solution& best) {
-  const double energy = energy_of(graph, labels, run);
+double offer(const FactorGraph<T>& graph, const Labels& labels, Run& run, Solution& best,
+             const CostShortcut<T>* shortcut = nullptr) {
+  const double energy = energy_of(graph, labels, run, false, shortcut);
   if (energy < best.energy) {
     best.energy = energy;
     best.labels = labels;

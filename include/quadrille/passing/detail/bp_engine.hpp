@@ -25,12 +25,11 @@ inline void check_bp_options(int max_iterations, double damping, double toleranc
 template <Semiring S, Cost T>
 class BpEngine {
  public:
-  /// See `GeneralKernel` for `floor`. Throws `Stopped` when the run ends.
-  BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0) : beliefs_(graph) {
-    std::vector<Route> routes(graph.batch_count());
-    for (std::size_t b = 0; b < routes.size(); ++b) routes[b] = route_of<S>(graph.batch(b), beliefs_.binary());
-    if constexpr (std::same_as<S, MinSum>) add_pair_kernels(routes, run);
-    add_patch_kernels(routes, run);
+  /// See `GeneralKernel` for `floor`. Only min-sum can be `narrow`. Throws `Stopped` when the run ends.
+  BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0, const NarrowPlan& narrow = {}) : beliefs_(graph) {
+    std::vector<Route> routes = routes_of<S>(graph);
+    if constexpr (std::same_as<S, MinSum>) add_pair_kernels(routes, narrow, run);
+    add_patch_kernels(routes, narrow, run);
     add_general_kernel(routes, floor, run);
     beliefs_.reset_to_unaries();
   }
@@ -74,6 +73,13 @@ class BpEngine {
     return change;
   }
 
+  /// A `CostShortcut` for some labels.
+  [[nodiscard]] bool costs(const Batch<T>& batch, std::size_t first, const Labels& labels,
+                           std::span<double> costs) const {
+    return std::any_of(stages_.begin(), stages_.end(),
+                       [&](const Stage& stage) { return stage.kernel->costs(batch, first, labels.data(), costs); });
+  }
+
   /// Visits each factor whose weight is not 0, in no fixed order; without `patches`, not those of the patch kernels.
   void visit_messages(const MessageVisitor<T>& visit, bool patches = true) const {
     for (const Stage& stage : stages_) {
@@ -100,50 +106,43 @@ class BpEngine {
     has_patches_ = has_patches_ || patches;
   }
 
-  void add_pair_kernels(std::span<const Route> routes, Run& run) {
+  void add_pair_kernels(std::span<const Route> routes, const NarrowPlan& narrow, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
     std::vector<std::size_t> pairs;
     with_kernels([&](auto bytes) {
       using Kernels = BpKernels<bytes(), T>;
       for (std::size_t b = 0; b < routes.size(); ++b) {
-        if (routes[b] == Route::binary_stencil) add_kernel(Kernels::binary_stencil(graph.batch(b)), false, run);
+        if (routes[b] == Route::binary_stencil)
+          add_kernel(Kernels::binary_stencil(graph.batch(b), narrow.takes(b)), false, run);
         if (routes[b] == Route::pairs) pairs.push_back(b);
       }
       add_kernel(Kernels::pairs(graph, pairs, run), false, run);
     });
   }
 
-  /// Explicit batches of one potential share a kernel, and each stencil has its own. What they leave is rerouted.
-  void add_patch_kernels(std::span<Route> routes, Run& run) {
+  /// What the patch kernels leave is rerouted.
+  void add_patch_kernels(std::span<Route> routes, const NarrowPlan& narrow, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
-    std::vector<std::vector<std::size_t>> groups;
-    std::vector<std::size_t> group_of(graph.potential_count(), 0);  // From 1.
-    for (std::size_t b = 0; b < routes.size(); ++b) {
-      if (routes[b] != Route::patches) continue;
-      const Batch<T> batch = graph.batch(b);
-      std::size_t alone = 0;
-      std::size_t& group = batch.stencil != nullptr ? alone : group_of[static_cast<std::size_t>(batch.potential_id)];
-      if (group == 0) groups.resize(group = groups.size() + 1);
-      groups[group - 1].push_back(b);
-    }
-    for (const std::vector<std::size_t>& group : groups) {
-      std::vector<Batch<T>> batches;
-      for (const std::size_t b : group) batches.push_back(graph.batch(b));
-      // Laying a potential out for vectors costs about as much as a few plain updates.
-      const auto functions =
-          batches.size() + batches[0].size > 4 ? patch_functions<S>(batches[0].potential) : std::nullopt;
-      if (!functions) {
+    const NarrowPlan::Patches* next = narrow.patches.data();
+    for (const std::vector<std::size_t>& group : patch_groups(graph, routes)) {
+      const auto functions = narrow.takes(group[0]) ? std::nullopt : group_functions<S>(graph, group);
+      if (!functions && !narrow.takes(group[0])) {
         for (const std::size_t b : group) routes[b] = Route::general;
         continue;
       }
-      with_kernels([&](auto bytes) {
+      std::vector<Batch<T>> batches;
+      for (const std::size_t b : group) batches.push_back(graph.batch(b));
+      const auto make = [&](auto bytes) {
         using Kernels = BpKernels<bytes(), T>;
-        if constexpr (std::same_as<S, MinSum>) {
-          add_kernel(Kernels::envelope(*functions, std::move(batches), beliefs_.binary()), true, run);
+        if constexpr (std::same_as<S, SumProduct>) {
+          return Kernels::mixture(*functions, std::move(batches), beliefs_.binary());
         } else {
-          add_kernel(Kernels::mixture(*functions, std::move(batches), beliefs_.binary()), true, run);
+          if (functions) return Kernels::envelope(*functions, std::move(batches), beliefs_.binary());
+          const auto& [rounded, window] = *next++;
+          return Kernels::narrow_envelope(rounded, window ? &*window : nullptr, std::move(batches), beliefs_.binary());
         }
-      });
+      };
+      add_kernel(with_kernels(make), true, run);
     }
   }
 

@@ -7,6 +7,7 @@
 #include "quadrille/passing/detail/bp_engine.hpp"
 #include "quadrille/passing/detail/forest.hpp"
 #include "quadrille/passing/detail/message_graph.hpp"
+#include "quadrille/passing/detail/narrow_plan.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -56,8 +57,8 @@ void decode_in_turn(const BpEngine<MinSum, T>& engine, std::vector<bool> open, L
 
 /// Three labellings are held at once: the best, the latest, and one that is decoded in turn.
 template <Cost T>
-[[nodiscard]] double bp_bytes(const FactorGraph<T>& graph) {
-  return bp_engine_bytes<MinSum>(graph) + 12.0 * graph.variable_count();
+[[nodiscard]] double bp_bytes(const FactorGraph<T>& graph, const NarrowPlan& narrow = {}) {
+  return bp_engine_bytes<MinSum>(graph, narrow) + 12.0 * graph.variable_count();
 }
 
 template <Cost T>
@@ -97,12 +98,16 @@ class MinSumBp final : public BpState {
   }
 
   void iterate(const BpOptions& options, Run& run, Solution& best) {
-    const double bytes = bp_bytes(graph_.model());
+    // Narrow messages last for as long as they are asked for, and the unaries suit them.
+    const bool narrow = options.precision == Precision::narrow;
+    if (engine_ && narrow_.unit > 0 && (!narrow || narrow_.unit > coarsest_unit(graph_.model()))) engine_.reset();
+    if (!engine_) narrow_ = narrow ? plan_narrow(graph_.model(), run) : NarrowPlan();
+    const double bytes = bp_bytes(graph_.model(), narrow_);
     run.require_memory(bytes, "bp");
     const Run::Reservation held(run, bytes);
-    if (!engine_) engine_.emplace(graph_.model(), run);
+    if (!engine_) engine_.emplace(graph_.model(), run, 0, narrow_);
     if (options.initial_labels.size() > 0) {
-      offer(original(), options.initial_labels, run, best);
+      offer_labels(options.initial_labels, run, best);
       for (Variable v = 0; v < original().variable_count(); ++v) engine_->beliefs().fix(v, options.initial_labels[v]);
       engine_->sweep(0, run);
     }
@@ -133,6 +138,15 @@ class MinSumBp final : public BpState {
     }
   }
 
+  /// `offer`, with what the kernels know of the costs.
+  double offer_labels(const Labels& labels, Run& run, Solution& best) const {
+    const auto costs = [&](const Batch<T>& batch, std::size_t first, std::span<double> found) {
+      return engine_->costs(batch, first, labels, found);
+    };
+    const CostShortcut<T> shortcut = costs;
+    return offer(original(), labels, run, best, &shortcut);
+  }
+
   /// Returns false if a variable has no label left, which proves the graph infeasible.
   bool decode(bool last, Run& run, Solution& best) const {
     const Variable count = original().variable_count();
@@ -142,7 +156,7 @@ class MinSumBp final : public BpState {
       if (labels[v] < 0) return false;
     }
     if (original().constant() == infinity) return false;
-    const bool forbidden = offer(original(), labels, run, best) == infinity;
+    const bool forbidden = offer_labels(labels, run, best) == infinity;
     if (!last && !(forbidden && std::has_single_bit(static_cast<unsigned>(best.iterations)))) return true;
     try_to_finish([&] {
       std::vector<bool> open(count);
@@ -151,13 +165,13 @@ class MinSumBp final : public BpState {
       Labels consistent = labels;
       Run overtime(run, Run::Overtime{});
       decode_in_turn(*engine_, std::move(open), consistent, overtime);
-      if (!std::equal(labels.data(), labels.data() + count, consistent.data()))
-        offer(original(), consistent, run, best);
+      if (!std::equal(labels.data(), labels.data() + count, consistent.data())) offer_labels(consistent, run, best);
     });
     return true;
   }
 
   MessageGraph<T> graph_;
+  NarrowPlan narrow_;
   std::optional<BpEngine<MinSum, T>> engine_;  // None for a forest.
 };
 

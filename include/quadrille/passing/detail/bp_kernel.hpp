@@ -122,6 +122,23 @@ class Beliefs {
   Buffer<T> values_;
 };
 
+/// The working memory of the kernels with narrow messages.
+struct NarrowScratch {
+  Buffer<std::uint8_t> bytes = {};
+  Buffer<std::int16_t> words = {};
+  Buffer<float> totals = {};
+  std::vector<std::uint64_t> rivals = {};
+  std::vector<std::uint32_t> starts = {};
+};
+
+/// Grows scratch memory if need be, and returns its start.
+template <class Numbers>
+[[nodiscard, gnu::always_inline]] inline auto* at_least(Numbers& numbers, std::size_t size) {
+  if (numbers.size() < size) [[unlikely]]
+    numbers = Numbers(size);
+  return numbers.data();
+}
+
 /// What one thread needs to update a chunk.
 template <Cost T>
 struct Sweep {
@@ -133,6 +150,7 @@ struct Sweep {
   bool backward = false;
   Buffer<T> scratch = {};
   std::vector<double> exact_scratch = {};
+  NarrowScratch narrow = {};
 };
 
 /// Takes a factor and its messages, one position after another, each as wide as its variable's belief.
@@ -153,6 +171,12 @@ class BpKernel {
   virtual T update(Chunk chunk, Sweep<T>& sweep) = 0;
   virtual void visit_messages(const MessageVisitor<T>& visit) const = 0;
 
+  /// A `CostShortcut`, for a kernel that has one.
+  [[nodiscard]] virtual bool costs(const Batch<T>& /*batch*/, std::size_t /*first*/, const Label* /*labels*/,
+                                   std::span<double> /*costs*/) const {
+    return false;
+  }
+
   /// Adds all messages to the beliefs.
   virtual void add_messages(Beliefs<T>& beliefs) const {
     visit_messages([&](const Factor<T>& factor, const T* messages) {
@@ -164,15 +188,19 @@ class BpKernel {
 };
 
 struct PatchFunctions;
+struct NarrowFunctions;
+class Window;
 
 /// Makes the kernels for vectors of `Bytes`. They are defined in bp_vector_kernels.hpp.
 template <std::size_t Bytes, Cost T>
 struct BpKernels {
   using Kernel = std::unique_ptr<BpKernel<T>>;
 
-  static Kernel binary_stencil(const Batch<T>& batch);
+  static Kernel binary_stencil(const Batch<T>& batch, bool halved);
   static Kernel pairs(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run);
   static Kernel envelope(const PatchFunctions& functions, std::vector<Batch<T>> batches, bool binary);
+  static Kernel narrow_envelope(const NarrowFunctions& functions, const Window* window, std::vector<Batch<T>> batches,
+                                bool binary);
   static Kernel mixture(const PatchFunctions& functions, std::vector<Batch<T>> batches, bool binary);
 };
 

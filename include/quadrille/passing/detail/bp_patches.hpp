@@ -40,19 +40,16 @@ concept PatchRule = requires(const Rule& rule, T* costs, T weight) {
   rule.messages(costs, weight, costs, costs);
 };
 
-/// One stencil, or any explicit batches of one potential.
-template <Cost T, PatchRule<T> Rule>
-class PatchKernel final : public BpKernel<T> {
+/// The factors of one stencil, or of any explicit batches of one potential, and the ways to their beliefs.
+template <Cost T>
+class PatchFrame : public BpKernel<T> {
  public:
-  PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
-      : rule_(std::move(rule)), layout_(rule_.layout()), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
+  PatchFrame(PatchLayout layout, std::vector<Batch<T>> batches, bool binary)
+      : layout_(layout), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
     for (std::uint32_t b = 0; b < batches_.size() && stencil_ == nullptr; ++b) {
       for (std::uint32_t k = 0; k < batches_[b].size; ++k) factors_.push_back({b, k});
     }
     size_ = stencil_ != nullptr ? stencil_->size() : factors_.size();
-    require_within(static_cast<double>(size_) * layout_.size() * sizeof(T), limits::working_bytes,
-                   describe(batches_[0].first_factor, batches_[0].potential), " and its batch: bytes of messages");
-    messages_.resize(size_ * layout_.size());
     find_segments(binary);
     overlap_ = std::max<T>(1, static_cast<T>(size_ * layout_.arity) / static_cast<T>(variable_span()));
   }
@@ -69,9 +66,47 @@ class PatchKernel final : public BpKernel<T> {
     });
   }
 
-  T update(Chunk chunk, Sweep<T>& sweep) override {
+  void visit_messages(const MessageVisitor<T>& visit) const override {
+    std::vector<Variable> scope;
+    Buffer<T> by_row(layout_.size());
+    Buffer<T> by_position(layout_.arity * layout_.rows);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      const FactorRef ref = reference(factor_in(slot));
+      const Factor<T> factor = batches_[ref.batch].factor(ref.k, scope);
+      read_messages(slot, factor.weight, by_row.data());
+      for (std::size_t k = 0; k < by_position.size(); ++k)
+        by_position[k] = by_row[k % layout_.rows * layout_.stride + k / layout_.rows];
+      if (factor.weight > 0) visit(factor, by_position.data());
+    }
+  }
+
+  void add_messages(Beliefs<T>& beliefs) const override {
+    Buffer<T> messages(layout_.size() + TouchedBlocks::block);
+    for (std::size_t slot = 0; slot < size_; ++slot) {
+      const Site at = site(factor_in(slot));
+      read_messages(slot, at.weight, messages.data());
+      scatter(beliefs, at, messages.data());
+    }
+  }
+
+ protected:
+  static constexpr std::size_t chunk_size = 64;
+
+  [[nodiscard]] PatchLayout layout() const { return layout_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// Factors for each variable, on average.
+  [[nodiscard]] T overlap() const { return overlap_; }
+
+  /// Writes the messages of the factor in a slot, in the layout.
+  virtual void read_messages(std::size_t slot, T weight, T* to) const = 0;
+
+  /// Calls `update(slot, weight, beliefs, steps)` for each factor of the chunk. It may overwrite the beliefs, and
+  /// returns whether to add the steps to the graph's. A block of variables after the steps, it has `spare` numbers.
+  template <class Update>
+  [[gnu::always_inline]] void update_factors(Chunk chunk, Sweep<T>& sweep, std::size_t spare,
+                                             const Update& update) const {
     const std::size_t size = layout_.size();
-    sweep.scratch.resize(2 * (size + TouchedBlocks::block) + rule_.scratch_size() + tile_segments_.size() * tile_width);
+    sweep.scratch.resize(2 * (size + TouchedBlocks::block) + spare + tile_segments_.size() * tile_width);
     T* const cavities = sweep.scratch.data();
     T* const targets = cavities + size + TouchedBlocks::block;
     T* const tile = sweep.scratch.data() + sweep.scratch.size() - tile_segments_.size() * tile_width;
@@ -85,57 +120,19 @@ class PatchKernel final : public BpKernel<T> {
       }
     };
     for_each_tile_row([](const T* beliefs, T* row, std::size_t count) { std::copy_n(beliefs, count, row); });
-    const Pack<T> rate = broadcast(1 - sweep.damping);
-    const T share = 1 + sweep.heat * (overlap_ - 1);
-    Pack<T> change{};
     for (std::size_t slot = chunk.begin; slot < chunk.end; ++slot) {
       const Site at = site(factor_in(slot));
       if (at.weight == 0) continue;
-      T* const messages = &messages_[slot * size];
-      if (slot + 2 < size_) {
-        for (std::size_t k = 0; k < size; k += padded<T>(1)) __builtin_prefetch(messages + 2 * size + k, 1);
-      }
       tiled ? gather_segments(tile + (at.origin - corner), tile_segments_, cavities)
             : gather(*sweep.beliefs, at, cavities);
-      for (std::size_t k = 0; k < size; k += lanes<T>)
-        store(cavities + k, load(cavities + k) - share * load(messages + k));
-      rule_.messages(cavities, at.weight, targets, targets + size + TouchedBlocks::block);
-      for (std::size_t k = 0; k < size; k += lanes<T>) {
-        const Pack<T> old = load(messages + k);
-        const Pack<T> step = rate * (load(targets + k) - old);
-        store(messages + k, old + step);
-        store(targets + k, step);
-        change = vmax(change, vmax(step, -step));
-      }
+      if (!update(slot, at.weight, cavities, targets)) continue;
       tiled ? scatter_segments(tile + (at.origin - corner), tile_segments_, targets)
             : scatter(*sweep.beliefs, at, targets);
     }
     for_each_tile_row([](T* beliefs, const T* row, std::size_t count) { std::copy_n(row, count, beliefs); });
-    return reduce_max(change);
-  }
-
-  void visit_messages(const MessageVisitor<T>& visit) const override {
-    std::vector<Variable> scope;
-    std::vector<T> by_position(layout_.arity * layout_.rows);
-    for (std::size_t slot = 0; slot < size_; ++slot) {
-      const FactorRef ref = reference(factor_in(slot));
-      for (std::size_t k = 0; k < by_position.size(); ++k) {
-        by_position[k] = messages_[slot * layout_.size() + k % layout_.rows * layout_.stride + k / layout_.rows];
-      }
-      if (batches_[ref.batch].weight(ref.k) > 0) visit(batches_[ref.batch].factor(ref.k, scope), by_position.data());
-    }
-  }
-
-  void add_messages(Beliefs<T>& beliefs) const override {
-    Buffer<T> copy(layout_.size() + TouchedBlocks::block);
-    for (std::size_t slot = 0; slot < size_; ++slot) {
-      std::copy_n(&messages_[slot * layout_.size()], layout_.size(), copy.begin());
-      scatter(beliefs, site(factor_in(slot)), copy.data());
-    }
   }
 
  private:
-  static constexpr std::size_t chunk_size = 64;
   static constexpr Variable tile_width = chunk_size + TouchedBlocks::block;
 
   /// A segment starts at the variable `origin + delta`. With no segments, position `i` is the variable `origin +
@@ -257,17 +254,62 @@ class PatchKernel final : public BpKernel<T> {
     for (std::size_t i = 0; i < arity; ++i) origin[at.offsets[i]] += steps[i];
   }
 
-  Rule rule_;
   PatchLayout layout_;
   std::vector<Batch<T>> batches_;
   const Stencil* stencil_;
-  T overlap_ = 1;                   // Factors for each variable, on average.
+  T overlap_ = 1;
   std::vector<FactorRef> factors_;  // Empty for a stencil.
   std::vector<Segment> segments_;   // Empty unless whole segments can be moved at once.
   // The segments in a compact copy of a chunk's beliefs, where they cannot overlap. The rows of an image whose width is
   // a power of two would otherwise evict each other from the cache.
   std::vector<Segment> tile_segments_;
   std::size_t size_ = 0;
+};
+
+/// Patches with messages of type T.
+template <Cost T, PatchRule<T> Rule>
+class PatchKernel final : public PatchFrame<T> {
+ public:
+  PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
+      : PatchFrame<T>(rule.layout(), std::move(batches), binary), rule_(std::move(rule)) {
+    require_within(static_cast<double>(this->size()) * rule_.layout().size() * sizeof(T), limits::working_bytes,
+                   "bytes of messages for belief propagation");
+    messages_.resize(this->size() * rule_.layout().size());
+  }
+
+  T update(Chunk chunk, Sweep<T>& sweep) override {
+    const std::size_t size = rule_.layout().size();
+    const T share = 1 + sweep.heat * (this->overlap() - 1);
+    const T rate = 1 - sweep.damping;
+    Pack<T> change{};
+    this->update_factors(chunk, sweep, rule_.scratch_size(),
+                         [&](std::size_t slot, T weight, T* cavities, T* targets) __attribute__((always_inline)) {
+                           T* const messages = &messages_[slot * size];
+                           if (slot + 2 < this->size()) {
+                             for (std::size_t k = 0; k < size; k += padded<T>(1))
+                               __builtin_prefetch(messages + 2 * size + k, 1);
+                           }
+                           for (std::size_t k = 0; k < size; k += lanes<T>)
+                             store(cavities + k, load(cavities + k) - share * load(messages + k));
+                           rule_.messages(cavities, weight, targets, targets + size + TouchedBlocks::block);
+                           for (std::size_t k = 0; k < size; k += lanes<T>) {
+                             const Pack<T> old = load(messages + k);
+                             const Pack<T> step = rate * (load(targets + k) - old);
+                             store(messages + k, old + step);
+                             store(targets + k, step);
+                             change = vmax(change, vmax(step, -step));
+                           }
+                           return true;
+                         });
+    return reduce_max(change);
+  }
+
+ private:
+  void read_messages(std::size_t slot, T /*weight*/, T* to) const override {
+    std::copy_n(&messages_[slot * rule_.layout().size()], rule_.layout().size(), to);
+  }
+
+  Rule rule_;
   Buffer<T> messages_;
 };
 

@@ -4,10 +4,27 @@
 #include "quadrille/passing/detail/bp_general.hpp"
 #include "quadrille/passing/detail/pair_form.hpp"
 #include "quadrille/passing/detail/patch_functions.hpp"
+#include "quadrille/passing/detail/window.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 enum class Route : std::uint8_t { none, binary_stencil, pairs, patches, general };
+
+/// The batches that have narrow messages. It is made by `plan_narrow`.
+struct NarrowPlan {
+  /// What one patch kernel starts from.
+  struct Patches {
+    NarrowFunctions functions;
+    std::optional<Window> window;
+  };
+
+  [[nodiscard]] bool takes(std::size_t batch) const { return batch < taken.size() && taken[batch]; }
+
+  std::vector<bool> taken = {};
+  std::vector<Patches> patches = {};  ///< In the order of `patch_groups`.
+  double unit = 0;                    ///< The largest cost that a unit of a message stands for.
+  double bytes = 0;                   ///< Of those batches, with their messages.
+};
 
 /// A batch for `patches` may still end in the general kernel: if it is short, or its functions are extreme.
 template <Semiring S, Cost T>
@@ -32,17 +49,50 @@ template <Semiring S, Cost T>
   return binary && batch.stencil != nullptr ? Route::binary_stencil : Route::pairs;
 }
 
+template <Semiring S, Cost T>
+[[nodiscard]] std::vector<Route> routes_of(const FactorGraph<T>& graph) {
+  std::vector<Route> routes(graph.batch_count());
+  for (std::size_t b = 0; b < routes.size(); ++b)
+    routes[b] = route_of<S>(graph.batch(b), graph.common_label_count() == 2);
+  return routes;
+}
+
+/// The batches of each patch kernel. Explicit batches of one potential share one, and each stencil has its own.
+template <Cost T>
+[[nodiscard]] std::vector<std::vector<std::size_t>> patch_groups(const FactorGraph<T>& graph,
+                                                                 std::span<const Route> routes) {
+  std::vector<std::vector<std::size_t>> groups;
+  std::vector<std::size_t> group_of(graph.potential_count(), 0);  // From 1.
+  for (std::size_t b = 0; b < routes.size(); ++b) {
+    if (routes[b] != Route::patches) continue;
+    const Batch<T> batch = graph.batch(b);
+    std::size_t alone = 0;
+    std::size_t& group = batch.stencil != nullptr ? alone : group_of[static_cast<std::size_t>(batch.potential_id)];
+    if (group == 0) groups.resize(group = groups.size() + 1);
+    groups[group - 1].push_back(b);
+  }
+  return groups;
+}
+
+/// The functions of a group, if a patch kernel takes it. Laying them out costs about as much as a few plain updates.
+template <Semiring S, Cost T>
+[[nodiscard]] std::optional<PatchFunctions> group_functions(const FactorGraph<T>& graph,
+                                                            std::span<const std::size_t> group) {
+  const Batch<T> first = graph.batch(group[0]);
+  return group.size() + first.size > 4 ? patch_functions<S>(first.potential) : std::nullopt;
+}
+
 /// The bytes of a `BpEngine`. Throws `LimitExceeded` if its messages alone pass `limits::working_bytes`.
 template <Semiring S, Cost T>
-[[nodiscard]] double bp_engine_bytes(const FactorGraph<T>& graph) {
+[[nodiscard]] double bp_engine_bytes(const FactorGraph<T>& graph, const NarrowPlan& narrow = {}) {
   const bool binary = graph.common_label_count() == 2;
-  double messages = 0;
+  double messages = narrow.bytes;
   double rest = static_cast<double>(binary ? graph.variable_count() : graph.unaries().size()) * sizeof(T);
   std::vector<bool> seen(graph.potential_count());
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     const Route route = route_of<S>(batch, binary);
-    if (route == Route::none) continue;
+    if (route == Route::none || narrow.takes(b)) continue;
     const auto size = static_cast<double>(batch.size);
     const std::size_t arity = batch.potential.shape().size();
     const auto columns = static_cast<double>(check_shape(batch.potential.shape()));

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "quadrille/passing/detail/bp_mixture.hpp"
+#include "quadrille/passing/detail/bp_narrow.hpp"
 #include "quadrille/passing/detail/bp_pairs.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 template <std::size_t Bytes, Cost T>
-auto BpKernels<Bytes, T>::binary_stencil(const Batch<T>& batch) -> Kernel {
-  return Kernel(new BinaryStencilKernel<T>(batch));
+auto BpKernels<Bytes, T>::binary_stencil(const Batch<T>& batch, bool halved) -> Kernel {
+  if (halved) return Kernel(new BinaryStencilKernel<T, true>(batch));
+  return Kernel(new BinaryStencilKernel<T, false>(batch));
 }
 
 template <std::size_t Bytes, Cost T>
@@ -26,6 +28,13 @@ auto BpKernels<Bytes, T>::envelope(const PatchFunctions& functions, std::vector<
     -> Kernel {
   if (binary) return patch_kernel<T>(EnvelopeRule<T, true>(functions), std::move(batches), true);
   return patch_kernel<T>(EnvelopeRule<T, false>(functions), std::move(batches), false);
+}
+
+template <std::size_t Bytes, Cost T>
+auto BpKernels<Bytes, T>::narrow_envelope(const NarrowFunctions& functions, const Window* window,
+                                          std::vector<Batch<T>> batches, bool binary) -> Kernel {
+  if (window != nullptr) return Kernel(new NarrowWindowKernel<T>(functions, *window, batches[0], binary));
+  return Kernel(new NarrowPatchKernel<T>(functions, std::move(batches), binary));
 }
 
 template <std::size_t Bytes, Cost T>

@@ -16,6 +16,14 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// Throws `Stopped` when the run ends.
 template <Cost T>
 [[nodiscard]] bool is_forest(const FactorGraph<T>& graph, Run& run) {
+  // A forest joins fewer pairs of variables than there are variables.
+  double joins = 0;
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    if (batch.weights.size() == 1 && batch.weights[0] > 0)
+      joins += static_cast<double>(batch.size) * std::max(0, batch.potential.arity() - 1);
+  }
+  if (joins > graph.variable_count()) return false;
   std::vector<Variable> parents(graph.variable_count());
   std::iota(parents.begin(), parents.end(), 0);
   const auto root = [&](Variable v) {

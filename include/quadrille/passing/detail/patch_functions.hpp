@@ -12,7 +12,8 @@ namespace quadrille::detail::QUADRILLE_ISA {
 struct PatchFunctions {
   std::size_t arity = 0, labels = 0;
   std::vector<double> offsets;
-  std::vector<double> weights;  // By function, position and label.
+  std::vector<double> weights;            // By function, position and label.
+  std::vector<std::size_t> sources = {};  // The number of each in the potential. The cap comes after its functions.
 
   [[nodiscard]] std::span<const double> row(std::size_t q) const {
     return std::span(weights).subspan(q * arity * labels, arity * labels);
@@ -46,7 +47,7 @@ template <Semiring S, Cost T>
   double lowest = infinity;
   double highest = -infinity;
   double heaviest = 0;
-  const auto add = [&](std::size_t /*q*/, double offset, std::span<double> row) {
+  const auto add = [&](std::size_t q, double offset, std::span<double> row) {
     // Each position's least weight moves into the offset.
     for (std::size_t k = 0; k < row.size() && offset < infinity; k += functions.labels) {
       const double least = *std::min_element(&row[k], &row[k] + functions.labels);
@@ -55,6 +56,7 @@ template <Semiring S, Cost T>
     }
     if (offset == infinity || offset > ceiling) return;
     functions.offsets.push_back(offset);
+    functions.sources.push_back(q);
     lowest = std::min(lowest, offset);
     highest = std::max(highest, offset);
     for (const double weight : row)
@@ -62,7 +64,7 @@ template <Semiring S, Cost T>
   };
   erased.for_each_function(add);
   std::vector<double> zeros(erased.total_labels());
-  add(0, erased.cap(), zeros);
+  add(erased.function_count(), erased.cap(), zeros);
   for (double& offset : functions.offsets) offset -= lowest;
   const bool moderate = sums ? heaviest <= 10 && highest - lowest < 1e6
                              : std::max(heaviest, highest - lowest) <= std::sqrt(largest_message<T>);

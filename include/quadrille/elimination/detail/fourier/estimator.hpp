@@ -191,8 +191,9 @@ class Estimator {
     if (budgets.empty()) return Stop::iterations;
     add_candidates();
     if (options_.max_terms < least_judged) {
-check_against(budgets);
-return Stop::converged;}
+      check_against(budgets);
+      return Stop::converged;
+    }
     double affordable = infinity;
     for (std::size_t terms : budgets) {
       // The last step that time allows takes all the time that is left.

@@ -59,7 +59,8 @@ class TableSearch {
   void simplify(TableModel model) {
     Simplification<> step(std::move(model), Query::minimum, true, &context_.run);
     std::vector<PartSearch<>> parts;
-    for (Component& part : split_components(copy_of(step.model(), context_.run), &context_.run)) parts.emplace_back(std::move(part), context_);
+    for (Component& part : split_components(copy_of(step.model(), context_.run), &context_.run))
+      parts.emplace_back(std::move(part), context_);
     steps_.push_back(std::move(step));
     parts_ = std::move(parts);
     report();
