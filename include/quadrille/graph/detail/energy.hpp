@@ -11,7 +11,8 @@ namespace quadrille::detail {
 /// Calls `visit(weight, labels, scope)` for the factors from `begin` to `end` whose weight is not 0. Position `i` has
 /// the label `labels[scope[i]]`.
 template <Cost T, std::invocable<double, const Label*, const Variable*> Visit>
-void for_each_labelled(const Batch<T>& batch, std::size_t begin, std::size_t end, const Label* labels, Visit visit) {
+[[gnu::always_inline]] inline void for_each_labelled(const Batch<T>& batch, std::size_t begin, std::size_t end,
+                                                     const Label* labels, Visit visit) {
   const Stencil* const stencil = batch.stencil;
   const std::size_t arity = batch.potential.shape().size();
   // Along a row of a stencil the labels move under one scope. Explicit scopes move over the labels.

@@ -119,6 +119,13 @@ class BinaryStencilKernel final : public BpKernel<T> {
     }
   }
 
+  template <std::size_t First, std::size_t... I>
+  [[gnu::always_inline]] static void add_half(T* to, Short step, std::index_sequence<I...> /*lanes*/) {
+    const Wide wide = __builtin_convertvector(step, Wide);
+    store_as(to + First,
+             load_as<Pack<T, sizeof(Short)>>(to + First) + __builtin_shufflevector(wide, wide, (First + I)...));
+  }
+
   /// A belief in `double` takes the step of its message, and so keeps its own digits.
   template <class V>
   [[gnu::always_inline]] static void store_belief(T* to, V belief, V step) {
@@ -127,10 +134,10 @@ class BinaryStencilKernel final : public BpKernel<T> {
     } else if constexpr (width_of<V> == 1) {
       *to += step;
     } else {
-      Wide wide;
-      std::memcpy(&wide, to, sizeof wide);
-      wide += __builtin_convertvector(step, Wide);
-      std::memcpy(to, &wide, sizeof wide);
+      // In two halves, each of which fits a register.
+      constexpr auto half = std::make_index_sequence<width_of<V> / 2>();
+      add_half<0>(to, step, half);
+      add_half<half.size()>(to, step, half);
     }
   }
 

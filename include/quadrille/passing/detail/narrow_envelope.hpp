@@ -68,7 +68,8 @@ class NarrowEnvelope {
   [[nodiscard]] std::size_t rows() const { return rows_; }
 
   /// Each cavity is the belief less `share` times the old message, of which a message keeps `kept` 128ths. Returns the
-  /// largest change of a message. No belief may pass 16 bits by taking its new messages.
+  /// largest change of a message; with a share above 1, only a bound. No belief may pass 16 bits by taking its
+  /// messages.
   int update(const NarrowGroup& group, int share, int kept, NarrowScratch& scratch) const {
     Work work = make_work(group.patches, scratch);
     work.stride = padded<std::int8_t>(group.patches * arity_) + narrow_overrun;
@@ -76,15 +77,16 @@ class NarrowEnvelope {
     std::uint8_t* const targets = cavities + rows_ * work.stride;
     work.cavities = cavities;
     const Words shares = Words{} + static_cast<std::int16_t>(share);
-    binary_ ? binary_cavities(group, shares, cavities, targets)
-            : level_cavities(group, shares, cavities, targets, work.stride);
+    binary_ ? binary_cavities(group, shares, cavities) : level_cavities(group, shares, cavities, work.stride);
     // Damped messages are still on their way, and annealed ones hardly ever meet the same cavities twice.
     work.active = list_unsettled(group, work, share == 1 && kept == 0);
     if (work.active == 0) return 0;
+    const Chunk changing{work.starts[0] / byte_lanes * byte_lanes, work.starts[work.active - 1] + arity_};
+    keep_old(group, work, changing, targets);
     binary_ ? first_pass<true>(work) : first_pass<false>(work);
     find_rivals(work, bars_.data());
     binary_ ? binary_messages(work, group.messages, targets) : label_messages(work, group, targets);
-    return send(group, reinterpret_cast<std::int8_t*>(targets), work.stride, kept);
+    return send(group, changing, reinterpret_cast<std::int8_t*>(targets), work.stride, kept);
   }
 
   /// What `for_each_near_least` takes in the row of a position's label, and in any other.
@@ -128,7 +130,7 @@ class NarrowEnvelope {
 
   [[nodiscard, gnu::always_inline]] Work make_work(std::size_t patches, NarrowScratch& scratch) const {
     float* const totals = at_least(scratch.totals, (patches + 1) * (count_ + float_lanes));
-    return {patches, at_least(scratch.starts, 2 * patches), totals, totals + (patches + 1) * count_,
+    return {patches, at_least(scratch.starts, 2 * patches + 1), totals, totals + (patches + 1) * count_,
             at_least(scratch.rivals, patches * masks_)};
   }
 
@@ -149,20 +151,19 @@ class NarrowEnvelope {
     return saturated_difference(load_as<Words>(beliefs), share * load_widened(messages));
   }
 
-  /// 128 plus each cavity. One beyond the largest weight has no more effect than that weight, so it may be cut off. The
-  /// targets start as the old messages.
-  void binary_cavities(const NarrowGroup group, Words share, std::uint8_t* cavities, std::uint8_t* targets) const {
+  /// 128 plus each cavity. One beyond the largest weight has no more effect than that weight, so it may be cut off.
+  void binary_cavities(const NarrowGroup group, Words share, std::uint8_t* cavities) const {
     for (std::size_t k = 0, length = group.patches * arity_; k < length; k += byte_lanes) {
       const Words low = cavity(group.beliefs + k, group.messages + k, share);
       const Words high = cavity(group.beliefs + k + word_lanes, group.messages + k + word_lanes, share);
       store_as(cavities + k, narrowed(low, high) ^ 128);
-      store_as(targets + k, load_as<Bytes>(group.messages + k));
+      if (k % cache_line == 0) __builtin_prefetch(group.messages + k + 2048, 1);
     }
   }
 
   /// The same with a row for each label. The cavities of a position run from 0 to at most 127.
   [[gnu::noinline]] void level_cavities(const NarrowGroup group, Words share, std::uint8_t* cavities,
-                                        std::uint8_t* targets, std::size_t stride) const {
+                                        std::size_t stride) const {
     const std::size_t length = group.patches * arity_;
     const std::size_t rows = rows_;
     const auto at = [&](std::size_t l, std::size_t k) __attribute__((always_inline)) {
@@ -178,7 +179,6 @@ class NarrowEnvelope {
       for (std::size_t l = 0; l < rows; ++l) {
         store_as(cavities + l * stride + k,
                  narrowed(saturated_difference(at(l, k), low), saturated_difference(at(l, k + word_lanes), high)));
-        store_as(targets + l * stride + k, load_as<Bytes>(group.messages + l * group.message_stride + k));
       }
     }
   }
@@ -216,6 +216,15 @@ class NarrowEnvelope {
     return active;
   }
 
+  /// The old messages are the targets of the patches that are left out, and of what a vector reaches past the last.
+  void keep_old(const NarrowGroup group, const Work work, Chunk changing, std::uint8_t* targets) const {
+    if (work.active == group.patches) changing.begin = (changing.end - 1) / byte_lanes * byte_lanes;
+    for (std::size_t l = 0, rows = rows_; l < rows; ++l) {
+      for (std::size_t k = changing.begin; k < changing.end; k += byte_lanes)
+        store_as(targets + l * work.stride + k, load_as<Bytes>(group.messages + l * group.message_stride + k));
+    }
+  }
+
   /// Finds every S_q, up to a term that all functions share. The bytes past a patch add to that term alone.
   template <bool Binary>
   [[gnu::noinline]] void first_pass(const Work work) const {
@@ -226,9 +235,10 @@ class NarrowEnvelope {
     const std::uint8_t* const all_weights = by_octet_.data();
     // Two patches share the loads of the weights, where there are registers for both.
     constexpr std::size_t together = Binary && block_packs <= 4 ? 2 : 1;
+    work.starts[work.active] = 0;
     for (std::size_t a = 0; a < work.active; a += together) {
-      const std::array<const std::uint8_t*, 2> cavities = {
-          work.cavities + work.starts[a], work.cavities + work.starts[std::min(a + 1, work.active - 1)]};
+      const std::array<const std::uint8_t*, 2> cavities = {work.cavities + work.starts[a],
+                                                           work.cavities + work.starts[a + 1]};
       const std::uint8_t* weights = all_weights;
       std::array<Floats, together> least;
       least.fill(Floats{} + std::numeric_limits<float>::max());
@@ -398,17 +408,16 @@ class NarrowEnvelope {
   }
 
   /// Moves the messages to their targets, and the beliefs with them.
-  int send(const NarrowGroup group, std::int8_t* targets, std::size_t stride, int kept) const {
+  int send(const NarrowGroup group, Chunk changing, std::int8_t* targets, std::size_t stride, int kept) const {
     using Signed = Pack<std::int8_t, byte_lanes>;
-    const std::size_t length = group.patches * arity_;
     Bytes change{};
     for (std::size_t l = 0, rows = rows_; l < rows; ++l, targets += stride) {
       std::int8_t* const messages = group.messages + l * group.message_stride;
       std::int16_t* const beliefs = group.beliefs + l * group.belief_stride;
       // Rounding towards the target keeps the fixed points of undamped messages.
-      for (std::size_t k = 0; k < (kept > 0 ? length : 0); ++k)
+      for (std::size_t k = changing.begin; k < (kept > 0 ? changing.end : 0); ++k)
         targets[k] = static_cast<std::int8_t>(targets[k] + (messages[k] - targets[k]) * kept / 128);
-      for (std::size_t k = 0; k < length; k += byte_lanes) {
+      for (std::size_t k = changing.begin; k < changing.end; k += byte_lanes) {
         const Words low = load_widened(targets + k) - load_widened(messages + k);
         const Words high = load_widened(targets + k + word_lanes) - load_widened(messages + k + word_lanes);
         const auto fresh = Signed(load_once(targets + k));

@@ -68,19 +68,20 @@ class LinearFunctions : public Shaped {
   /// cache.
   template <Semiring S>
   void evaluate(std::span<const Label> labellings, std::span<double> costs) const {
+    using Two [[gnu::vector_size(16)]] = double;  // GCC 12 leaves the plain loop scalar.
     std::fill(costs.begin(), costs.end(), cap_);
     for (std::size_t first = 0; first < offsets_.size(); first += block) {
       const Label* label = labellings.data();
       for (double& cost : costs) {
-        std::array<double, block> sums;
-        std::copy_n(&offsets_[first], block, sums.begin());
+        std::array<Two, block / 2> sums;
+        for (std::size_t q = 0; q < block / 2; ++q) sums[q] = Two{offsets_[first + 2 * q], offsets_[first + 2 * q + 1]};
         for (const double* position = weights_.data() + first * total_labels(); const Label count : shape()) {
           const double* const row = position + *label++ * block;
 #pragma GCC unroll 16
-          for (std::size_t q = 0; q < block; ++q) sums[q] += row[q];
+          for (std::size_t q = 0; q < block / 2; ++q) sums[q] += Two{row[2 * q], row[2 * q + 1]};
           position += count * block;
         }
-        for (const double sum : sums) cost = S::merge(cost, sum);
+        for (const Two sum : sums) cost = S::merge(S::merge(cost, sum[0]), sum[1]);
       }
     }
   }
