@@ -3,8 +3,8 @@
 //   bench_bp [Google Benchmark flags] [MODEL.qdm...]
 //
 // `ns_per_weight` is the whole solve, divided by functions x pixels of a patch x patches x iterations, and by the
-// labels where there are more than two. Each model file is timed as it is, on two threads, and with its stencils
-// spelled out.
+// labels where there are more than two. Each model is timed with messages in `float` and with narrow ones, on one
+// thread and on two; each model file also with its stencils spelled out.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
 
@@ -55,7 +55,11 @@ Model with_explicit_scopes(const Model& graph) {
 
 double heap_bytes() { return static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd); }
 
-void time_solve(benchmark::State& state, const Model& graph, int threads) {
+void time_solve(benchmark::State& state, const Model& graph, qd::Precision precision) {
+  const qd::BpOptions options{.max_iterations = iterations,
+                              .tolerance = 0,
+                              .threads = static_cast<int>(state.range(0)),
+                              .precision = precision};
   double weights = 0;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const qd::Batch<float> batch = graph.batch(b);
@@ -67,7 +71,7 @@ void time_solve(benchmark::State& state, const Model& graph, int threads) {
   double least_seconds = qd::infinity;
   for ([[maybe_unused]] auto turn : state) {
     qd::BeliefPropagation solver(graph);
-    const qd::Solution best = solver.run({.max_iterations = iterations, .tolerance = 0, .threads = threads});
+    const qd::Solution best = solver.run(options);
     least_seconds = std::min(least_seconds, best.seconds);
     state.counters["energy"] = best.energy;
     state.counters["bytes_per_pixel"] = heap_bytes() / graph.variable_count();
@@ -78,10 +82,16 @@ void time_solve(benchmark::State& state, const Model& graph, int threads) {
 }
 
 template <class Make>
-void add_solve(const std::string& name, int threads, const Make& make) {
-  benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) { time_solve(state, make(), threads); })
-      ->Unit(benchmark::kMillisecond)
-      ->UseRealTime();
+void add_solve(const std::string& name, const Make& make) {
+  for (const qd::Precision precision : {qd::Precision::full, qd::Precision::narrow}) {
+    const std::string whole = name + (precision == qd::Precision::narrow ? "/narrow" : "/float");
+    benchmark::RegisterBenchmark(whole.c_str(), [=](benchmark::State& state) { time_solve(state, make(), precision); })
+        ->ArgName("threads")
+        ->Arg(1)
+        ->Arg(2)
+        ->Unit(benchmark::kMillisecond)
+        ->UseRealTime();
+  }
 }
 
 }  // namespace
@@ -94,13 +104,12 @@ int main(int argc, char** argv) {
       std::ifstream in = program::open_input(path);
       return qd::read_qdm<float>(in, path);
     };
-    add_solve(name + "/stencil", 1, read);
-    add_solve(name + "/two_threads", 2, read);
-    add_solve(name + "/explicit", 1, [=] { return with_explicit_scopes(read()); });
+    add_solve(name + "/stencil", read);
+    add_solve(name + "/explicit", [=] { return with_explicit_scopes(read()); });
   }
-  add_solve("8_labels/5x5/50_functions", 1, [] { return stripes(96, 8, 5, 50); });
-  add_solve("128x128/10x10/15_functions", 1, [] { return stripes(128, 2, 10, 15); });
-  add_solve("1024x1024/10x10/15_functions", 1, [] { return stripes(1024, 2, 10, 15); });
+  add_solve("8_labels/5x5/50_functions", [] { return stripes(96, 8, 5, 50); });
+  add_solve("128x128/10x10/15_functions", [] { return stripes(128, 2, 10, 15); });
+  add_solve("1024x1024/10x10/15_functions", [] { return stripes(1024, 2, 10, 15); });
   benchmark::RegisterBenchmark("1024x1024/build_graph", [](benchmark::State& state) {
     for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(stripes(1024, 2, 10, 15).factor_count());
   })->Unit(benchmark::kMillisecond);

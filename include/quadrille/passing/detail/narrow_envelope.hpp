@@ -68,8 +68,7 @@ class NarrowEnvelope {
   [[nodiscard]] std::size_t rows() const { return rows_; }
 
   /// Each cavity is the belief less `share` times the old message, of which a message keeps `kept` 128ths. Returns the
-  /// largest change of a message; with a share above 1, only a bound. No belief may pass 16 bits by taking its
-  /// messages.
+  /// largest change of a message. No belief may pass 16 bits by taking its new messages.
   int update(const NarrowGroup& group, int share, int kept, NarrowScratch& scratch) const {
     Work work = make_work(group.patches, scratch);
     work.stride = padded<std::int8_t>(group.patches * arity_) + narrow_overrun;
