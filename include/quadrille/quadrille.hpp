@@ -1,6 +1,7 @@
 // All of quadrille. Each of these headers also stands alone, and compiles sooner.
 #pragma once
 
+#include "quadrille/cut/grid_flow.hpp"
 #include "quadrille/cut/local_search.hpp"
 #include "quadrille/cut/max_flow.hpp"
 #include "quadrille/cut/moves.hpp"

@@ -1,5 +1,6 @@
 #include "quadrille/cut/max_flow.hpp"
 
+#include "quadrille/cut/grid_flow.hpp"
 #include "support/catch.hpp"
 #include "support/random_models.hpp"
 
@@ -64,7 +65,153 @@ struct CheckedNetwork {
   }
 };
 
+/// One network in three forms: a `GridFlow`, a `MaxFlow` with the same numbers, and one whose nodes are numbered so
+/// that no grid can be seen in it. Capacities are whole, so all types must agree exactly.
+template <class Capacity>
+struct ThreeForms {
+  using Capacities = std::vector<Capacity>;
+
+  Dice dice;
+  GridFlow<Capacity> arrays;
+  MaxFlow<Capacity> in_order, shuffled;
+  std::vector<int> place;
+  Capacities sources, sinks;
+  std::vector<std::tuple<int, int, Capacity, Capacity>> edges;
+
+  ThreeForms(unsigned seed, const Grid& grid, const std::vector<std::vector<int>>& shifts, double terminal_share)
+      : dice(seed), arrays(grid, shifts), in_order(grid.size()), shuffled(grid.size()), place(grid.size()) {
+    std::iota(place.begin(), place.end(), 0);
+    for (int v = 1; v < grid.size(); ++v) std::swap(place[v], place[dice.between(std::max(0, v - 20), v)]);
+    for (const std::vector<int>& shift : shifts) {
+      const Stencil pairs = grid.pairs(shift);
+      std::array<Capacities, 2> both;
+      for (std::size_t k = 0; k < pairs.size(); ++k) {
+        for (Capacities& one : both) one.push_back(dice.chance(0.01) ? arrays.infinite : capacity(9));
+        join(pairs.origin(k), pairs.origin(k) + pairs.deltas()[1], both[0].back(), both[1].back());
+      }
+      arrays.set_edges(shift, both[0], both[1]);
+    }
+    sources = sinks = Capacities(grid.size());
+    change_terminals(terminal_share);
+  }
+
+  Capacity capacity(int most) { return static_cast<Capacity>(std::max(0, dice.between(-2, most))); }
+
+  void join(int u, int v, Capacity forward, Capacity backward) {
+    edges.emplace_back(u, v, forward, backward);
+    in_order.add_edge(u, v, forward, backward);
+    shuffled.add_edge(place[u], place[v], forward, backward);
+  }
+
+  void change_terminals(double share) {
+    for (int v = 0; v < std::ssize(place); ++v) {
+      if (!dice.chance(share)) continue;
+      sources[v] = dice.chance(0.02) ? arrays.infinite : capacity(40);
+      sinks[v] = capacity(40);
+      in_order.set_terminals(v, sources[v], sinks[v]);
+      shuffled.set_terminals(place[v], sources[v], sinks[v]);
+    }
+    arrays.set_terminals(sources, sinks);
+  }
+
+  /// The cut has the flow's value, so both are optimal; and the residuals are those of a flow that fills it.
+  void check(bool with_arrays = true) {
+    const auto value = in_order.solve({.threads = 1}).value;
+    CHECK(shuffled.solve({.threads = 2}).value == value);
+    if (with_arrays) CHECK(arrays.solve({.threads = 2}).value == value);
+    double cut = 0;
+    int wrong = 0;
+    for (int v = 0; v < std::ssize(place); ++v) {
+      const bool side = in_order.on_source_side(v);
+      cut += side ? sinks[v] : sources[v];
+      wrong += side != shuffled.on_source_side(place[v]) || (with_arrays && side != arrays.on_source_side(v)) ? 1 : 0;
+    }
+    for (std::size_t e = 0; e < edges.size(); ++e) {
+      const auto [u, v, forward, backward] = edges[e];
+      if (in_order.on_source_side(u) == in_order.on_source_side(v)) continue;
+      cut += in_order.on_source_side(u) ? forward : backward;
+      wrong += in_order.on_source_side(u) && in_order.residual(e) != 0 ? 1 : 0;
+    }
+    CHECK(wrong == 0);
+    CHECK(cut == static_cast<double>(value));
+  }
+};
+
 }  // namespace
+
+TEMPLATE_TEST_CASE("every form of max-flow gives the same cut, also after changes", "", std::int32_t, double) {
+  using Shifts = std::vector<std::vector<int>>;
+  const std::vector<std::pair<Grid, Shifts>> shapes = {
+      {Grid(37, 41), {{0, 1}, {1, -1}, {1, 0}, {1, 1}}},
+      {Grid(11, 13, 12), {{0, 0, -1}, {0, 1, 0}, {1, 0, 0}, {-1, 0, 2}}},
+      {Grid(0, {5000}), {{1}}},
+      {Grid(9, 2), {{0, 1}, {1, -1}, {0, -1}, {0, 5}, {1, 0}}},
+      {Grid(1, 1), {{0, 1}}}};
+  for (unsigned seed = 0; seed < model_count(20); ++seed) {
+    INFO("seed " << seed);
+    const auto& [grid, shifts] = shapes[seed % shapes.size()];
+    ThreeForms<TestType> forms(seed, grid, shifts, seed % 2 == 0 ? 1 : 0.03);
+    for (const double share : {0.2, 0.01, 0.001, 0.05}) {
+      forms.check();
+      forms.change_terminals(share);
+    }
+    for (int round = 0; round < 2; ++round) {
+      for (int k = 0; k < 9; ++k) forms.join(forms.dice.between(0, grid.size() - 1), k % grid.size(), 5, 2);
+      forms.check(false);
+    }
+  }
+}
+
+TEST_CASE("a network in slabs has one flow on any number of threads, and can be stopped anywhere") {
+  const Grid grid(4400, 30);
+  ThreeForms<float> forms(1, grid, {{0, 1}, {1, 0}}, 0.01);
+  for (MaxFlow<float>* network : {&forms.in_order, &forms.shuffled}) {
+    for (Variable v = 0; v < grid.size(); v += 97) network->set_terminals(v, 0.1F * static_cast<float>(v % 50), 0.7F);
+    std::array copies = {*network, *network, *network};
+    const double value = copies[0].solve({.threads = 1}).value;
+    CHECK(copies[1].solve({.threads = 3}).value == value);
+    std::size_t differences = 0;
+    for (std::size_t e = 0; e < network->edge_count(); ++e)
+      differences += copies[0].residual(e) != copies[1].residual(e);
+    CHECK(differences == 0);
+
+    int stops = 0;
+    for (int left = 0;
+         copies[2].solve({.progress = [&](const Progress&) { return left-- > 0; }}).status != Status::exact;) {
+      left = 3 << ++stops;
+    }
+    CHECK(stops > 2);
+    CHECK_CLOSE(copies[2].solve().value, value, 1e-5);
+  }
+  forms.change_terminals(1);
+  forms.check();
+}
+
+TEST_CASE("a grid's flow reads any array row by row, and refuses bad ones") {
+  GridFlow<int> network(Grid(2, 3));
+  const Eigen::ArrayXXi sources{{9, 0, 0}, {9, 9, 0}};  // column-major
+  network.set_terminals(sources, {0, 0, 9, 0, 0, 9});
+  network.set_edges({0, 1}, Eigen::ArrayXXi{{1, 5}, {5, 2}}, std::vector<int>(4, 0));
+  CHECK_ERROR(InvalidInput, "expected 3 columns", network.set_terminals(sources.transpose(), sources));
+  CHECK_ERROR(InvalidInput, "expected 3 values", network.set_edges({1, 0}, std::vector<int>(6), {1, 1, 1}));
+  CHECK_ERROR(InvalidInput, "entry 1 is -1", network.set_edges({1, 0}, {7, 7, 7}, {1, -1, 1}));
+  CHECK_ERROR(InvalidInput, "no such shift", network.set_edges({1, 1}, {1, 1}, {1, 1}));
+  CHECK_ERROR(InvalidInput, "no minimum cut", network.source_side());
+  CHECK_ERROR(LimitExceeded, "max-flow needs", network.solve({.memory_limit = 10}));
+  CHECK(network.solve().value == 3);
+  CHECK((network.source_side() == (sources > 0)).all());
+  CHECK_ERROR(InvalidInput, "after a solve", network.set_edges({1, 0}, {1, 1, 1}, {1, 1, 1}));
+  CHECK_ERROR(InvalidInput, "site 6 is out of range", network.on_source_side(6));
+
+  const std::vector<int> pinned(6, GridFlow<int>::infinite);
+  network.set_terminals(pinned, pinned);
+  CHECK(network.solve().status == Status::infeasible);
+  CHECK_ERROR(InvalidInput, "shift 1 repeats", GridFlow<int>(Grid(2, 3), {{0, 1}, {0, 1}}));
+  CHECK_ERROR(InvalidInput, "needs 2 integers", GridFlow<int>(Grid(2, 3), {{0, 0, 1}}));
+  CHECK_ERROR(InvalidInput, "is nan", GridFlow<float>(Grid(1, 1)).set_terminals({std::nanf("")}, {0}));
+  const std::vector<std::int64_t> huge = {std::int64_t{3} << 60};
+  CHECK_ERROR(LimitExceeded, "sum of the finite", GridFlow<std::int64_t>(Grid(1, 1)).set_terminals(huge, huge));
+}
 
 TEMPLATE_TEST_CASE("max-flow equals the least cut, also after changes", "", std::int32_t, std::int64_t, float, double) {
   for (unsigned seed = 0; seed < 300; ++seed) {

@@ -1,5 +1,6 @@
 #include "quadrille/cut/qpbo.hpp"
 
+#include "quadrille/cut/detail/roof_dual.hpp"
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
 #include "support/random_models.hpp"
@@ -135,6 +136,44 @@ TEST_CASE("QPBO solves again after the unaries change") {
       for (Label l = 0; l < 2; ++l) graph.set_unary(v, l, dice.chance(0.2) ? 1e20 : dice.cost());
       if (round == 3) graph.add_factor(graph.add_potential(Potts(2)), {0, 1});
     }
+  }
+}
+
+TEST_CASE("a roof dual that is changed many times has the sides of a fresh one, on lists and on a grid") {
+  constexpr detail::FlowId side = 48;
+  for (unsigned seed = 0; seed < model_count(6); ++seed) {
+    INFO("seed " << seed);
+    Dice dice(seed);
+    detail::RoofDual unsolved(side * side);
+    const auto field = [&] { return 1.0 * std::max(0, dice.between(-4, 2 + static_cast<int>(seed % 7))); };
+    for (detail::FlowId v = 0; v + side < side * side; ++v) {
+      unsolved.add_unary(v, field(), field());
+      for (const detail::FlowId step : {1U, side}) {
+        unsolved.add_edge(v, 2 * (v + step) + (dice.chance(0.2) ? 1 : 0), dice.between(0, 4), dice.between(0, 4));
+      }
+    }
+    detail::Run run;
+    detail::StopCheck should_stop(run, {});
+    std::array kept = {unsolved, unsolved};
+    kept[1].flow().allow_grid(infinity);
+    for (int round = 0; round < 12; ++round) {
+      detail::RoofDual fresh = unsolved;
+      fresh.solve(should_stop);
+      for (detail::RoofDual& dual : kept) {
+        CHECK(dual.solve(should_stop) == detail::FlowOutcome::maximal);
+        CHECK_CLOSE(dual.bound(), fresh.bound());
+        int wrong = 0;
+        for (detail::FlowId v = 0; v < dual.size(); ++v) wrong += dual.flow().side(v) != fresh.flow().side(v) ? 1 : 0;
+        CHECK(wrong == 0);
+      }
+      for (int k = round % 2 == 0 ? 1 : 200; k > 0; --k) {
+        const auto v = static_cast<detail::FlowId>(dice.between(0, side * side - 1));
+        const std::array costs = {5 * field(), 5 * field()};
+        for (detail::RoofDual* dual : {&unsolved, &kept[0], &kept[1]}) dual->flow().costs(v) = costs;
+      }
+    }
+    CHECK(kept[1].flow().is_grid());
+    CHECK(!kept[0].flow().is_grid());
   }
 }
 

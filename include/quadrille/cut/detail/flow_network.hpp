@@ -1,182 +1,177 @@
-// The residual network of a pairwise binary energy: the implication network of Boros, Hammer and Sun (1991).
-//
-// Literal 2v + s says "node v has label s". An arc a -> b is a cost paid when a is true and b false, so it is the same
-// cost as its mirror !b -> !a. The two are stored once, which keeps the flow symmetric and gives roof duality its
-// doubled network for the price of a single one. An ordinary flow network is the case without crossed edges, with
-// label 0 on the source's side.
+// A flow network that is built edge by edge. Its search runs on lists, or, where the edges turn out to be those of a
+// grid, on a copy that needs none.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <cstdlib>
-#include <limits>
-#include <type_traits>
-#include <utility>
-#include <vector>
+#include "quadrille/cut/detail/edge_grid.hpp"
+#include "quadrille/cut/detail/edge_lists.hpp"
+#include "quadrille/cut/detail/forest.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-using FlowId = std::uint32_t;
-using Literal = std::uint32_t;
-
-inline constexpr FlowId no_id = std::numeric_limits<FlowId>::max();
-inline constexpr std::int64_t max_edges = std::int64_t{1} << 30;
-
-/// An infinite capacity. Integers give up their largest value for it.
-template <class T>
-inline constexpr T unlimited =
-    std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
-
-/// The empty assembly is a side effect: without it GCC drops a function that only prefetches.
-inline void prefetch(const void* address) {
-  __builtin_prefetch(address);
-  __asm__ volatile("");
-}
-
-/// Crossed edges need a floating `Capacity`, because a path that meets its own mirror carries half units.
 template <class Capacity>
 class FlowNetwork {
  public:
-  using Sum = std::conditional_t<std::floating_point<Capacity>, double, std::int64_t>;
+  using Sum = FlowSum<Capacity>;
+  using Edge = FlowEdge<Capacity>;
+  using Lists = EdgeLists<Capacity>;
 
-  /// `sent` is the net flow out of literal 2v. Kept apart from the costs, it lets a huge one be taken back exactly.
-  struct Terminal {
-    std::array<Sum, 2> cost{};
-    Sum sent = 0;
-  };
+  /// The bytes that a search on lists takes beyond the nodes' terminals and the edges.
+  [[nodiscard]] static double search_bytes(double nodes, double edges) {
+    return (Forest<Lists>::node_bytes + sizeof(FlowId)) * nodes + 2 * sizeof(FlowId) * edges;
+  }
 
-  /// The residual costs of `from` true with `to` false, and of the converse.
-  struct Edge {
-    Literal from, to;
-    Capacity forward, backward;
-  };
+  /// Lets the search take the form of a grid, if that needs no more than so many bytes.
+  void allow_grid(double bytes) { grid_bytes_ = bytes; }
+  [[nodiscard]] bool is_grid() const { return !shifts_.empty(); }
 
   /// Empties the network and keeps its memory.
   void clear() {
-    first_.clear();
     terminals_.clear();
-    arcs_.clear();
+    lists_.clear();
+    shifts_.clear();
+    list_forest_.forget();
+    grows_ = has_crossed_edges_ = false;
   }
 
-  void reserve(std::size_t edges) { arcs_.reserve(2 * edges); }
+  void reserve(std::size_t edges) { lists_.edges.reserve(edges); }
 
-  void add_nodes(std::size_t count) {
-    first_.resize(first_.size() + count, no_id);
-    terminals_.resize(first_.size());
-  }
-
-  /// Joins literal 2u to `to`, a literal of another node. The edge is crossed if `to` is odd.
-  void add_edge(FlowId u, Literal to, Capacity forward, Capacity backward) {
-    const auto arc = static_cast<FlowId>(arcs_.size());
-    arcs_.push_back({to, first_[u], forward});
-    arcs_.push_back({2 * u + (to & 1), first_[to >> 1], backward});
-    first_[u] = arc;
-    first_[to >> 1] = arc + 1;
-  }
-
-  [[nodiscard]] FlowId node_count() const { return static_cast<FlowId>(first_.size()); }
-  [[nodiscard]] FlowId edge_count() const { return static_cast<FlowId>(arcs_.size() / 2); }
-  [[nodiscard]] Terminal& terminal(FlowId v) { return terminals_[v]; }
-  [[nodiscard]] const Terminal& terminal(FlowId v) const { return terminals_[v]; }
+  [[nodiscard]] FlowId node_count() const { return static_cast<FlowId>(terminals_.size()); }
+  [[nodiscard]] FlowId edge_count() const { return static_cast<FlowId>(lists_.edges.size()); }
+  [[nodiscard]] bool has_crossed_edges() const { return has_crossed_edges_; }
+  [[nodiscard]] const Terminal<Sum>& terminal(FlowId v) const { return terminals_[v]; }
 
   [[nodiscard]] Edge edge(FlowId e) const {
-    const Arc& out = arcs_[2 * std::size_t{e}];
-    const Arc& back = arcs_[2 * std::size_t{e} + 1];
-    return {back.head & ~Literal{1}, out.head, out.residual, back.residual};
+    Edge edge = lists_.edges[e];
+    if (is_grid() && !edge.is_idle())
+      std::copy_n(grid_.residuals(edge.from(), shift_of(edge)), 2, edge.residual.data());
+    return edge;
   }
 
-  /// Gives an edge other residuals, and says anew whether it is crossed.
-  void replace_edge(FlowId e, bool crossed, Capacity forward, Capacity backward) {
-    Arc* const arcs = &arcs_[2 * std::size_t{e}];
-    for (int k = 0; k < 2; ++k) arcs[k].head = (arcs[k].head & ~Literal{1}) + (crossed ? 1 : 0);
-    arcs[0].residual = forward;
-    arcs[1].residual = backward;
+  // A solve after these three only mends the forest around the change.
+
+  void add_nodes(std::size_t count) {
+    if (is_grid() && count > 0) leave_grid();
+    terminals_.resize(terminals_.size() + count);
+    list_forest_.note_nodes(terminals_.size());
   }
 
-  /// Makes each residual above `level` infinite. Returns whether there was a finite one.
-  bool forbid_above(Capacity level) {
-    bool any = false;
-    for (Arc& arc : arcs_) {
-      if (arc.residual <= level) continue;
-      any = std::exchange(arc.residual, unlimited<Capacity>) != unlimited<Capacity> || any;
+  /// Joins literal 2u to `to`. The edge is crossed if `to` is odd.
+  void add_edge(FlowId u, Literal to, Capacity forward, Capacity backward) {
+    if (is_grid()) [[unlikely]] {
+      leave_grid();
     }
-    return any;
+    lists_.edges.push_back({{2 * u, to}, {forward, backward}});
+    if (may_cross<Capacity> && (to & 1) != 0) has_crossed_edges_ = true;
+    list_forest_.note_edge(u, to >> 1);
   }
 
-  // The arcs at a node are first_arc(v), next_arc(..), .., no_id. Arc a belongs to edge a / 2.
-  [[nodiscard]] FlowId first_arc(FlowId v) const { return first_[v]; }
-  [[nodiscard]] FlowId next_arc(FlowId arc) const { return arcs_[arc].next; }
-
-  /// Where `arc` leads from its tail's literal with label `side`.
-  [[nodiscard]] Literal head(FlowId arc, FlowId side) const { return arcs_[arc].head ^ side; }
-
-  /// The slot of the residual out of that literal. The residual into it is in slot ^ 1. Edge e has slots 2e, 2e + 1.
-  [[nodiscard]] FlowId slot(FlowId arc, FlowId side) const { return arc ^ side ^ (arc & arcs_[arc].head & 1); }
-  [[nodiscard]] Capacity residual(FlowId slot) const { return arcs_[slot].residual; }
-
-  void prefetch_arc(FlowId arc) const { prefetch(&arcs_[arc]); }
-
-  void push(FlowId slot, Capacity amount) {
-    Capacity& forward = arcs_[slot].residual;
-    Capacity& backward = arcs_[slot ^ 1].residual;
-    if constexpr (std::integral<Capacity>) {
-      if (forward != unlimited<Capacity>) forward -= amount;
-      if (backward < unlimited<Capacity> - amount) {
-        backward += amount;
-      } else if (backward != unlimited<Capacity>) {
-        overflowed_ = true;
-      }
-    } else {
-      forward -= amount;
-      backward += amount;
-    }
+  /// The costs of v's two labels, to be changed.
+  std::array<Sum, 2>& costs(FlowId v) {
+    is_grid() ? grid_forest_.note_terminals(v) : list_forest_.note_terminals(v);
+    return terminals_[v].cost;
   }
 
-  /// Whether an integer residual has outgrown its type, which spoils the flow for good.
-  [[nodiscard]] bool overflowed() const { return overflowed_; }
-
-  /// What literal 2v can still send; if negative, what literal 2v + 1 can. At most one cost may be infinite.
-  [[nodiscard]] Sum excess(FlowId v) const {
-    const Terminal& t = terminals_[v];
-    if constexpr (std::integral<Capacity>) {
-      if (t.cost[1] == unlimited<Sum>) return unlimited<Sum>;
-      if (t.cost[0] == unlimited<Sum>) return -unlimited<Sum>;
-    }
-    return t.cost[1] - t.cost[0] - t.sent;
+  /// The edges, for a change of their residuals or of whether they are crossed. An idle one must stay so, and
+  /// a network without crossed edges too.
+  [[nodiscard]] std::span<Edge> change_edges() {
+    if (is_grid()) leave_grid();
+    list_forest_.forget();
+    return lists_.edges;
   }
 
-  /// The size of the excess, or as much of it as one path can carry.
-  [[nodiscard]] Capacity supply(FlowId v) const {
-    const Sum amount = std::abs(excess(v));
-    if (amount == unlimited<Sum>) return unlimited<Capacity>;
-    return static_cast<Capacity>(std::min<Sum>(amount, std::numeric_limits<Capacity>::max() - 1));
+  /// The lists, as of the last solve, which must not have been on a grid.
+  [[nodiscard]] Lists& lists() { return lists_; }
+
+  /// Returns `use(edges)`, for the `EdgeLists` or the `EdgeGrid` of the last solve.
+  template <class Use>
+  auto with_edges(const Use& use) {
+    return is_grid() ? use(grid_) : use(lists_);
   }
 
-  /// Takes `amount`, at most supply(v), from v's excess. Returns whether that empties it.
-  bool draw(FlowId v, Capacity amount) {
-    Terminal& t = terminals_[v];
-    const Sum before = excess(v);
-    t.sent += before > 0 ? amount : -amount;
-    const bool rounds_to_all = std::floating_point<Capacity> && amount == static_cast<Capacity>(std::abs(before));
-    if (!rounds_to_all && (before > 0 ? excess(v) > 0 : excess(v) < 0)) return false;
-    t.sent = t.cost[1] - t.cost[0];  // leaves no rounding dust
-    return true;
+  /// See `Forest`.
+  [[nodiscard]] std::uint8_t side(FlowId v) const { return is_grid() ? grid_forest_.side(v) : list_forest_.side(v); }
+  [[nodiscard]] bool overflowed() const { return list_forest_.overflowed() || grid_forest_.overflowed(); }
+
+  FlowOutcome solve(StopCheck& should_stop) {
+    if (!is_grid() && !grows_ && !list_forest_.is_planted()) try_grid(should_stop);
+    if (is_grid()) return grid_forest_.solve(grid_, std::span(terminals_), should_stop);
+    if (!lists_.link(node_count(), should_stop)) return FlowOutcome::stopped;
+    return list_forest_.solve(lists_, std::span(terminals_), should_stop);
   }
 
  private:
-  struct Arc {
-    Literal head;  // as seen from the tail's even literal
-    FlowId next;
-    Capacity residual;
-  };
+  using Grid = EdgeGrid<Capacity>;
 
-  std::vector<FlowId> first_;
-  std::vector<Terminal> terminals_;
-  std::vector<Arc> arcs_;
-  bool overflowed_ = false;
+  [[nodiscard]] static std::int32_t shift(const Edge& edge) {
+    return static_cast<std::int32_t>(edge.to() - edge.from());
+  }
+
+  /// The place of an edge's shift in `shifts_`, or their count.
+  [[nodiscard]] std::size_t shift_of(const Edge& edge) const {
+    std::size_t k = 0;
+    while (k < shifts_.size() && shifts_[k] != shift(edge)) ++k;
+    return k;
+  }
+
+  /// A sample names the shifts. It is a grid if they are few and mostly used, and each edge has a place of its own.
+  void try_grid(StopCheck& should_stop) {
+    constexpr std::size_t samples = 1024;
+    constexpr double places_per_edge = 3;
+    if (edge_count() < 4 * samples || grid_bytes_ <= 0) return;
+    for (std::size_t k = 0; k < samples && shifts_.size() <= Grid::max_shifts; ++k) {
+      const Edge& edge = lists_.sample(k);
+      if (!edge.is_idle() && shift_of(edge) == shifts_.size()) shifts_.push_back(shift(edge));
+    }
+    const double places = static_cast<double>(shifts_.size()) * node_count();
+    const double bytes = (2 * sizeof(Capacity) + 1) * places + Forest<Grid>::node_bytes * node_count();
+    const bool fits = shifts_.size() <= Grid::max_shifts && places <= places_per_edge * edge_count();
+    // Until the copy is whole, the lists hold the residuals.
+    const std::vector<std::int32_t> shifts = std::exchange(shifts_, {});
+    if (!shifts.empty() && fits && bytes <= grid_bytes_ && copy_to_grid(shifts, should_stop)) shifts_ = shifts;
+  }
+
+  /// Each thread reads all edges, and copies those that start in its own range of nodes.
+  bool copy_to_grid(std::span<const std::int32_t> shifts, StopCheck& should_stop) {
+    grid_.reset(node_count(), shifts, has_crossed_edges_);
+    grid_forest_.forget();
+    std::atomic<bool> failed = false;
+    run_team(edge_count() < 1 << 17 ? Threads() : should_stop.run().threads(), [&](int worker, int workers) {
+      const auto first = static_cast<FlowId>(std::uint64_t{node_count()} * worker / workers);
+      const auto end = static_cast<FlowId>(std::uint64_t{node_count()} * (worker + 1) / workers);
+      grid_.clear(first, end);
+      for (std::span<const Edge> rest = lists_.edges; !rest.empty() && !failed;) {
+        const std::size_t count = std::min(rest.size(), steps_between_reports);
+        for (const Edge& edge : rest.first(count)) {
+          if (edge.from() - first >= end - first || edge.is_idle()) continue;
+          std::size_t k = 0;
+          while (k + 1 < shifts.size() && shifts[k] != shift(edge)) ++k;
+          Capacity* const place = grid_.residuals(edge.from(), k);
+          if (shifts[k] != shift(edge) || place[0] != 0 || place[1] != 0) failed = true;
+          std::copy_n(edge.residual.data(), 2, place);
+          if (may_cross<Capacity> && edge.crossed()) grid_.cross(edge.from(), k);
+        }
+        rest = rest.subspan(count);
+        if (worker == 0 && should_stop.after(count)) failed = true;
+      }
+    });
+    return !failed;
+  }
+
+  /// A network that grows after a solve keeps to the lists, which can grow with it.
+  void leave_grid() {
+    for (FlowId e = 0; e < edge_count(); ++e) lists_.edges[e] = edge(e);
+    shifts_.clear();
+    grows_ = true;
+  }
+
+  std::vector<Terminal<Sum>> terminals_;
+  Lists lists_;
+  Forest<Lists> list_forest_;
+  std::vector<std::int32_t> shifts_;  // empty unless `grid_` holds the residuals
+  Grid grid_;
+  Forest<Grid> grid_forest_;
+  double grid_bytes_ = 0;
+  bool grows_ = false, has_crossed_edges_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -51,6 +51,8 @@ class Fusion {
   Fusion(const FactorGraph<T>& graph, Run& run) : index_(graph, run), node_of_(graph.variable_count(), no_id) {}
 
   [[nodiscard]] const FactorIndex<T>& index() const { return index_; }
+  /// See `FlowNetwork::allow_grid`.
+  void allow_grid(double bytes) { dual_.flow().allow_grid(bytes); }
   /// The variables that the last move changed.
   [[nodiscard]] std::span<const Variable> switched() const { return switched_; }
 
@@ -91,7 +93,7 @@ class Fusion {
   FlowId node(Variable v) { return node_of_[v] != no_id ? node_of_[v] : enter(v, price(v)); }
   FlowId extra_node() {
     members_.push_back({-1, true});
-    return dual_.flow().add_node(0, 0);
+    return dual_.add_node(0, 0);
   }
 
  private:
@@ -165,7 +167,7 @@ class Fusion {
   FlowId enter(Variable v, double switch_price) {
     members_.push_back({v, false});
     rim_.push_back(dual_.size());
-    return node_of_[v] = dual_.flow().add_node(0, switch_price);
+    return node_of_[v] = dual_.add_node(0, switch_price);
   }
 
   /// Where most variables are suspects the network will cover the graph, and one pass in order builds it fastest.
@@ -189,7 +191,7 @@ class Fusion {
   }
 
   void link(std::uint32_t f, FlowId first, FlowId second, const SplitPair& pair) {
-    links_.push_back({f, dual_.flow().network().edge_count(), pair.most_shift});
+    links_.push_back({f, dual_.flow().edge_count(), pair.most_shift});
     dual_.add_edge(first, 2 * second + (pair.crossed ? 1 : 0), pair.forward, pair.backward);
   }
 
@@ -232,7 +234,7 @@ class Fusion {
   /// Leaves each variable that is to switch on side 1. With crossed edges that is QPBO and one round of QPBOI.
   bool cut() {
     StopCheck& should_stop = *should_stop_;
-    FlowSearch<double>& flow = dual_.flow();
+    FlowNetwork<double>& flow = dual_.flow();
     for (int round = 1;; ++round) {
       if (flow.solve(should_stop) != FlowOutcome::maximal) return false;
       const auto stays = [&](FlowId node) {
@@ -257,7 +259,7 @@ class Fusion {
     if (shifts_.empty() || dual_.has_crossed_edges()) return false;
     bool all_kept = true;
     for (const Link& link : links_) {
-      const double flow = link.most_shift - dual_.flow().network().edge(link.edge).backward;
+      const double flow = link.most_shift - dual_.flow().edge(link.edge).residual[1];
       const bool fits = std::abs(flow) < violation_cost / 1024;
       shifts_[link.factor] = fits ? static_cast<float>(flow) : 0;
       all_kept = all_kept && fits;

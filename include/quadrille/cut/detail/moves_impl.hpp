@@ -96,6 +96,7 @@ class ExpansionEngine {
     const double shift_bytes = 1.0 * sizeof(float) * graph_->max_label_count() * fusion_->index().pair_count();
     keeps_shifts_ = shift_bytes <= std::min(most_shift_bytes, run.memory_left() - least_bytes_);
     if (!keeps_shifts_) states_.assign(states_.size(), {});
+    fusion_->allow_grid(run.memory_left() - least_bytes_ - (keeps_shifts_ ? shift_bytes : 0));
   }
 
   void note_changed_unaries() {
@@ -178,6 +179,7 @@ Solution run_fusion(const FactorGraph<T>& graph, const Labels& first, const Labe
     std::vector<Variable> all(graph.variable_count());
     std::iota(all.begin(), all.end(), 0);
     Fusion<T> fusion(graph, run);
+    fusion.allow_grid(run.memory_left() - fusion_bytes(graph));
     fusion.fuse(solution.labels, first_is_better ? second : first, all, {}, should_stop);
     if (!fusion.switched().empty()) solution.energy = energy_of(graph, solution.labels, run);
   } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the better labelling is the answer

@@ -12,22 +12,38 @@
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Gives an undecided node one label, by forbidding the other.
-inline FlowOutcome force(FlowSearch<double>& flow, FlowId v, std::array<double, 2> costs, int side,
+inline FlowOutcome force(FlowNetwork<double>& flow, FlowId v, std::array<double, 2> costs, int side,
                          StopCheck& should_stop) {
   costs[1 - side] = infinity;
   flow.costs(v) = costs;
   return flow.solve(should_stop);
 }
 
+/// Moves the nodes whose degree is far above the mean to the front. While one is undecided, forcing any of its
+/// neighbours visits all the others.
+inline void put_hubs_first(const FlowNetwork<double>& flow, std::span<FlowId> order) {
+  if (flow.is_grid() || order.empty()) return;
+  std::vector<FlowId> degrees(flow.node_count());
+  for (FlowId e = 0; e < flow.edge_count(); ++e) {
+    for (const Literal end : flow.edge(e).ends) ++degrees[end >> 1];
+  }
+  const double hub_degree = 64 + 32.0 * flow.edge_count() / flow.node_count();
+  std::size_t hubs = 0;
+  for (FlowId& v : order) {
+    if (degrees[v] > hub_degree) std::swap(v, order[hubs++]);
+  }
+}
+
 /// QPBOI: forces each node of `order` that is still undecided to its `wanted` label. What the flow then decides is no
 /// worse than `wanted`. Where hard terms refuse a label it takes the other, so it finds a finite labelling if there is
 /// one, as unit propagation does for 2-SAT, and returns `unbounded` if not.
-inline FlowOutcome force_in_turn(FlowSearch<double>& flow, std::span<const FlowId> order, const Sides& wanted,
+inline FlowOutcome force_in_turn(FlowNetwork<double>& flow, std::span<FlowId> order, const Sides& wanted,
                                  StopCheck& should_stop) {
+  put_hubs_first(flow, order);
   for (const FlowId v : order) {
     if (flow.side(v) != undecided) continue;
     if (should_stop.after(16)) return FlowOutcome::stopped;
-    const std::array<double, 2> costs = flow.network().terminal(v).cost;
+    const std::array<double, 2> costs = flow.terminal(v).cost;
     FlowOutcome outcome = force(flow, v, costs, wanted[v], should_stop);
     if (outcome == FlowOutcome::unbounded) outcome = force(flow, v, costs, 1 - wanted[v], should_stop);
     if (outcome != FlowOutcome::maximal) return outcome;
@@ -70,7 +86,7 @@ class ProbingPass {
 
  private:
   FlowOutcome probe(FlowId p) {
-    const std::array<double, 2> costs = flow_.network().terminal(p).cost;
+    const std::array<double, 2> costs = flow_.terminal(p).cost;
     for (int side = 0; side < 2; ++side) {
       for (const FlowId q : reached_[side]) implied_[side][q] = undecided;
       reached_[side].clear();
@@ -97,12 +113,12 @@ class ProbingPass {
   /// Lists the nodes that became decided with `start`: those it reaches, and for which `claim` is true.
   template <class Claim>
   void walk_decided(FlowId start, std::vector<FlowId>& found, const Claim& claim) {
-    const FlowNetwork<double>& net = flow_.network();
+    EdgeLists<double>& lists = flow_.lists();
     if (claim(start)) found.push_back(start);
     for (std::size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
-      for (FlowId arc = net.first_arc(found[i]); arc != no_id; arc = net.next_arc(arc)) {
+      for (FlowId arc = lists.first(found[i]); arc != no_id; arc = lists.next(arc)) {
         ++steps_;
-        const FlowId q = net.head(arc, 0) >> 1;
+        const FlowId q = lists.arc(found[i], arc).head;
         if (flow_.side(q) != undecided && !fixed_[q] && claim(q)) found.push_back(q);
       }
     }
@@ -120,7 +136,7 @@ class ProbingPass {
   FlowOutcome fix_unanimous() {
     for (const FlowId q : reached_[0]) {
       if (implied_[0][q] == undecided || implied_[0][q] != implied_[1][q] || fixed_[q]) continue;
-      const FlowOutcome outcome = fix(q, flow_.network().terminal(q).cost, implied_[0][q]);
+      const FlowOutcome outcome = fix(q, flow_.terminal(q).cost, implied_[0][q]);
       if (outcome != FlowOutcome::maximal) return outcome;
     }
     return FlowOutcome::maximal;
@@ -136,15 +152,15 @@ class ProbingPass {
   }
 
   void add_implications(FlowId p) {
-    const FlowNetwork<double>& net = flow_.network();
+    EdgeLists<double>& lists = flow_.lists();
     for (FlowId side = 0; side < 2; ++side) {
       // Striking a neighbour from `implied_` once it has a hard arc keeps this from adding a second.
       const auto is_new = [&](FlowId q) {
         return implied_[side][q] != undecided && implied_[1 - side][q] == undecided;
       };
-      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) {
-        const FlowId q = net.head(arc, side) >> 1;
-        if (is_new(q) && net.residual(net.slot(arc, side)) == infinity) implied_[side][q] = undecided;
+      for (FlowId i = lists.first(p); i != no_id; i = lists.next(i), ++steps_) {
+        const auto arc = lists.arc(p, i);
+        if (is_new(arc.head) && arc.out(side) == infinity) implied_[side][arc.head] = undecided;
       }
       const auto imply = [&](FlowId q) {
         if (!is_new(q)) return false;
@@ -153,7 +169,7 @@ class ProbingPass {
         ++findings_;
         return true;
       };
-      for (FlowId arc = net.first_arc(p); arc != no_id; arc = net.next_arc(arc)) imply(net.head(arc, side) >> 1);
+      for (FlowId i = lists.first(p); i != no_id; i = lists.next(i)) imply(lists.arc(p, i).head);
       for (const FlowId q : reached_[side]) {
         if (spare_edges_ > 0 && imply(q)) --spare_edges_;
       }
@@ -161,7 +177,7 @@ class ProbingPass {
   }
 
   RoofDual& dual_;
-  FlowSearch<double>& flow_;
+  FlowNetwork<double>& flow_;
   Images& images_;
   std::size_t& spare_edges_;
   StopCheck& should_stop_;

@@ -22,7 +22,7 @@ class QpboFinish {
       : solution_(solution), energy_(energy), options_(options), should_stop_(should_stop) {}
 
   /// Without `has_room` for the remainder it gives only the persistent labels.
-  void label(const RoofDual& dual, bool has_room) {
+  void label(RoofDual& dual, bool has_room) {
     const Sides sides = dual.persistent(should_stop_);
     bool complete = true;
     for (FlowId v = 0; v < sides.size(); ++v) {
@@ -83,7 +83,7 @@ class QpboFinish {
     Random random(options_.seed);
     std::vector<FlowId> order(current.size());
     std::iota(order.begin(), order.end(), 0);
-    FlowSearch<double> flow;
+    FlowNetwork<double> flow;
     for (int idle = 0; idle < patience && !meets_bound(solution_.energy, solution_.lower_bound); ++idle) {
       if (solution_.energy < infinity && (!options_.improve || solution_.iterations >= options_.max_iterations)) {
         if (options_.improve) solution_.stop = Stop::iterations;
@@ -179,7 +179,9 @@ class QpboEngine {
     // The remainder is a second network. Shrinking it or improving its labels takes a third, and probing adds edges.
     const double network = qpbo_bytes(graph_->variable_count(), static_cast<double>(pairs_));
     const double with_remainder = network * (options.probe ? 5 : 3);
-    run.require_memory(options.probe || options.improve ? with_remainder : network, "qpbo");
+    const double needed = options.probe || options.improve ? with_remainder : network;
+    run.require_memory(needed, "qpbo");
+    dual_.flow().allow_grid(run.memory_left() - (with_remainder <= run.memory_left() ? with_remainder : needed));
 
     QpboSolution solution;
     solution.methods = {options.probe ? "qpbop" : "qpbo"};
@@ -235,7 +237,7 @@ class QpboEngine {
     }
     dual_.merge_parallel_edges(should_stop);
     from_terms_.resize(dual_.size());
-    for (FlowId v = 0; v < dual_.size(); ++v) from_terms_[v] = dual_.flow().network().terminal(v).cost;
+    for (FlowId v = 0; v < dual_.size(); ++v) from_terms_[v] = dual_.flow().terminal(v).cost;
     constant_ = dual_.constant();
     loaded_ = true;
     peak_ = 0;
@@ -263,7 +265,7 @@ class QpboEngine {
       const auto [cost0, cost1] = binary_unary(*graph_, v);
       const std::array<double, 2> costs = {from_terms_[v][0] + cost0, from_terms_[v][1] + cost1};
       if (costs[0] == infinity && costs[1] == infinity) return false;
-      if (costs != dual_.flow().network().terminal(v).cost) dual_.flow().costs(v) = costs;
+      if (costs != dual_.flow().terminal(v).cost) dual_.flow().costs(v) = costs;
     }
     return true;
   }

@@ -33,7 +33,7 @@ inline FlowId renumber(Images& images) {
 /// The residual energy of `dual` as a function of the `count` variables y.
 [[nodiscard]] inline RoofDual substitute(const RoofDual& dual, const Images& images, FlowId count,
                                          StopCheck& should_stop) {
-  const FlowNetwork<double>& net = dual.flow().network();
+  const FlowNetwork<double>& net = dual.flow();
   RoofDual smaller(count, net.edge_count());
   smaller.add_constant(dual.bound());
   const auto add_unary = [&](Literal image, std::array<double, 2> costs) {
@@ -41,14 +41,14 @@ inline FlowId renumber(Images& images) {
     smaller.add_unary(image >> 1, costs[image & 1], costs[~image & 1]);
   };
   for (FlowId v = 0; v < dual.size(); ++v) {
-    add_unary(images[v], {std::max(0.0, -net.excess(v)), std::max(0.0, net.excess(v))});
+    add_unary(images[v], {std::max(0.0, -excess(net.terminal(v))), std::max(0.0, excess(net.terminal(v)))});
   }
   for (FlowId e = 0; e < net.edge_count(); ++e) {
     should_stop.tick();
-    const FlowId first = net.edge(e).from >> 1;
-    const Literal a = images[first];
-    const Literal b = images[net.edge(e).to >> 1];
-    const PairCosts costs = dual.residual_costs(e, first);
+    const FlowEdge<double> edge = net.edge(e);
+    const Literal a = images[edge.from()];
+    const Literal b = images[edge.to()];
+    const PairCosts costs = RoofDual::residual_costs(edge, edge.from());
     const auto at = [&](Literal ya, Literal yb) { return costs[2 * ((ya ^ a) & 1) + ((yb ^ b) & 1)]; };
     if (a >> 1 == b >> 1) {
       add_unary(a & ~Literal{1}, {at(0, 0), at(1, 1)});
@@ -95,7 +95,7 @@ class Remainder {
     if (outcome == FlowOutcome::maximal) outcome = forbid_huge_costs(should_stop);
     if (outcome == FlowOutcome::maximal) outcome = probe(0, should_stop);
     if (outcome != FlowOutcome::maximal) return outcome;
-    return probe(std::max<std::size_t>(1024, 4 * std::size_t{dual_.flow().network().edge_count()}), should_stop);
+    return probe(std::max<std::size_t>(1024, 4 * std::size_t{dual_.flow().edge_count()}), should_stop);
   }
 
  private:
@@ -107,19 +107,20 @@ class Remainder {
     std::vector<FlowId> order(dual_.size());
     std::iota(order.begin(), order.end(), 0);
     for (double level = ratio * std::max(1.0, std::abs(dual_.bound()));; level *= ratio) {
-      FlowSearch<double> trial = dual_.flow();
-      if (!trial.rebuild().forbid_above(level)) return FlowOutcome::maximal;
+      RoofDual harder = dual_;
+      if (!harder.forbid_above(level)) return FlowOutcome::maximal;
+      FlowNetwork<double>& trial = harder.flow();
       FlowOutcome outcome = trial.solve(should_stop);
       if (outcome == FlowOutcome::maximal) outcome = force_in_turn(trial, order, Sides(order.size(), 0), should_stop);
       if (outcome == FlowOutcome::stopped) return outcome;
       if (outcome == FlowOutcome::unbounded) continue;
       double paid = level;
-      for (FlowId e = 0; e < trial.network().edge_count(); ++e) {
-        const auto edge = trial.network().edge(e);
-        const int entry = 2 * (trial.side(edge.from >> 1) & 1) + (trial.side(edge.to >> 1) & 1);
-        paid += dual_.residual_costs(e, edge.from >> 1)[entry];
+      for (FlowId e = 0; e < trial.edge_count(); ++e) {
+        const auto edge = dual_.flow().edge(e);
+        const int entry = 2 * (trial.side(edge.from()) & 1) + (trial.side(edge.to()) & 1);
+        paid += RoofDual::residual_costs(edge, edge.from())[entry];
       }
-      dual_.flow().rebuild().forbid_above(paid);
+      dual_.forbid_above(paid);
       return outcome;
     }
   }

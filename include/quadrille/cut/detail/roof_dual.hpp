@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/cut/detail/flow_search.hpp"
+#include "quadrille/cut/detail/flow_network.hpp"
 #include "quadrille/graph/qpbf.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -17,10 +17,11 @@ using Sides = std::vector<std::uint8_t>;
 
 /// Numbers the strongly connected components of the undecided literals so that no residual arc leads to a later one
 /// (Tarjan's method, in Pearce's form with one array).
+template <class Edges>
 class LiteralComponents {
  public:
-  LiteralComponents(const FlowSearch<double>& flow, StopCheck& should_stop)
-      : flow_(flow), rank_(2 * std::size_t{flow.network().node_count()}, 0) {
+  LiteralComponents(const FlowNetwork<double>& flow, Edges& edges, StopCheck& should_stop)
+      : flow_(flow), edges_(edges), rank_(2 * std::size_t{flow.node_count()}, 0) {
     for (Literal start = 0; start < rank_.size(); ++start) {
       if (flow.side(start >> 1) == undecided && rank_[start] == 0) explore(start, should_stop);
     }
@@ -42,29 +43,35 @@ class LiteralComponents {
   void enter(Literal literal) {
     rank_[literal] = ++entered_;
     open_.push_back(literal);
-    frames_.push_back({literal, flow_.network().first_arc(literal >> 1), entered_});
+    frames_.push_back({literal, edges_.first(literal >> 1), entered_});
+  }
+
+  /// Where arc i leads from this literal, if it has a residual and its head is undecided; otherwise `no_id`.
+  [[nodiscard]] Literal open_head(Literal from, FlowId i) const {
+    if (edges_.head(from >> 1, i) >= flow_.node_count()) return no_id;
+    const auto arc = edges_.arc(from >> 1, i);
+    return arc.out(from & 1) > 0 && flow_.side(arc.head) == undecided ? 2 * arc.head + ((from & 1) ^ arc.crossed)
+                                                                      : no_id;
   }
 
   void explore(Literal start, StopCheck& should_stop) {
-    const FlowNetwork<double>& net = flow_.network();
     enter(start);
     while (!frames_.empty()) {
       should_stop.tick();
-      const auto [from, arc, entry] = frames_.back();
-      if (arc == no_id) {
+      const auto [from, i, entry] = frames_.back();
+      if (i == edges_.end()) {
         frames_.pop_back();
         if (rank_[from] == entry) close(from);
         continue;
       }
-      const Literal to = net.head(arc, from & 1);
-      if (net.residual(net.slot(arc, from & 1)) > 0 && flow_.side(to >> 1) == undecided) {
+      if (const Literal to = open_head(from, i); to != no_id) {
         if (rank_[to] == 0) {
           enter(to);  // This arc is looked at again on the way back.
           continue;
         }
         rank_[from] = std::min(rank_[from], rank_[to]);
       }
-      frames_.back().arc = net.next_arc(arc);
+      frames_.back().arc = edges_.next(i);
     }
   }
 
@@ -77,7 +84,8 @@ class LiteralComponents {
     --closed_;
   }
 
-  const FlowSearch<double>& flow_;
+  const FlowNetwork<double>& flow_;
+  Edges& edges_;
   std::vector<FlowId> rank_;
   std::vector<Literal> open_;
   std::vector<Frame> frames_;
@@ -96,21 +104,28 @@ class RoofDual {
 
   /// Starts again, in the same memory.
   void reset(std::size_t nodes, std::size_t expected_edges) {
-    flow_.rebuild().clear();
-    flow_.rebuild().add_nodes(nodes);
-    flow_.rebuild().reserve(expected_edges);
+    flow_.clear();
+    flow_.add_nodes(nodes);
+    flow_.reserve(expected_edges);
     constant_ = 0;
-    has_edges_ = {};
+    has_straight_edges_ = false;
   }
 
-  [[nodiscard]] FlowSearch<double>& flow() { return flow_; }
-  [[nodiscard]] const FlowSearch<double>& flow() const { return flow_; }
-  [[nodiscard]] FlowId size() const { return flow_.network().node_count(); }
-  [[nodiscard]] bool has_crossed_edges() const { return has_edges_[1]; }
+  [[nodiscard]] FlowNetwork<double>& flow() { return flow_; }
+  [[nodiscard]] const FlowNetwork<double>& flow() const { return flow_; }
+  [[nodiscard]] FlowId size() const { return flow_.node_count(); }
+  [[nodiscard]] bool has_crossed_edges() const { return flow_.has_crossed_edges(); }
 
   [[nodiscard]] double constant() const { return constant_; }
   void set_constant(double cost) { constant_ = cost; }
   void add_constant(double cost) { constant_ += cost; }
+
+  /// Appends a node with these costs.
+  FlowId add_node(double cost0, double cost1) {
+    flow_.add_nodes(1);
+    flow_.costs(size() - 1) = {cost0, cost1};
+    return size() - 1;
+  }
 
   void add_unary(FlowId v, double cost0, double cost1) {
     std::array<double, 2>& costs = flow_.costs(v);
@@ -120,7 +135,7 @@ class RoofDual {
 
   /// See `FlowNetwork::add_edge`.
   void add_edge(FlowId u, Literal to, double forward, double backward) {
-    has_edges_[to & 1] = true;
+    has_straight_edges_ = has_straight_edges_ || (to & 1) == 0;
     flow_.add_edge(u, to, forward, backward);
   }
 
@@ -131,22 +146,36 @@ class RoofDual {
 
   /// A straight and a crossed edge on one pair are a frustrated cycle, which their sum is not. Call it before solving.
   void merge_parallel_edges(StopCheck& should_stop) {
-    if (!has_edges_[0] || !has_edges_[1]) return;
-    FlowNetwork<double>& net = flow_.rebuild();
-    std::vector<FlowId> seen_from(size(), no_id);
-    std::vector<FlowId> seen_edge(size());
+    if (!has_straight_edges_ || !has_crossed_edges()) return;
+    const std::span<FlowEdge<double>> edges = flow_.change_edges();
+    // Each edge is listed at its lower end.
+    std::vector<FlowId> first(size(), no_id);
+    std::vector<FlowId> next(edges.size());
+    for (FlowId e = 0; e < edges.size(); ++e)
+      next[e] = std::exchange(first[std::min(edges[e].from(), edges[e].to())], e);
+    std::vector<std::array<FlowId, 2>> seen(size(), {no_id, no_id});  // from which node, and by which edge
     for (FlowId u = 0; u < size(); ++u) {
-      for (FlowId arc = net.first_arc(u); arc != no_id; arc = net.next_arc(arc)) {
-        const FlowId v = net.head(arc, 0) >> 1;
+      for (FlowId e = first[u]; e != no_id; e = next[e]) {
         should_stop.tick();
-        if (v < u) continue;
-        if (std::exchange(seen_from[v], u) == u) {
-          merge(seen_edge[v], arc / 2);
+        auto& [from, kept] = seen[edges[e].from() ^ edges[e].to() ^ u];
+        if (std::exchange(from, u) == u) {
+          merge(edges[kept], edges[e]);
         } else {
-          seen_edge[v] = arc / 2;
+          kept = e;
         }
       }
     }
+  }
+
+  /// Makes each residual above `level` infinite. Returns whether there was a finite one.
+  bool forbid_above(double level) {
+    bool any = false;
+    for (FlowEdge<double>& edge : flow_.change_edges()) {
+      for (double& residual : edge.residual) {
+        if (residual > level) any = std::exchange(residual, infinity) != infinity || any;
+      }
+    }
+    return any;
   }
 
   /// `unbounded` proves that every labelling is forbidden.
@@ -158,7 +187,7 @@ class RoofDual {
   [[nodiscard]] double bound() const {
     double total = constant_;
     for (FlowId v = 0; v < size(); ++v) {
-      const auto& [cost, sent] = flow_.network().terminal(v);
+      const auto& [cost, sent] = flow_.terminal(v);
       total += std::min(cost[0] + sent / 2, cost[1] - sent / 2);
     }
     return total;
@@ -166,25 +195,27 @@ class RoofDual {
 
   /// After a maximal flow: the most labels that roof duality can give. Writing them over any labelling never raises
   /// its energy.
-  [[nodiscard]] Sides persistent(StopCheck& should_stop) const {
+  [[nodiscard]] Sides persistent(StopCheck& should_stop) {
     Sides sides(size());
     for (FlowId v = 0; v < size(); ++v) sides[v] = flow_.side(v);
     if (!has_crossed_edges()) {
       std::ranges::replace(sides, undecided, std::uint8_t{0});
       return sides;
     }
-    const LiteralComponents components(flow_, should_stop);
-    for (FlowId v = 0; v < size(); ++v) {
-      if (sides[v] == undecided) sides[v] = components.side(v);
-    }
+    flow_.with_edges([&](auto& edges) {
+      const LiteralComponents components(flow_, edges, should_stop);
+      for (FlowId v = 0; v < size(); ++v) {
+        if (sides[v] == undecided) sides[v] = components.side(v);
+      }
+    });
     return sides;
   }
 
   /// The residual costs of an edge, with `first`, one of its ends, as the first variable.
-  [[nodiscard]] PairCosts residual_costs(FlowId e, FlowId first) const {
-    const auto [from, to, forward, backward] = flow_.network().edge(e);
-    if ((to & 1) != 0) return {forward, 0, 0, backward};
-    return from >> 1 == first ? PairCosts{0, forward, backward, 0} : PairCosts{0, backward, forward, 0};
+  [[nodiscard]] static PairCosts residual_costs(const FlowEdge<double>& edge, FlowId first) {
+    const auto [forward, backward] = edge.residual;
+    if (edge.crossed()) return {forward, 0, 0, backward};
+    return edge.from() == first ? PairCosts{0, forward, backward, 0} : PairCosts{0, backward, forward, 0};
   }
 
  private:
@@ -218,20 +249,18 @@ class RoofDual {
   }
 
   /// Adds one edge to another on the same nodes, and leaves it empty.
-  void merge(FlowId kept, FlowId emptied) {
-    const auto edge = flow_.network().edge(kept);
-    const FlowId u = edge.from >> 1;
-    PairCosts sum = residual_costs(kept, u);
-    const PairCosts more = residual_costs(emptied, u);
+  void merge(FlowEdge<double>& kept, FlowEdge<double>& emptied) {
+    PairCosts sum = residual_costs(kept, kept.from());
+    const PairCosts more = residual_costs(emptied, kept.from());
     for (std::size_t k = 0; k < 4; ++k) sum[k] += more[k];
-    const auto [crossed, forward, backward] = move_to_unaries(u, edge.to >> 1, sum);
-    flow_.rebuild().replace_edge(kept, crossed, forward, backward);
-    flow_.rebuild().replace_edge(emptied, false, 0, 0);
+    const auto [crossed, forward, backward] = move_to_unaries(kept.from(), kept.to(), sum);
+    kept = {{kept.ends[0], 2 * kept.to() + (crossed ? 1 : 0)}, {forward, backward}};
+    emptied.residual = {};
   }
 
-  FlowSearch<double> flow_;
+  FlowNetwork<double> flow_;
   double constant_ = 0;
-  std::array<bool, 2> has_edges_{};  // straight, crossed
+  bool has_straight_edges_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

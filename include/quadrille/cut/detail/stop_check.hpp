@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "quadrille/core/detail/budget.hpp"
+#include "quadrille/cut/detail/flow_types.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -31,8 +32,6 @@ class StopCheck {
   void tick(std::size_t steps = 1) {
     if (after(steps)) throw Stopped();
   }
-
-  static constexpr std::size_t steps_between_reports = 1 << 15;
 
   Progress progress;
 
