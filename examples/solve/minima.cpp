@@ -4,7 +4,8 @@
 #include "quadrille/elimination/mini_bucket.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/trws.hpp"
-#include "quadrille/solve/minimize.hpp"
+#include "quadrille/search/anneal.hpp"
+#include "quadrille/solve/best.hpp"
 #include "quadrille/transform/binary.hpp"
 #include "quadrille/transform/multilabel.hpp"
 #include "solve/precision.hpp"
@@ -15,7 +16,9 @@ namespace {
 
 Answer min_sum(const Model& model, const Settings& settings) {
   return in_precision(model, settings, [](const auto& graph, const Settings& left) {
-    return qd::belief_propagation(graph, left.options<qd::BpOptions>());
+    auto options = left.options<qd::BpOptions>();
+    if (left.precision == "narrow") options.precision = qd::Precision::narrow;
+    return qd::belief_propagation(graph, options);
   });
 }
 
@@ -25,6 +28,22 @@ Answer trws(const Model& model, const Settings& settings) {
     if (left.iterations) options.tolerance = 0;  // Only a proof cuts short the iterations that were asked for.
     return qd::trws(graph, options);
   });
+}
+
+Answer automatic(const Model& model, const Settings& settings) {
+  const auto options = settings.options<qd::MinimizeOptions>();
+  if (!settings.best) return {qd::minimize(model, options)};
+  qd::Ranking found = qd::best_labellings(model, *settings.best, options);
+  Answer answer{std::move(static_cast<qd::Solution&>(found))};
+  for (std::size_t k = 0; k < found.energies.size(); ++k)
+    answer.solutions.emplace_back(std::move(found.labellings[k]), found.energies[k]);
+  return answer;
+}
+
+Answer anneal(const Model& model, const Settings& settings) {
+  auto options = settings.options<qd::AnnealOptions>();
+  if (settings.time && !settings.iterations) options.max_iterations = std::numeric_limits<int>::max();
+  return {qd::anneal(model, options)};
 }
 
 Algorithm qpbo(std::string name, bool probe, bool improve) {
@@ -48,7 +67,7 @@ Transform binary_transform(std::string name, qd::Reduction form) {
 }  // namespace
 
 std::vector<Algorithm> minimum_algorithms() {
-  return {plain_algorithm("auto", qd::minimize<Model>),
+  return {{"auto", automatic},
           plain_algorithm("exact", qd::exact_minimum<Model>),
           {"bp", min_sum},
           {"trws", trws},
@@ -56,6 +75,7 @@ std::vector<Algorithm> minimum_algorithms() {
           qpbo("qpbop", true, false),
           qpbo("qpboi", false, true),
           plain_algorithm("expansion", qd::expansion<Model>),
+          {"anneal", anneal},
           plain_algorithm("minibucket", qd::mini_bucket_minimum<Model>)};
 }
 

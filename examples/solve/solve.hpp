@@ -29,7 +29,7 @@ struct Settings {
   std::string transform, evidence, keep, basis, output, export_to, format;
   std::vector<std::string> observations;  ///< Each is NAME=STATE.
   std::string precision = "double";
-  std::optional<int> sample, iterations;
+  std::optional<int> sample, iterations, best;
   std::optional<std::int64_t> terms;
   std::optional<double> damping, time, memory;  ///< Seconds and GiB.
   bool no_simplify = false;
@@ -78,6 +78,7 @@ struct Problem {
 struct Answer {
   std::variant<qd::Solution, qd::Partition> result;
   std::optional<qd::Labels> persistent = {};
+  std::vector<std::pair<qd::Labels, double>> solutions = {};  ///< With --best: labels and their energy.
 };
 
 struct Algorithm {
