@@ -19,12 +19,11 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// A method's part of the effort of a round. It is whole while the method pays, and shrinks to `least` while it does
-/// not.
+/// A method's part of the effort of a round. It grows while the method pays, and shrinks while it does not.
 struct Share {
-  double now, least;
+  double now, least, most = 1;
 
-  void record(bool paid) { now = paid ? std::min(1.0, 2 * now) : std::max(least, now / 4); }
+  void record(bool paid) { now = paid ? std::min(most, 2 * now) : std::max(least, now / 4); }
 };
 
 /// Members that do work throw `Stopped` when the run ends, and keep what they had found.
@@ -79,12 +78,12 @@ class PartSearch {
   void advance(double effort, double horizon, double cutoff) {
     cutoff_ = cutoff;
     if (energy_ == infinity) satisfy(effort / 2);
-    if (is_open() && energy_ < infinity) anneal(effort);
-    if (is_open()) search_arcs(effort, horizon);
     // Mini-buckets need some order however costly, but only of a model that is small and narrow enough to search.
     if (is_open() && (order_ || !std::exchange(ordered_, true))) {
       try_exact(std::min(2 * effort, horizon), model_.size() > most_searched ? 64 * horizon : widest_searched);
     }
+    if (is_open()) search_arcs(effort, horizon);
+    if (is_open() && energy_ < infinity) anneal(effort);
     if (is_open() && energy_ < infinity) improve_regions(effort);
     if (is_open() && energy_ < infinity) tighten(effort);
     if (is_open() && order_) search_buckets(effort, horizon);
@@ -129,9 +128,10 @@ class PartSearch {
     const double before = energy_;
     offer(annealer_->improve(labels_,
                              annealing_.now * effort * (run.seconds_left() < infinity ? run.threads().count : 1), run));
+    annealing_gain_ = (before - energy_) / annealing_.now;
     annealing_.record(energy_ < before);
     // Once it has shown that it suits the model, it is the best use of effort that nothing else can use.
-    if (energy_ < before) annealing_.least = 0.5;
+    if (energy_ < before) annealing_.least = 1;
   }
 
   void improve_regions(double effort) {
@@ -139,8 +139,7 @@ class PartSearch {
     const double before = energy_;
     regions_.improve(model_, labels_, region_search_.now * effort, random_, context_->run,
                      [&](std::vector<int> labels) { offer(std::move(labels)); });
-    region_search_.record(energy_ < before);
-    if (energy_ < before) annealing_.least = 1.0 / 8;
+    region_search_.record((before - energy_) / region_search_.now > 4 * annealing_gain_);
   }
 
   void tighten(double effort) {
@@ -220,8 +219,8 @@ class PartSearch {
   double bound_ = 0, floor_ = 0, cutoff_ = infinity;
   std::vector<std::unique_ptr<Run::Reservation>> reserved_;
 
-  Share annealing_{0.5, 1.0 / 8}, region_search_{1.0 / 8, 1.0 / 32}, ordering_{1, 1.0 / 8};
-  Share tightening_{1.0 / 8, 1.0 / 64}, arc_search_{1.0 / 8, 1.0 / 64}, bucket_search_{0.5, 1.0 / 32};
+  Share annealing_{0.5, 1.0 / 4}, region_search_{1.0 / 16, 1.0 / 32}, ordering_{1, 1.0 / 8};
+  Share tightening_{1.0 / 8, 1.0 / 64, 1.0 / 4}, arc_search_{1.0 / 8, 1.0 / 128, 2}, bucket_search_{0.5, 1.0 / 64};
   std::unique_ptr<ClauseSearch<>> clauses_;
   std::unique_ptr<Annealer<>> annealer_;
   Regions<> regions_;
@@ -229,6 +228,7 @@ class PartSearch {
   std::unique_ptr<ArcSearch<>> arcs_;
   std::optional<EliminationOrder> order_;
   bool ordered_ = false;
+  double annealing_gain_ = 0;  // In its last turn, for a whole share.
   double cycle_bytes_ = 0, arc_effort_ = 0, bucket_effort_ = 0, bucket_bound_ = -infinity;
 };
 
