@@ -20,10 +20,12 @@ class Population {
  public:
   /// Its first member is the local minimum below `start`.
   Population(Model model, const std::vector<int>& start, std::uint64_t seed) : model_(std::move(model)), random_(seed) {
-    Walker walker(model_, start);
-    range_ = temperatures_of(walker, random_);
-    admit({walker.labels(), walker.energy()});
-    shortest_ = 40 * (100 + walker.sweep(range_.hot, random_));
+    Walker first(model_, start);
+    quench(first, random_);
+    admit({first.labels(), first.energy()});
+    Walker probe(model_, random_labels(random_));
+    range_ = temperatures_of(probe, random_);
+    shortest_ = 40 * (100 + probe.sweep(range_.hot, random_));
   }
 
   [[nodiscard]] const std::vector<Candidate>& members() const { return members_; }
@@ -43,9 +45,8 @@ class Population {
       }
       const double length = std::min(shortest_ * std::pow(growth, chosen), std::max(effort / runs, shortest_ / 8));
       // A length that has only now become affordable does not make up for the past.
-      const double latest = *std::max_element(turns_.begin(), turns_.end());
-      turns_[chosen] =
-          std::max(turns_[chosen], latest - runs * length) + runs * length / (chosen == favoured_ ? favour : 1);
+      if (turns_[chosen] == 0) turns_[chosen] = turns_[0];
+      turns_[chosen] += runs * length / (chosen == favoured_ ? favour : 1);
       spent_ += runs * length;
       const double before = members_.front().energy;
       breed(length, runs, run);
@@ -56,21 +57,24 @@ class Population {
  private:
   using Walker = typename Model::Walker;
 
+  [[nodiscard]] std::vector<int> random_labels(Random& random) const {
+    std::vector<int> labels(model_.size());
+    for (int v = 0; v < model_.size(); ++v) labels[v] = static_cast<int>(random.below(model_.label_count(v)));
+    return labels;
+  }
+
   /// Anneals from random labels, or warms a member again, and recombines each result with a few members.
   void breed(double length, int runs, Run& run) {
-    constexpr std::size_t most_mates = 6;
+    constexpr std::size_t most_mates = 10;
     constexpr double share = 0.25;  // Of the work, for the child.
     std::vector<Candidate> children(runs);
     const std::uint64_t seed = random_.bits();
     parallel_for(children.size(), run.threads(), [&](std::size_t k, int worker) {
       Random random(seed, k);
       const bool afresh = random.below(4) > 0;
-      std::vector<int> labels = members_[random.below(members_.size())].labels;
-      for (int v = 0; v < model_.size() && afresh; ++v)
-        labels[v] = static_cast<int>(random.below(model_.label_count(v)));
       // The range is only a guess, so runs differ in how hot they start.
       const double heat = afresh ? std::exp2(2 * random.uniform() - 0.7) : std::exp2(-0.5 - random.uniform());
-      Walker walker(model_, labels);
+      Walker walker(model_, afresh ? random_labels(random) : members_[random.below(members_.size())].labels);
       Candidate& fresh = children[k] =
           cool(walker, {heat * range_.hot, range_.cold}, (1 - share) * length, random, run, worker);
       if (run.expired()) return;
@@ -117,7 +121,7 @@ class Annealer {
 
   /// Beyond the model's own: a copy with finite costs, each pair in both directions, and labellings.
   [[nodiscard]] static double bytes(double variables, double table_bytes, int threads) {
-    return 3 * table_bytes + (100 + 80.0 * threads) * variables + 4e4;
+    return 4.5 * table_bytes + (100 + 80.0 * threads) * variables + 4e4;
   }
 
   /// Spends about `effort`, or ends with the run. Returns labels that are no worse than `best`.

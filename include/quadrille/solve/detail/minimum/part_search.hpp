@@ -192,9 +192,9 @@ class PartSearch {
     const bool optimal = !outcome.labels.empty();
     if (optimal) offer(by_variable(std::move(outcome.labels), order_->variables));
     raise(optimal ? energy_ : outcome.bound);
-    // It pays if gains like this one, for each doubling of the effort, would about close the gap in time.
+    // It pays if gains like this one, for each doubling of the effort, would close the gap in time.
     const double gain = outcome.bound - std::exchange(bucket_bound_, outcome.bound);
-    bucket_search_.record(2 * gain * (1 + std::log2(1 + horizon / effort)) > wanted() - outcome.bound);
+    bucket_search_.record(gain * std::log2(1 + horizon / effort) > wanted() - outcome.bound);
   }
 
   [[nodiscard]] double model_bytes() const {
