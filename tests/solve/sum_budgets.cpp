@@ -65,7 +65,7 @@ TEST_CASE("ten times the repeats of a factor take about ten times the work and t
 }
 
 TEST_CASE("an interruption ends a sum at once, in every stage") {
-  const Model glass = shapes::glass(24);
+  const Model glass = shapes::glass(44);
   auto methods = named_methods();
   methods.emplace_back("bp", log_z);
   for (const auto& [last_stage, method] : methods) {
@@ -115,7 +115,7 @@ TEST_CASE("named solvers count their copies of the model") {
   const Model glass = shapes::glass(80);
   for (const auto& [name, method] : named_methods()) {
     int answers = 0;
-    for (const double limit : {4e6, 1.3e7, 3e7}) {
+    for (const double limit : {4e6, 1.3e7, 3e7, 6e7}) {
       CAPTURE(name, limit);
       int passes = 0;
       const auto soon = [&](const Progress& now) { return now.stage != "fourier" || ++passes < 8; };
@@ -151,7 +151,7 @@ TEST_CASE("the front doors name the methods that they leave out") {
 TEST_CASE("a sum keeps its estimate when the system refuses a later stage its memory") {
   const Model cliques = potts_cliques(1, 40, 0.01);
   Partition result;
-  const auto solve = [&] { result = log_partition(cliques, {.max_terms = 128, .threads = 1, .time_limit = 1e3}); };
+  const auto solve = [&] { result = log_partition(cliques, {.max_terms = 128, .threads = 1, .time_limit = 60}); };
   const double peak = peak_bytes(solve);
   for (const double share : {0.5, 0.7, 0.95}) {
     CAPTURE(share);
