@@ -28,7 +28,7 @@ std::string why_skipped(const Report& report, const std::string& method) {
 }
 
 std::vector<std::pair<std::string, Method>> named_methods() {
-  const auto with = [](auto solver, auto options) -> Method {
+  const auto with = [](auto solver, const auto& options) -> Method {
     return [=](const Model& model, detail::Run& run) { return solver(model, options, run); };
   };
   return {{"fourier", with(detail::run_fourier<double>, FourierOptions{.max_terms = 64})},
@@ -65,7 +65,7 @@ TEST_CASE("ten times the repeats of a factor take about ten times the work and t
 }
 
 TEST_CASE("an interruption ends a sum at once, in every stage") {
-  const Model glass = shapes::glass(44);
+  const Model glass = shapes::glass(60);
   auto methods = named_methods();
   methods.emplace_back("bp", log_z);
   for (const auto& [last_stage, method] : methods) {
@@ -115,7 +115,7 @@ TEST_CASE("named solvers count their copies of the model") {
   const Model glass = shapes::glass(80);
   for (const auto& [name, method] : named_methods()) {
     int answers = 0;
-    for (const double limit : {4e6, 1.3e7, 3e7, 6e7}) {
+    for (const double limit : {4e6, 1.3e7, 2.4e7, 6e7}) {
       CAPTURE(name, limit);
       int passes = 0;
       const auto soon = [&](const Progress& now) { return now.stage != "fourier" || ++passes < 8; };
