@@ -1,6 +1,7 @@
 // All of quadrille. Each of these headers also stands alone, and compiles sooner.
 #pragma once
 
+#include "quadrille/cut/grid_flow.hpp"
 #include "quadrille/cut/local_search.hpp"
 #include "quadrille/cut/max_flow.hpp"
 #include "quadrille/cut/moves.hpp"
@@ -29,6 +30,7 @@
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "quadrille/learn/restore.hpp"
+#include "quadrille/learn/scan.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/passing/trws.hpp"
