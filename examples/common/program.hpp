@@ -54,7 +54,8 @@ class Command {
   Command add_subcommand(const std::string& name, const std::string& help);
   [[nodiscard]] bool was_given() const;
 
- protected:
+ private:
+  friend class Program;
   CLI::App* app_;
 };
 

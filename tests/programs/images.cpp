@@ -181,10 +181,10 @@ TEST_CASE("a decoder's harmless warning is no refusal, and does not hide that a 
 TEST_CASE("a drawing or a document is refused, whatever its name") {
   const Sandbox box;
   save_small_scene(box);
+  const char* svg = R"(<?xml version="1.0"?><svg xmlns:xlink="http://www.w3.org/1999/xlink" width="40" height="24">)"
+                    R"(<image width="40" height="24" xlink:href="image.png"/></svg>)";
   for (const char* content :
-       {R"(<?xml version="1.0"?><svg xmlns:xlink="http://www.w3.org/1999/xlink" width="40" height="24">)"
-        R"(<image width="40" height="24" xlink:href="image.png"/></svg>)",
-        "push graphic-context viewbox 0 0 40 24 image over 0,0 40,24 'image.png' pop graphic-context",
+       {svg, "push graphic-context viewbox 0 0 40 24 image over 0,0 40,24 'image.png' pop graphic-context",
         "%!PS-Adobe-3.0\nshowpage\n", "%PDF-1.4\n", "id=MagickCache\ncolumns=40 rows=24\n"}) {
     box.write("drawing.png", content);
     box.run("quadrille-segment drawing.png trimap.png -o out.png").check_refusal(2, "drawing.png: is not an image");

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "common/messages.hpp"
 #include "common/signals.hpp"
 #include "support/program.hpp"
 
@@ -93,8 +94,9 @@ TEST_CASE("a signal leaves the old file whole, and no other") {
   for (const int number : {SIGTERM, SIGHUP, SIGKILL}) {
     for (const std::string flag : {"--output", "--export"}) {
       // The pipe opens once the program reads it, and by then the program has opened its output.
-      const std::string stop = " old.uai & exec 3>m.uai; kill -" + std::to_string(number) + " $!; wait $!";
-      CHECK(run_line(box, "$solve m.uai " + flag + stop).code == 128 + number);
+      const std::string line =
+          program::text("$solve m.uai ", flag, " old.uai & exec 3>m.uai; kill -", number, " $!; wait $!");
+      CHECK(run_line(box, line).code == 128 + number);
       CHECK(box.read("old.uai") == "old");
       CHECK(box.file_count() == 2);
     }

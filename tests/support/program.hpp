@@ -61,6 +61,7 @@ class Sandbox {
   [[nodiscard]] Outcome run(const std::string& command, const std::string& before = "",
                             const std::string& after = "") const {
     const std::string line = before + " '" QUADRILLE_BIN_DIR "'/" + command + " >.out 2>.error " + after;
+    // NOLINTNEXTLINE(bugprone-command-processor): the tests use the shell as a user does.
     const int status = std::system(("cd '" + folder_ + "' || exit; " + line).c_str());
     Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".error")};
     std::filesystem::remove(path(".out"));

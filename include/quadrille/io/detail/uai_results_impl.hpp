@@ -8,6 +8,7 @@
 
 namespace quadrille {
 
+// NOLINTBEGIN(misc-definitions-in-headers): where they are not inline, only src/io.cpp includes this.
 QUADRILLE_INLINE void write_uai_labels(std::ostream& out, const Solution& solution) {
   out << "MPE\n" << detail::Exact{solution.labels.size()};
   detail::write_numbers(out, solution.labels);
@@ -27,5 +28,6 @@ QUADRILLE_INLINE void write_uai_marginals(std::ostream& out, const Partition& pa
   }
   detail::finish_writing(out << '\n');
 }
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace quadrille

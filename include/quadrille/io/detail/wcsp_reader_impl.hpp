@@ -118,6 +118,7 @@ class WcspReader {
 
 }  // namespace detail
 
+// NOLINTNEXTLINE(misc-definitions-in-headers): where it is not inline, only src/io.cpp includes this.
 QUADRILLE_INLINE void apply_upper_bound(Solution& solution, double upper_bound) {
   if (solution.energy < upper_bound) return;
   if (solution.status == Status::exact || solution.lower_bound >= upper_bound) solution.lower_bound = infinity;

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <span>
 #include <string>
+#include <tuple>
 
 #include "quadrille/io/detail/tokenizer.hpp"
 
@@ -26,8 +27,8 @@ inline constexpr double forbidden_log_weight = -1e300;
   }
   double fraction = 0;
   double exponent = 0;
-  (void)parse_double(digits, fraction);
-  if (mantissa.size() < token.size()) (void)parse_double(token.substr(mantissa.size() + 1), exponent);
+  std::ignore = parse_double(digits, fraction);
+  if (mantissa.size() < token.size()) std::ignore = parse_double(token.substr(mantissa.size() + 1), exponent);
   exponent += static_cast<double>(point) - static_cast<double>(first) + (first > point ? 1 : 0);
   return -std::log(fraction) - exponent * std::numbers::ln10;
 }
