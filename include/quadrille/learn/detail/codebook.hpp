@@ -27,6 +27,7 @@ class Codebook {
   }
 
   /// Fits two sets to a sample of the pixels, by Lloyd's algorithm.
+  QUADRILLE_ON_DEMAND
   explicit Codebook(const Observations& seen) : Codebook(seen.levels(), {1, 3}) {
     std::vector<Field> sample;
     Random random;

@@ -29,6 +29,7 @@ struct Box {
   }
 
   /// Cuts the box into tiles of at most `side` x `side`, row by row.
+  QUADRILLE_ON_DEMAND
   [[nodiscard]] std::vector<Box> tiles(int side) const {
     std::vector<Box> boxes;
     for (int y = top; y < bottom; y += side) {

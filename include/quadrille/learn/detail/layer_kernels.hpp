@@ -62,7 +62,7 @@ class MixtureLayer final : public LayerMessages {
   static constexpr double depth = 3.5;
 
   /// Sets the components, and returns a search for them: under a code with the weights c, a pixel costs -log(p . c).
-  PatchSearch prepare(const PatchLayer& layer, std::size_t levels, const Codebook& codebook, Run& run) {
+  PatchSearch<> prepare(const PatchLayer& layer, std::size_t levels, const Codebook& codebook, Run& run) {
     const std::vector<double> offsets = cluster_offsets(layer);
     const double most_total = 1 + static_cast<double>(levels) * least_frequency;  // Of a pixel's frequencies.
     std::vector<float> code_weights;
@@ -135,7 +135,7 @@ class MixtureLayer final : public LayerMessages {
   float weight_;
   MixtureComponents<float, Binary> components_;
   PatchLayout layout_;
-  PatchSearch search_;
+  PatchSearch<> search_;
 };
 
 /// The cost of a layer on patches of levels: the least of its functions and its cap, or their soft minimum.
@@ -221,7 +221,7 @@ class LayerCost {
   std::size_t levels_, pixels_, stride_;
   std::vector<double> offsets_;  // Of each function, with the weights of level 0.
   Buffer<double> weights_;       // By function, level from 1, and pixel: less the weight of level 0.
-  PatchSearch search_;
+  PatchSearch<> search_;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_KERNELS

@@ -104,6 +104,7 @@ class FillingOrder {
   static constexpr int pixels_per_round = 3;
 
   /// Throws `Stopped` when the run ends.
+  QUADRILLE_ON_DEMAND
   FillingOrder(const Observations& seen, Run& run) : box_(seen.box()) {
     // Two passes find the city-block distance to the nearest pixel that is not missing.
     for (int y = 0; y < box_.bottom; ++y) {

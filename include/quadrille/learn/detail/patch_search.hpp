@@ -16,6 +16,7 @@
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
+QUADRILLE_ON_DEMAND
 class PatchSearch {
  public:
   /// `function(q, costs)` writes the costs by code and pixel, each code's row padded to cache lines, and returns the
@@ -168,7 +169,8 @@ class PatchSearch {
     std::uint8_t highest = 1;
     for (std::size_t k = 0; k < count * pixels_; ++k) highest = codes[k] > highest ? codes[k] : highest;
     Grouping grouping{highest + 1U, 1, highest + 1U, 0};
-    for (; grouping.entries * grouping.alphabet <= (grouping.size == 1 ? 81 : 32); ++grouping.size) grouping.entries *= grouping.alphabet;
+    for (; grouping.entries * grouping.alphabet <= (grouping.size == 1 ? 81 : 32); ++grouping.size)
+      grouping.entries *= grouping.alphabet;
     grouping.groups = (pixels_ + grouping.size - 1) / grouping.size;
     grow(scratch.entries, (grouping.groups + tables_at_once) * count / 2);
     const auto alphabet = static_cast<std::uint8_t>(grouping.alphabet);

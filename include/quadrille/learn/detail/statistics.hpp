@@ -85,7 +85,8 @@ struct LayerPlan {
 inline constexpr std::size_t most_sampled_patches = 80'000;
 
 /// All patches of the parts; or if there are very many, one from each of equal stretches of them.
-[[nodiscard]] inline PatchRows sample_patches(CleanParts parts, const LayerPlan& plan, Random& random, Run& run) {
+QUADRILLE_ON_DEMAND
+[[nodiscard]] PatchRows sample_patches(CleanParts parts, const LayerPlan& plan, Random& random, Run& run) {
   const int side = plan.side;
   const std::size_t views = plan.mirrored ? 4 : 1;
   const auto corners = [&](const CleanPart& part) {

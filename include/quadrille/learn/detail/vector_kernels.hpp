@@ -96,7 +96,7 @@ void LearnKernels<Bytes>::assign(const PatchRows& patches, Label levels, const B
     return used[q] ? 0 : infinity;
   };
   const double largest = static_cast<double>(patches.pixels) * (levels - 1) * (levels - 1);
-  const PatchSearch search(used.size(), patches.pixels, levels, largest, run, squared_distances);
+  const PatchSearch<> search(used.size(), patches.pixels, levels, largest, run, squared_distances);
   std::vector<SearchScratch> scratches(run.threads().count);
   parallel_pieces(patches.size(), search.batch(), run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
     search.score(patches[begin], end - begin, scratches[worker], run, worker);
