@@ -33,19 +33,24 @@ struct GraphSize {
 /// `graph.energy(labels)` on the threads of a run, for labels that are known to be in range. With `stoppable` it throws
 /// `Stopped` when the run ends.
 template <Cost T>
-[[nodiscard]] double energy_of(const FactorGraph<T>& graph, const Labels& labels, Run& run, bool stoppable = false) {
-  return total_energy(graph, labels.data(), [&](std::size_t pieces, FunctionRef<void(std::size_t)> sum) {
-    parallel_for(pieces, run.threads(), [&](std::size_t piece, int worker) {
-      if (stoppable) run.check(worker);
-      sum(piece);
-    });
-  });
+[[nodiscard]] double energy_of(const FactorGraph<T>& graph, const Labels& labels, Run& run, bool stoppable = false,
+                               const CostShortcut<T>* shortcut = nullptr) {
+  return total_energy(
+      graph, labels.data(),
+      [&](std::size_t pieces, FunctionRef<void(std::size_t)> sum) {
+        parallel_for(pieces, run.threads(), [&](std::size_t piece, int worker) {
+          if (stoppable) run.check(worker);
+          sum(piece);
+        });
+      },
+      shortcut);
 }
 
 /// Makes `labels` the answer if they are better, and returns their energy.
 template <Cost T>
-double offer(const FactorGraph<T>& graph, const Labels& labels, Run& run, Solution& best) {
-  const double energy = energy_of(graph, labels, run);
+double offer(const FactorGraph<T>& graph, const Labels& labels, Run& run, Solution& best,
+             const CostShortcut<T>* shortcut = nullptr) {
+  const double energy = energy_of(graph, labels, run, false, shortcut);
   if (energy < best.energy) {
     best.energy = energy;
     best.labels = labels;
@@ -77,14 +82,12 @@ inline void check_iterations(int max_iterations) {
 template <class G, class Options, class Engine>
 [[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine) {
   constexpr double huge = 1e300;
-  constexpr const char* overflow =
-      "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
   const CostRange range = Inside::energy_range(graph);
   const bool may_overflow = range.high == infinity;
-  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow);
+  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow_refusal);
   auto result = engine(graph, options, run);
   if (may_overflow && result.stop != Stop::time && result.stop != Stop::interrupted) {
-    require<LimitExceeded>(is_usable(result), overflow);
+    require<LimitExceeded>(is_usable(result), overflow_refusal);
   }
   return result;
 }

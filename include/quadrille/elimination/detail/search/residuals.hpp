@@ -2,14 +2,8 @@
 // first reaches it, so that from then on settling a variable is one look-up.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
 #include <map>
-#include <span>
 #include <tuple>
-#include <utility>
-#include <vector>
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
@@ -84,7 +78,7 @@ class Residuals {
       bit <<= 1;
       steps_.resize(steps_.size() + labels_[variable] + 1);
     }
-    bytes_ += static_cast<double>(288 + std::get<2>(entry->first).size() * sizeof(double) +
+    bytes_ += static_cast<double>(256 + std::get<2>(entry->first).size() * sizeof(double) +
                                   2 * (steps_.size() - residual.first_step) * sizeof(Step));
     residuals_.push_back(residual);
     keys_.push_back(&entry->first);
