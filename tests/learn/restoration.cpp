@@ -46,9 +46,9 @@ TEST_CASE("costs restore better than their likeliest levels, and never give a fo
       const Image<Label> clean = weave(50, 50, levels, 7);
       // Nearly all of the likeliest levels are random, but the wrong ones are only just so.
       const Image<Label> likeliest = add_noise(clean, levels, 0.95);
-      std::vector<Image<float>> costs;
+      std::vector<Image<float>> costs(levels);
       for (Label l = 0; l < levels; ++l)
-        costs.emplace_back((likeliest != l).cast<float>() * (0.05F + 2 * (likeliest == clean).cast<float>()));
+        costs[l] = (likeliest != l).cast<float>() * (0.05F + 2 * (likeliest == clean).cast<float>());
       CHECK(mean_absolute_error(restore_texture(prior, costs).image, clean) <
             mean_absolute_error(restore_texture(prior, likeliest).image, clean));
 

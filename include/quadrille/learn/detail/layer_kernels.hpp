@@ -181,6 +181,7 @@ class LayerCost {
     Buffer<double> own(padded<double>(pixels_ * levels_), 1);
     cluster_frequencies(layer_, levels_, q, {own.data(), pixels_ * levels_});
     for (std::size_t k = 0; k < own.size(); k += lanes<double>) store(&own[k], -vlog<double>(load(&own[k])));
+    std::fill_n(&weights_[q * stride_], stride_, 0);
     const double offset = offsets_[q];
     for (std::size_t i = 0; i < pixels_; ++i) offsets_[q] += own[i * levels_];
     for (std::size_t l = 0; l < levels_; ++l, costs += padded<float>(pixels_)) {
@@ -220,7 +221,8 @@ class LayerCost {
   const PatchLayer& layer_;
   std::size_t levels_, pixels_, stride_;
   std::vector<double> offsets_;  // Of each function, with the weights of level 0.
-  Buffer<double> weights_;       // By function, level from 1, and pixel: less the weight of level 0.
+  // By function, level from 1, and pixel: less the weight of level 0.
+  std::vector<double, UnsetAllocator<double>> weights_;
   PatchSearch<> search_;
 };
 

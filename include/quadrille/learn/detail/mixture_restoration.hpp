@@ -111,7 +111,8 @@ class MixtureRestoration {
     return Codebook(prior_.levels, {seen_.mismatch(), filled_cost_});
   }
 
-  [[nodiscard]] int tiles_at_once() const { return 8 * run_.threads().count; }
+  /// Enough that threads seldom wait for the last one.
+  [[nodiscard]] int tiles_at_once() const { return 8 + 32 * (run_.threads().count - 1); }
   [[nodiscard]] int band_rows(const Box& corners) const {
     return tile * (1 + tiles_at_once() * tile / corners.columns());
   }

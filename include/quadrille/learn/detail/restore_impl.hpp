@@ -1,6 +1,7 @@
 // Restoration under a texture prior: by marginals for a mixture, and by the least energy for the other kinds.
 #pragma once
 
+#include "quadrille/core/detail/sort.hpp"
 #include "quadrille/learn/detail/mixture_restoration.hpp"
 #include "quadrille/learn/detail/texture_energy.hpp"
 #include "quadrille/learn/restore.hpp"
@@ -29,13 +30,16 @@ template <Cost T>
 void restore_by_minimum(const TexturePrior& prior, const Observations& seen, const FillingOrder& order,
                         Restoration& result, Run& run) {
   const int halo = 32 + FillingOrder::pixels_per_round * (order.rounds() - 1);
-  const std::vector<Box> tiles = seen.box().tiles(std::max(minimum_tile_side(prior), 4 * halo));
+  const auto window_of = [&](const Box& tile) { return tile.grown(halo).within(canvas_of(prior, seen.box())); };
+  std::vector<Box> tiles = seen.box().tiles(std::max(minimum_tile_side(prior), 4 * halo));
+  // The largest go first, so that a lack of memory shows at once.
+  sort_by(tiles, [&](const Box& tile) { return -static_cast<double>(window_of(tile).size()); });
   const BpOptions options{.max_iterations = (prior.layers.empty() ? 30 : 14) + 2 * (order.rounds() - 1),
                           .tolerance = 1e-3,
                           .precision = prior.kind == PriorKind::envelope ? Precision::narrow : Precision::full};
   for (std::size_t k = 0; k < tiles.size(); ++k) {
     run.check();
-    const Box window = tiles[k].grown(halo).within(canvas_of(prior, seen.box()));
+    const Box window = window_of(tiles[k]);
     double graph_bytes = static_cast<double>(window.size()) * (prior.levels + 4.0) * sizeof(T);
     for (const PatchLayer& layer : prior.layers) graph_bytes += layer_bytes(layer, 16.0 * prior.levels);
     run.require_memory(graph_bytes, "restoration");
