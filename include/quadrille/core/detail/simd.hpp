@@ -34,7 +34,7 @@
 #define QUADRILLE_END_KERNELS
 #elif defined(__clang__)
 #define QUADRILLE_BEGIN_KERNELS \
-  QUADRILLE_PRAGMA(clang attribute push([[gnu::target(QUADRILLE_TARGET)]], apply_to = function))
+  QUADRILLE_PRAGMA(clang attribute push(__attribute__((target(QUADRILLE_TARGET))), apply_to = function))
 #define QUADRILLE_END_KERNELS QUADRILLE_PRAGMA(clang attribute pop)
 #else
 #define QUADRILLE_BEGIN_KERNELS QUADRILLE_PRAGMA(GCC push_options) QUADRILLE_PRAGMA(GCC target(QUADRILLE_TARGET))
