@@ -68,7 +68,7 @@ TEST_CASE("BP and TRW-S have an answer soon after any time limit") {
     CAPTURE(limit);
     const auto within_limit = [&](const auto& solver, const auto& options) {
       detail::Run run(1, limit, {}, infinity, counting_clock);
-      const auto result = solver(graph, options, run);
+      auto result = solver(graph, options, run);
       CHECK(result.stop == Stop::time);
       CHECK(result.seconds <= 1.1 * limit + 0.2);
       return result;

@@ -89,7 +89,7 @@ Deviations whole_functions(Dice& dice, int arity, Label labels, int functions, i
     }
     weights.insert(weights.end(), own.begin(), own.end());
   }
-  return {Shape(arity, labels), offsets, weights, dice.chance(0.5) ? infinity : range * (2 + arity / 6)};
+  return {Shape(arity, labels), offsets, weights, dice.chance(0.5) ? infinity : range * std::ceil(2 + arity / 6.0)};
 }
 
 /// Whole unaries of up to `size`. With `hard`, a few are forbidden or huge.

@@ -101,7 +101,7 @@ class BinaryStencilKernel final : public BpKernel<T> {
   /// Wider packs would leave the pairs of more stencils to single numbers.
   using Short = Pack<Real, std::min<std::size_t>(vector_bytes, 32)>;
   template <class V>
-  static constexpr std::size_t width_of = sizeof(V) / sizeof(Real);
+  static constexpr std::size_t width_of = std::same_as<V, Real> ? 1 : sizeof(Short) / sizeof(Real);
   template <class V>
   using Bits = std::conditional_t<width_of<V> == 1, std::uint32_t, Pack<std::uint32_t, sizeof(Short)>>;
   using Wide = Pack<T, width_of<Short> * sizeof(T)>;

@@ -131,6 +131,7 @@ class BpEngine {
         continue;
       }
       std::vector<Batch<T>> batches;
+      batches.reserve(group.size());
       for (const std::size_t b : group) batches.push_back(graph.batch(b));
       const auto make = [&](auto bytes) {
         using Kernels = BpKernels<bytes(), T>;

@@ -108,6 +108,7 @@ struct PairKernels {
   [[nodiscard, gnu::always_inline]] static V truncated_pack(V costs, T weight, T limit) {
     const V ceiling = all(least_lane(costs) + weight * limit);
     const T reach = vmin(limit, power<Power>(Width));
+    // NOLINTNEXTLINE(bugprone-float-loop-counter): small whole numbers are exact
     for (T d = 1; (Power == 1 ? d : d * d) < reach; ++d) {
       const T price = Power == 1 ? weight : weight * (2 * d - 1);
       costs = vmin(costs, least_neighbour(costs, std::make_integer_sequence<int, Width>{}) + price);

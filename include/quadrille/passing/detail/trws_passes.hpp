@@ -43,7 +43,8 @@ struct TrwsMemory {
   explicit TrwsMemory(const FactorGraph<T>& graph) {
     using Layout = TrwsLayout<T>;
     const auto row = [unit = Layout::unit_of(graph)](Label labels) {
-      return 1.0 * ((labels + unit - 1) / unit * unit);
+      const auto length = (labels + unit - 1) / unit * unit;
+      return static_cast<double>(length);
     };
     const double variables = graph.variable_count();
     double layout =

@@ -54,7 +54,8 @@ class LevelSchedule {
     run_team(fronts.size() > 1 ? run.threads() : Threads(), [&](int worker, int workers) {
       std::size_t unchecked = 0;
       const auto checked_visit = [&](std::size_t begin, std::size_t end, int /*worker*/) {
-        if ((unchecked += end - begin) >= between_checks_) {
+        unchecked += end - begin;
+        if (unchecked >= between_checks_) {
           unchecked = 0;
           if (failed.test()) throw Abandoned();
           run.check(worker);
