@@ -18,7 +18,7 @@ struct QpboOptions {
   /// Labels for what stays unlabelled; the result is never worse than these. By default each variable's cheaper one.
   Labels initial_labels = {};
   std::uint64_t seed = 0;
-  int threads = 0;  ///< The search is sequential, whatever this says.
+  int threads = 0;  ///< For the first flow; probing and improving are sequential.
   double time_limit = infinity;
   ProgressCallback progress = {};
   double memory_limit = infinity;

@@ -54,6 +54,16 @@ class EdgeGrid {
     return {head(v, i), crossed, residuals_.data() + 2 * edge, i & 1 & ~crossed, static_cast<Link>(i ^ 1)};
   }
 
+  /// Fetches what a visit to v will read. All its neighbours must be in range.
+  template <class Node>
+  void prefetch(FlowId v, const Node* nodes) const {
+    for (FlowId i = 1; i < end(); i += 2) {
+      detail::prefetch(nodes + head(v, i - 1));
+      detail::prefetch(nodes + head(v, i));
+      detail::prefetch(residuals_.data() + 2 * (v * shifts_ + directions_[i].edge));
+    }
+  }
+
   /// The numbers of an edge's ends are at most so far apart.
   [[nodiscard]] FlowId reach() const { return reach_; }
 

@@ -181,7 +181,8 @@ class QpboEngine {
     const double with_remainder = network * (options.probe ? 5 : 3);
     const double needed = options.probe || options.improve ? with_remainder : network;
     run.require_memory(needed, "qpbo");
-    dual_.flow().allow_grid(run.memory_left() - (with_remainder <= run.memory_left() ? with_remainder : needed));
+    const bool has_room = with_remainder <= run.memory_left();
+    dual_.flow().allow_grid(run.memory_left() - (has_room ? with_remainder : network));
 
     QpboSolution solution;
     solution.methods = {options.probe ? "qpbop" : "qpbo"};
@@ -192,9 +193,7 @@ class QpboEngine {
     bool finished = false;
     try {
       const FlowOutcome outcome = solve(solution, should_stop);
-      const auto label = [&] {
-        QpboFinish(solution, energy, options, should_stop).label(dual_, with_remainder <= run.memory_left());
-      };
+      const auto label = [&] { QpboFinish(solution, energy, options, should_stop).label(dual_, has_room); };
       finished = outcome == FlowOutcome::unbounded || (outcome == FlowOutcome::maximal && try_to_finish(label));
       if (!finished && !run.expired()) solution.skipped.push_back({solution.methods.back(), "memory", "out of memory"});
     } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the starting labels are the answer

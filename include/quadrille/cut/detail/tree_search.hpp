@@ -156,7 +156,7 @@ class TreeSearch {
         slab_.next = 0;
         slab_.level = std::min(std::max(slab_.level + 1, std::exchange(slab_.shallowest, no_id)), slab_.deepest);
       }
-      if (slab_.next % lookahead == 0) look_ahead(slab_.current, slab_.next);
+      if (!Edges::is_linked || slab_.next % lookahead == 0) look_ahead(slab_.current, slab_.next);
       const FlowId v = slab_.current[slab_.next++];
       nodes_[v].key &= ~FlowId{1};
       if (const FlowOutcome outcome = visit(v); outcome != FlowOutcome::maximal) {
@@ -183,12 +183,16 @@ class TreeSearch {
     return should_stop_(std::exchange(steps_, 0));
   }
 
-  /// The search waits on memory, and its queues tell where it will go.
+  /// The search waits on memory, and its queues tell where it will go: in lists for a group at a time.
   void look_ahead(std::span<const FlowId> queue, std::size_t from) const {
     if constexpr (Edges::is_linked) {
       constexpr FlowId cached_nodes = 1 << 15;
       const std::size_t count = std::min(lookahead, queue.size() - from);
       if (count > 2 && size_ > cached_nodes) edges_.prefetch(queue.subspan(from, count), nodes_);
+    } else if (constexpr std::size_t ahead = 4; from + ahead < queue.size()) {
+      const FlowId v = queue[from + ahead];
+      if (std::min(v - first_, slab_.end - 1 - v) >= edges_.reach()) edges_.prefetch(v, nodes_);
+      prefetch(terminals_ + v);
     }
   }
 
@@ -202,7 +206,7 @@ class TreeSearch {
     return true;
   }
 
-  /// From a root with label 0; or with label 1, which only a crossed edge can join to another such.
+  /// Without crossed edges, each such path has a root with label 0 at one end.
   void saturate_directly(FlowId v) {
     if (may_cross<Capacity> ? nodes_[v].parent != Node::root : nodes_[v].key != 0) return;
     const FlowId side = nodes_[v].side();
