@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "quadrille/cut/detail/flow_types.hpp"
@@ -90,16 +91,18 @@ class EdgeLists {
   /// Walks the lists of several nodes side by side, so that their waits for memory overlap.
   template <class Node>
   void prefetch(std::span<const FlowId> group, const Node* nodes) const {
-    constexpr int most_arcs = 16;
-    std::array<FlowId, lookahead> at;
+    std::array<FlowId, 16 * lookahead> arcs;  // a queue, so each list advances in its turn
     std::size_t count = 0;
-    for (const FlowId v : group) count += (at[count] = first_[v]) != no_id ? 1 : 0;
-    for (int round = 0; round < most_arcs && count > 0; ++round) {
-      for (const FlowId i : std::span(at).first(std::exchange(count, 0))) {
-        detail::prefetch(nodes + head(0, i));
-        count += (at[count] = next_[i]) != no_id ? 1 : 0;
-      }
+    const auto append = [&](FlowId i) {
+      arcs[count] = i;
+      count += i != no_id ? 1 : 0;
+    };
+    for (const FlowId v : group) append(nodes[v].in_forest() ? first_[v] : no_id);
+    for (std::size_t k = 0; k < count && count < arcs.size(); ++k) {
+      detail::prefetch(&edges[arcs[k] >> 1]);
+      append(next_[arcs[k]]);
     }
+    for (std::size_t k = 0; k < count; ++k) detail::prefetch(nodes + head(0, arcs[k]));
   }
 
  private:

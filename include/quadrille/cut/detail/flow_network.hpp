@@ -67,7 +67,8 @@ class FlowNetwork {
 
   /// The costs of v's two labels, to be changed.
   std::array<Sum, 2>& costs(FlowId v) {
-    is_grid() ? grid_forest_.note_terminals(v) : list_forest_.note_terminals(v);
+    if (is_grid()) grid_forest_.note_terminals(v);
+    list_forest_.note_terminals(v);
     return terminals_[v].cost;
   }
 

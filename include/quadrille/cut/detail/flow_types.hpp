@@ -32,7 +32,7 @@ enum class FlowOutcome : std::uint8_t { maximal, unbounded, stopped };
 inline constexpr std::size_t steps_between_reports = 1 << 15;
 
 /// The nodes of a queue whose arcs are fetched together.
-inline constexpr std::size_t lookahead = 16;
+inline constexpr std::size_t lookahead = 48;
 
 /// Crossed edges need a floating capacity, because a path that meets its own mirror carries half units.
 template <class Capacity>

@@ -95,7 +95,7 @@ class Forest {
         };
         if (stopped) return;
         TreeSearch search(edges, terminals.data(), nodes_.data(), slabs_[k], check);
-        if (begins && halves.empty() && !search.plant()) return;
+        if (begins && halves.empty() && !search.plant(slabs_.size() > 1)) return;
         for (std::size_t half = 2 * k; begins && half < std::min(2 * k + 2, halves.size()); ++half) {
           for (const FlowId v : halves[half].border) search.wake(v);
           slabs_[k].deepest = std::max(slabs_[k].deepest, halves[half].deepest);

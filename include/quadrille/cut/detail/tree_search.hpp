@@ -94,12 +94,14 @@ class TreeSearch {
 
   /// Makes every node with excess a root, saturates the paths of one edge, and queues the roots that could grow: in an
   /// image, most are never visited again. False if it was stopped.
-  [[nodiscard]] bool plant() {
+  [[nodiscard]] bool plant(bool has_border) {
     for (FlowId v = first_; v < slab_.end; ++v) {
       const auto amount = excess(terminals_[v]);
       nodes_[v] = amount == 0 ? Node::unclaimed() : Node{static_cast<FlowId>(amount < 0) << 31, Node::root};
     }
-    return for_each_node([&](FlowId v) { saturate_directly(v); }) && for_each_node([&](FlowId v) { wake(v); });
+    return for_each_node([&](FlowId v) { saturate_directly(v); }) && for_each_node([&](FlowId v) {
+             if (nodes_[v].in_forest() || (has_border && !is_inner(v))) wake(v);
+           });
   }
 
   /// Queues v if it could grow, and lists it if it is on the border.
@@ -175,6 +177,11 @@ class TreeSearch {
 
   [[nodiscard]] bool holds(FlowId v, FlowId i) const { return edges_.head(v, i) - first_ < size_; }
 
+  /// Whether v is known to have all its neighbours in the slab.
+  [[nodiscard]] bool is_inner(FlowId v) const {
+    return !Edges::is_linked && std::min(v - first_, slab_.end - 1 - v) >= edges_.reach();
+  }
+
   [[nodiscard]] bool must_stop() {
     if (steps_ < steps_between_reports) [[likely]] {
       return false;
@@ -188,10 +195,10 @@ class TreeSearch {
     if constexpr (Edges::is_linked) {
       constexpr FlowId cached_nodes = 1 << 15;
       const std::size_t count = std::min(lookahead, queue.size() - from);
-      if (count > 2 && size_ > cached_nodes) edges_.prefetch(queue.subspan(from, count), nodes_);
+      if (count > 1 && size_ > cached_nodes) edges_.prefetch(queue.subspan(from, count), nodes_);
     } else if (constexpr std::size_t ahead = 4; from + ahead < queue.size()) {
       const FlowId v = queue[from + ahead];
-      if (std::min(v - first_, slab_.end - 1 - v) >= edges_.reach()) edges_.prefetch(v, nodes_);
+      if (is_inner(v)) edges_.prefetch(v, nodes_);
       prefetch(terminals_ + v);
     }
   }
