@@ -36,30 +36,33 @@ struct Network {
   std::vector<std::vector<int>> shifts;  // with these edges
 };
 
+int rounded(double value) { return static_cast<int>(std::lround(value)); }
+
 /// One slice is the image itself. More are windows on it at a third of its size.
-Network segmentation_network(const cv::Mat3f& image, const segment::Trimap& trimap, int slices, bool colours) {
+Network segmentation_network(const program::ColourImage& image, const segment::Trimap& trimap, int slices,
+                             bool colours) {
   const int step = slices > 1 ? 3 : 1;
-  const qd::Grid grid(slices, image.rows / step, image.cols / step);
+  const qd::Grid grid(slices, image.rows() / step, image.cols() / step);
   const std::array models = {segment::ColourModel(image, trimap.samples[0]),
                              segment::ColourModel(image, trimap.samples[1])};
-  cv::RNG random(1);
-  std::vector<cv::Vec3f> voxels;
+  std::mt19937 random(1);
+  std::normal_distribution<float> noise(0, 4);
+  std::vector<program::Colour> voxels;
   Network network;
   for (int v = 0; v < grid.size(); ++v) {
     const int z = v / grid.columns() / grid.extents()[1];
-    const int y = std::min(image.rows - 1, v / grid.columns() % grid.extents()[1] * step + z / 2);
-    const int x = std::min(image.cols - 1, v % grid.columns() * step + z);
-    voxels.push_back(image(y, x) + cv::Vec3f::all(slices > 1 ? static_cast<float>(random.gaussian(4)) : 0));
+    const int y = std::min<int>(image.rows() - 1, v / grid.columns() % grid.extents()[1] * step + z / 2);
+    const int x = std::min<int>(image.cols() - 1, v % grid.columns() * step + z);
+    voxels.emplace_back(image(y, x) + program::Colour::Constant(slices > 1 ? noise(random) : 0));
     const auto cost = [&](int side) {
-      return trimap.known[1 - side](y, x) != 0 ? 100'000
-                                               : (colours ? cvRound(10 * models[side].cost(voxels.back())) : 0);
+      return trimap.known[1 - side](y, x) ? 100'000 : (colours ? rounded(10 * models[side].cost(voxels.back())) : 0);
     };
     network.terminals.push_back({cost(0), cost(1)});
   }
   using Shifts = std::vector<std::vector<int>>;
   double mean = 0;
   const auto contrast = [&](const Network::Edge& edge) {
-    return cv::normL2Sqr<float, float>((voxels[edge.from] - voxels[edge.to]).val, 3);
+    return (voxels[edge.from] - voxels[edge.to]).matrix().squaredNorm();
   };
   network.extents.assign(grid.extents().begin(), grid.extents().end());
   network.shifts =
@@ -73,7 +76,7 @@ Network segmentation_network(const cv::Mat3f& image, const segment::Trimap& trim
   }
   mean = 1 + mean / static_cast<double>(network.edges.size());
   for (Network::Edge& edge : network.edges) {
-    edge.capacity = edge.reverse_capacity = 1 + cvRound(500 * std::exp(-contrast(edge) / (2 * mean)));
+    edge.capacity = edge.reverse_capacity = 1 + rounded(500 * std::exp(-contrast(edge) / (2 * mean)));
   }
   std::ranges::stable_sort(network.edges, {}, &Network::Edge::from);
   return network;
@@ -162,8 +165,8 @@ void race(benchmark::State& state, const Network& network) {
 }
 
 void add_races(const std::string& image_path, const std::string& trimap_path) {
-  const cv::Mat3f image = program::read_colour(image_path);
-  const segment::Trimap trimap = segment::read_trimap(trimap_path, image.size());
+  const program::ColourImage image = program::read_colour(image_path);
+  const segment::Trimap trimap = segment::read_trimap(trimap_path, image);
   for (const int slices : {1, 24}) {
     for (const bool colours : {true, false}) {
       const std::string name = qd::detail::text("max_flow/", std::filesystem::path(image_path).stem().string(),

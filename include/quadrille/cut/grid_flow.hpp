@@ -148,7 +148,7 @@ class GridFlow {
       }
       std::size_t bad = 0;
       for (const Capacity value : values) bad += value >= 0 ? 0 : 1;
-      for (std::size_t k = 0; bad > 0; ++k) {
+      for (std::size_t k = 0; bad > 0 && k < values.size(); ++k) {
         detail::require(values[k] >= 0, what, " must be at least 0, but entry ", k, " is ", values[k]);
       }
     }

@@ -21,7 +21,8 @@ class StopCheck {
 
   /// Counts steps, and says whether to stop.
   [[nodiscard]] bool after(std::size_t steps) {
-    if ((steps_ += steps) < steps_between_reports) [[likely]] {
+    steps_ += steps;
+    if (steps_ < steps_between_reports) [[likely]] {
       return false;
     }
     steps_ = 0;
