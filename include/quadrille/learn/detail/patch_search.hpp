@@ -16,6 +16,7 @@
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
+QUADRILLE_ON_DEMAND
 class PatchSearch {
  public:
   /// `function(q, costs)` writes the costs by code and pixel, each code's row padded to cache lines, and returns the
