@@ -212,13 +212,7 @@ class QpboEngine {
     bool finished = false;
     try {
       const FlowOutcome outcome = solve(solution, should_stop);
-<<<<<<< HEAD
-      const auto label = [&] {
-        QpboFinish(solution, proof, energy, options, should_stop).label(dual_, with_remainder <= run.memory_left());
-      };
-=======
-      const auto label = [&] { QpboFinish(solution, energy, options, should_stop).label(dual_, has_room); };
->>>>>>> main
+      const auto label = [&] { QpboFinish(solution, proof, energy, options, should_stop).label(dual_, has_room); };
       finished = outcome == FlowOutcome::unbounded || (outcome == FlowOutcome::maximal && try_to_finish(label));
       if (!finished && !run.expired()) solution.skipped.push_back({solution.methods.back(), "memory", "out of memory"});
     } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the starting labels are the answer
