@@ -39,6 +39,7 @@ class EdgeGrid {
   /// The two residuals of v's edge for shift k.
   [[nodiscard]] T* residuals(FlowId v, std::size_t k) { return residuals_.data() + 2 * (v * shifts_ + k); }
   [[nodiscard]] const T* residuals(FlowId v, std::size_t k) const { return residuals_.data() + 2 * (v * shifts_ + k); }
+  [[nodiscard]] bool has_crossed_edges() const { return !crossed_.empty(); }
   void cross(FlowId v, std::size_t k) { crossed_[v * shifts_ + k] = 1; }
 
   [[nodiscard]] static FlowId first(FlowId /*v*/) { return 0; }
@@ -50,7 +51,7 @@ class EdgeGrid {
 
   [[nodiscard]] Arc<T, Link> arc(FlowId v, FlowId i) {
     const std::size_t edge = v * shifts_ + directions_[i].edge;
-    const FlowId crossed = may_cross<T> && !crossed_.empty() ? crossed_[edge] : 0;
+    const FlowId crossed = may_cross<T> && has_crossed_edges() ? crossed_[edge] : 0;
     return {head(v, i), crossed, residuals_.data() + 2 * edge, i & 1 & ~crossed, static_cast<Link>(i ^ 1)};
   }
 

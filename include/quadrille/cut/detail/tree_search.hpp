@@ -7,6 +7,7 @@
 // out of a literal of the forest that is not queued leads to another. That depths are distances only makes it fast.
 #pragma once
 
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
@@ -203,11 +204,27 @@ class TreeSearch {
     }
   }
 
+  /// Whether these nodes of a grid are all like their neighbours, so that no path starts at any of them.
+  [[nodiscard]] bool is_uniform(FlowId from, FlowId to) const {
+    if constexpr (Edges::is_linked) {
+      return false;
+    } else {
+      bool alike = !edges_.has_crossed_edges() && is_inner(from) && is_inner(to - 1);
+      for (FlowId i = 0; alike && i != edges_.end(); ++i) {
+        alike = std::memcmp(nodes_ + from, nodes_ + edges_.head(from, i), (to - from) * sizeof(Node)) == 0;
+      }
+      return alike;
+    }
+  }
+
+  /// Passes over uniform stretches. False if it was stopped.
   template <class Work>
   [[nodiscard]] bool for_each_node(const Work& work) {
-    for (FlowId v = first_; v < slab_.end; ++v) {
-      work(v);
-      ++steps_;
+    constexpr FlowId stretch = 16;
+    for (FlowId from = first_; from < slab_.end; from += stretch) {
+      const FlowId to = std::min(from + stretch, slab_.end);
+      for (FlowId v = is_uniform(from, to) ? to : from; v < to; ++v) work(v);
+      steps_ += to - from;
       if (must_stop()) return false;
     }
     return true;
