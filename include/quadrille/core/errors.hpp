@@ -49,7 +49,8 @@ class TextPart {
  public:
   template <class T>
   explicit TextPart(const T& value)
-      : value_(&value), print_([](std::ostream& out, const void* erased) { out << *static_cast<const T*>(erased); }) {}
+      : value_(static_cast<const void*>(&value)),
+        print_([](std::ostream& out, const void* erased) { out << *static_cast<const T*>(erased); }) {}
 
   void print(std::ostream& out) const { print_(out, value_); }
 

@@ -134,7 +134,8 @@ class Run {
 
   /// Counts about so many nanoseconds of work on the caller's thread, and calls `check` for each millisecond.
   void tick(double work) {
-    if ((unchecked_work_ += work) < work_between_checks) return;
+    unchecked_work_ += work;
+    if (unchecked_work_ < work_between_checks) return;
     unchecked_work_ = 0;
     check();
   }

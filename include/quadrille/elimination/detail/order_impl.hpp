@@ -66,12 +66,14 @@ class OrderSearch {
   void improve(double effort) {
     if (!best_ || best_->operations > beyond_annealing) return;
     const auto affordable = [&] { return std::min(effort, best_->operations / 2); };
-    for (double round = std::max(spent_, 1e5); spent_ + round < affordable(); round *= 2) {
+    double round = std::max(spent_, 1e5);
+    while (spent_ + round < affordable()) {
       if (best_->operations > 64 * effort && spent_ > 16 * std::max(spent_at_last_gain_, 4e6)) return;
       for (const double until = spent_ + round / 4; spent_ < std::min(until, affordable());) {
         try_greedy(random_.below(4) == 0 ? OrderHeuristic::min_degree : OrderHeuristic::min_fill, true, patience());
       }
       if (structure_.size() <= most_annealed_variables) anneal(std::min(round, affordable() - spent_));
+      round *= 2;
     }
   }
 

@@ -87,7 +87,7 @@ template <Cost T>
       scale.note(weight);
       weights += weight;
     }
-    scale.add_term(own * weights * static_cast<double>(batch.size / batch.weights.size()));
+    scale.add_term(own * weights * (batch.weights.size() == 1 ? static_cast<double>(batch.size) : 1));
   }
   return scale;
 }

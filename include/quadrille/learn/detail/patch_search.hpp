@@ -39,7 +39,7 @@ class PatchSearch {
       for (std::size_t q = b * block; q < (b + 1) * block; ++q) {
         run.check(worker);
         const double offset = q < count ? function(q, costs.data()) : infinity;
-        if (offset < infinity) offsets_[q] = static_cast<Score>(offset * scale_ + 0.5);
+        if (offset < infinity) offsets_[q] = static_cast<Score>(std::lround(offset * scale_));
         set_weights(q, costs.data(), offset < infinity ? static_cast<float>(scale_) : 0, dither.data());
       }
     });

@@ -94,7 +94,8 @@ class VectorChains final : public Chains {
   static constexpr std::size_t call_work = 16;
 
   void count(std::size_t work) {
-    if ((unchecked_work_ += work) < 1 << 16) return;
+    unchecked_work_ += work;
+    if (unchecked_work_ < 1 << 16) return;
     unchecked_work_ = 0;
     run_.check(worker_);
   }

@@ -16,9 +16,9 @@ QUADRILLE_ON_DEMAND
                                                                    double effort, Run& run) {
   std::pair best(4.0, MiniBucketCost(model, 4, &run));
   while (best.first < enough) {
-    MiniBucketCost cost(model, 2 * best.first, &run);
+    const MiniBucketCost cost(model, 2 * best.first, &run);
     if (8 * cost.operations() > effort || 2 * cost.bytes(true) > run.memory_left()) break;
-    best = {2 * best.first, std::move(cost)};
+    best = {2 * best.first, cost};
   }
   return best;
 }

@@ -84,7 +84,7 @@ class ClauseSearch {
   /// Goes on for about `effort` nanoseconds of counted work. Throws `Stopped` when the run ends.
   Outcome search(double effort, Run& run) {
     WorkMeter meter(run, "clauses", effort);
-    for (double spent = 0; !impossible_ && spent < effort; spent += std::exchange(work_, 0)) {
+    while (!impossible_ && effort > 0) {
       const int conflict = propagate();
       meter.advance(work_);
       if (conflict >= 0) {
@@ -94,6 +94,7 @@ class ClauseSearch {
       } else if (!decide()) {
         return Outcome::found;
       }
+      effort -= std::exchange(work_, 0);
     }
     return impossible_ ? Outcome::impossible : Outcome::open;
   }

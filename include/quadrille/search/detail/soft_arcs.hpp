@@ -25,7 +25,11 @@ class SoftArcs {
   };
 
   explicit SoftArcs(const TableModel& model)
-      : model_(model), starts_(label_starts(model.labels)), live_(starts_.back()), supports_(model.size()), pending_(model.size()) {
+      : model_(model),
+        starts_(label_starts(model.labels)),
+        live_(starts_.back()),
+        supports_(model.size()),
+        pending_(model.size()) {
     state_ = {model.constant, std::vector<double>(starts_.back()), model.labels};
     for (int v = 0; v < model.size(); ++v) std::iota(&live_[starts_[v]], &live_[starts_[v]] + model.labels[v], 0);
     std::vector<std::pair<int, Arc>> arcs;
@@ -51,7 +55,9 @@ class SoftArcs {
   [[nodiscard]] const State& state() const { return state_; }
   void restore(const State& state) { state_ = state; }
 
-  [[nodiscard]] std::span<const int> live(int v) const { return {&live_[starts_[v]], static_cast<std::size_t>(std::max(1, state_.counts[v]))}; }
+  [[nodiscard]] std::span<const int> live(int v) const {
+    return {&live_[starts_[v]], static_cast<std::size_t>(std::max(1, state_.counts[v]))};
+  }
   /// The label to try first.
   [[nodiscard]] int support(int v) const { return supports_[v]; }
   /// Counted operations since the last call.
@@ -91,20 +97,24 @@ class SoftArcs {
   /// A pair, seen from one end. The rows have that end's labels, and the columns those of `other`.
   struct Arc {
     int other, table;
-    std::size_t rows, columns;      // The table and its transpose.
+    std::size_t rows, columns;       // The table and its transpose.
     std::size_t moved, other_moved;  // In `State::costs`.
   };
 
-  [[nodiscard]] static Arc reversed(const Arc& arc, int v) { return {v, arc.table, arc.columns, arc.rows, arc.other_moved, arc.moved}; }
+  [[nodiscard]] static Arc reversed(const Arc& arc, int v) {
+    return {v, arc.table, arc.columns, arc.rows, arc.other_moved, arc.moved};
+  }
 
   void add_pair(const CostTable& table, double least, std::vector<std::pair<int, Arc>>& arcs) {
     const int first = table.scope[0];
     const int second = table.scope[1];
     const std::size_t moved = state_.costs.size();
-    const Arc arc{second, static_cast<int>(floors_.size() - 1), entries_.size(), entries_.size() + table.costs.size(), moved, moved + model_.labels[first]};
+    const Arc arc{second, static_cast<int>(floors_.size() - 1), entries_.size(), entries_.size() + table.costs.size(),
+                  moved,  moved + model_.labels[first]};
     state_.costs.resize(arc.other_moved + model_.labels[second]);
     for (const double cost : table.costs) entries_.push_back(cost - least);
-    for (const std::size_t k : offsets_in(model_.labels, table.scope, std::array{second, first})) entries_.push_back(table.costs[k] - least);
+    for (const std::size_t k : offsets_in(model_.labels, table.scope, std::array{second, first}))
+      entries_.push_back(table.costs[k] - least);
     arcs.emplace_back(first, arc);
     arcs.emplace_back(second, reversed(arc, first));
   }
@@ -120,9 +130,11 @@ class SoftArcs {
     double least = infinity;
     for (int k = 0; k < count; ++k) least = std::min(least, costs[labels[k]]);
     work_ += 10 + 2 * count;
-    if ((state_.bound += least) >= limit_) return false;
+    state_.bound += least;
+    if (state_.bound >= limit_) return false;
     for (int k = count; k-- > 0;) {
-      if (state_.bound + (costs[labels[k]] -= least) < limit_) continue;
+      costs[labels[k]] -= least;
+      if (state_.bound + costs[labels[k]] < limit_) continue;
       costs[labels[k]] = infinity;
       std::swap(labels[k], labels[--count]);
       pending_[v] |= shrunk | raised;
@@ -193,7 +205,8 @@ class SoftArcs {
   [[nodiscard]] bool fix(int v) {
     const double negligible = std::exchange(negligible_, 0);
     bool alive = true;
-    for (const Arc& arc : arcs_[v]) alive = alive && (!is_open(arc.other) || project(arc.other, reversed(arc, v), false));
+    for (const Arc& arc : arcs_[v])
+      alive = alive && (!is_open(arc.other) || project(arc.other, reversed(arc, v), false));
     negligible_ = negligible;
     state_.counts[v] = 0;
     for (const Use use : wide_[v]) alive = alive && project_wide(static_cast<int>(use.factor));
@@ -228,7 +241,8 @@ class SoftArcs {
   [[nodiscard]] bool find_support(int v) {
     if (is_support(v, supports_[v])) return true;
     for (const int label : live(v)) {
-      if (is_support(v, supports_[v] = label)) return true;
+      supports_[v] = label;
+      if (is_support(v, label)) return true;
     }
     for (const Arc& arc : arcs_[v]) {
       if (is_open(arc.other) && !project(v, arc, true)) return false;
@@ -275,10 +289,10 @@ class SoftArcs {
 
   const TableModel& model_;
   std::vector<std::size_t> starts_;
-  std::vector<int> live_;       // Each variable's labels, the live ones first. Only their count needs restoring.
+  std::vector<int> live_;  // Each variable's labels, the live ones first. Only their count needs restoring.
   std::vector<int> supports_, partners_;  // Guesses, which need no restoring.
   std::vector<std::uint8_t> pending_;
-  std::vector<double> entries_;  // Of the pairs, above their `floors_`.
+  std::vector<double> entries_;            // Of the pairs, above their `floors_`.
   std::vector<double> floors_, failures_;  // By table.
   VariableIndex<Arc> arcs_;
   VariableIndex<> wide_;

@@ -104,7 +104,9 @@ class Ranker {
     const TableModel model = renumbered(simplified.model(), order.variables);
     note_method(result_, "best-first");
     const double last_effort = run_.seconds_left() < infinity ? 0x1p60 : 0x1p32;
-    for (double effort = 0x1p24, last_terms = 0; effort <= last_effort && !proved_; effort *= 4) {
+    double last_terms = 0;
+    for (int exponent = 24; exponent <= std::ilogb(last_effort) && !proved_; exponent += 2) {
+      const double effort = std::ldexp(1.0, exponent);
       const auto [terms, cost] = affordable_terms(model, order.largest_table, effort, run_);
       WorkMeter meter(run_, "best-first", effort);
       const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);

@@ -169,13 +169,15 @@ class ComponentSum {
   void bound() {
     const Run::Reservation held(run_, charged(2 * model_bytes_));
     const TableModel ordered = renumbered(copy_of(model_, run_), order().variables, &run_);
-    for (double terms = bound_terms_; terms >= 2 * bounded_with_; terms /= 2) {
+    double terms = bound_terms_;
+    while (terms >= 2 * bounded_with_) {
       const MiniBucketCost cost(ordered, terms, &run_);
       const bool fits = cost.bytes(false) <= run_.memory_left();
       if (fits && cost_model::matched_entry * cost.operations() <= bound_operations_) {
         return bound_with(ordered, terms, cost.operations());
       }
       if (terms < 2) note_skipped(result_, {"wmb", fits ? "time" : "memory", "not even its smallest messages fit"});
+      terms /= 2;
     }
   }
 

@@ -165,11 +165,13 @@ class Minimizer : public Descent<T> {
   void search() {
     if (!tables_) eliminate(first_effort);
     if (as_tables_.searchable()) tables_->descend();
-    for (double effort = first_effort; effort <= last_effort_ && !this->done() && is_worth_a_search(); effort *= 2) {
+    double effort = first_effort;
+    while (effort <= last_effort_ && !this->done() && is_worth_a_search()) {
       run_.check();
       const double horizon =
           std::min(2 * last_effort_ - effort, cost_model::operations_per_second * run_.seconds_left());
       tables_->search(std::min(effort, std::max(first_effort, horizon)), horizon);
+      effort *= 2;
     }
   }
 

@@ -105,7 +105,8 @@ QUADRILLE_ON_DEMAND
 DenseTable dense_costs(std::vector<int> scope, std::span<const double> costs) {
   DenseTable table{std::move(scope), Entries(costs.size()), false, 0, {}};
   for (double* entry = table.entries.data(); const double cost : costs) {
-    if ((*entry++ = cost) < infinity) table.extremes.include({cost, cost});
+    *entry++ = cost;
+    if (cost < infinity) table.extremes.include({cost, cost});
   }
   return table;
 }

@@ -70,8 +70,8 @@ class Prober {
   void propagate(int literal, std::size_t most_visits) {
     trail_.clear();
     assume(literal);
-    for (std::size_t next = 0; next < trail_.size(); ++next) {
-      for (const Use use : watchers_[trail_[next] / 2]) {
+    for (std::size_t next = 0; next < trail_.size();) {  // The trail grows meanwhile.
+      for (const Use use : watchers_[trail_[next++] / 2]) {
         if (most_visits-- == 0) return;
         visit(constraints_[use.factor]);
       }

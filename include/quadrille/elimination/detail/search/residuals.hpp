@@ -66,10 +66,10 @@ class Residuals {
  private:
   using Key = std::tuple<std::size_t, std::vector<int>, std::vector<double>>;
 
-  int intern(std::size_t table, CostTable rest) {
+  int intern(std::size_t table, const CostTable& rest) {
     run_.tick(1000 + 20 * static_cast<double>(rest.costs.size() * rest.scope.size()));
     const auto [entry, fresh] =
-        known_.try_emplace({table, std::move(rest.scope), std::move(rest.costs)}, static_cast<int>(residuals_.size()));
+        known_.try_emplace({table, rest.scope, rest.costs}, static_cast<int>(residuals_.size()));
     if (!fresh) return entry->second;
     Residual residual{.live = 0, .first_step = steps_.size(), .fingerprint = fresh_fingerprint()};
     std::uint32_t bit = 1;
