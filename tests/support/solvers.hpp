@@ -89,6 +89,7 @@ template <Cost T>
           {"trws", with_options(trws<G>)},
           {"expansion", with_options(expansion<G>)},
           {"local search", with_options(local_search<G>, {.region_labellings = 16})},
+          {"anneal", with_options(anneal<G>, {.max_iterations = 0})},
           {"qpbo", with_options(qpbo<G>), false, Takes::binary_pairs},
           {"qpbop", with_options(qpbo<G>, {.probe = true}), false, Takes::binary_pairs},
           {"qpboi", with_options(qpbo<G>, {.improve = true}), false, Takes::binary_pairs},

@@ -91,7 +91,7 @@ class MinSumBp final : public BpState {
 
   void solve_forest(Run& run, Solution& best) const {
     run.require_memory(forest_bytes(GraphSize(graph_.model())), "bp");
-    Forest<MinSum, T> forest(graph_.model(), run);
+    ForestPass<MinSum, T> forest(graph_.model(), run);
     if (forest.total() < infinity) offer(original(), forest.decode(), run, best);
     best.lower_bound = best.energy;
     best.iterations = 1;

@@ -45,7 +45,7 @@ template <Cost T>
   return true;
 }
 
-/// The bytes of a `Forest` and of its answer.
+/// The bytes of a `ForestPass` and of its answer.
 [[nodiscard]] inline double forest_bytes(const GraphSize& size) {
   return 16 * size.variables + 8 * size.labels + 32 * size.factors + 8 * size.uses + 8 * size.entries;
 }
@@ -95,9 +95,9 @@ template <Cost T>
 /// The constructor makes the pass towards the roots. The graph must be a forest. Members throw `Stopped` when the run
 /// ends.
 template <Semiring S, Cost T>
-class Forest {
+class ForestPass {
  public:
-  Forest(const FactorGraph<T>& graph, Run& run)
+  ForestPass(const FactorGraph<T>& graph, Run& run)
       : graph_(&graph), run_(run), costs_(graph.unaries().begin(), graph.unaries().end()), total_(graph.constant()) {
     grow();
     for (std::size_t b = branches_.size(); b-- > 0;) {

@@ -84,7 +84,7 @@ template <Cost T>
   if (is_forest(graph, run)) {
     const GraphSize size(graph);
     run.require_memory(forest_bytes(size) + (options.marginals ? 48 * size.variables : 0), "bp");
-    Forest<SumProduct, T> forest(graph, run);
+    ForestPass<SumProduct, T> forest(graph, run);
     const double total = forest.total();
     std::vector<double> beliefs =
         options.marginals && total < infinity ? std::move(forest).beliefs() : std::vector<double>();
