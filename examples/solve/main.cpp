@@ -99,6 +99,19 @@ program::LongList list_of(std::vector<std::vector<double>> marginals) {
           }};
 }
 
+program::LongList list_of(std::vector<std::pair<qd::Labels, double>> solutions) {
+  const std::size_t size = solutions.size();
+  return {size, [all = std::move(solutions)](std::size_t begin, std::size_t end) {
+            std::string items;
+            for (std::size_t k = begin; k < end; ++k) {
+              const program::LongList labels = list_of(all[k].first);
+              items += program::text(k > begin ? "," : "", R"({"labels":[)", labels.items(0, labels.size),
+                                     R"(],"energy":)", number(all[k].second).dump(), "}");
+            }
+            return items;
+          }};
+}
+
 bool usable(const qd::Report& report) {
   return report.status == qd::Status::exact || report.status == qd::Status::approximate;
 }
@@ -182,6 +195,7 @@ Result solve_model(const Settings& settings, bool for_person) {
   const double seconds = clock.seconds();
   if (auto* solution = std::get_if<qd::Solution>(&answer.result)) {
     qd::apply_upper_bound(*solution, problem.upper_bound);
+    std::erase_if(answer.solutions, [&](const auto& listed) { return listed.second >= problem.upper_bound; });
   } else {
     warn_of_upper_bound(problem, settings, "the sum");
   }
@@ -199,6 +213,7 @@ Result solve_model(const Settings& settings, bool for_person) {
   // A person gets the answer in the model's names. A program gets those beside the answer.
   const Names shown = for_person ? std::exchange(problem.names, {}) : Names();
   std::visit([&](auto& found) { describe(std::move(found), settings, shown, result); }, answer.result);
+  if (!answer.solutions.empty()) result.add("solutions", list_of(std::move(answer.solutions)));
   if (answer.persistent) result.add("persistent", list_of(std::move(*answer.persistent)));
   json.update(notes);
   for (const auto& [name, states] : problem.names) json["names"].push_back({{"name", name}, {"states", states}});
@@ -214,6 +229,7 @@ void add_flags(program::Program& app, Settings& settings) {
   app.add("--transform", &settings.transform, "Solve a pairwise form of the model").one_of(names_of(transforms()));
   const program::Flag evidence = app.add("--evidence", &settings.evidence, "A UAI evidence file");
   app.add("--sample", &settings.sample, "Which sample of the evidence file, from 0").needs(evidence);
+  app.add("--best", &settings.best, "List this many labellings of least energy");
   app.add("--iterations", &settings.iterations, "Most iterations");
   app.add("--damping", &settings.damping, "The share of the old message that bp keeps, from 0 to below 1");
   app.add("--terms", &settings.terms, "Most coefficients or entries that an eliminated message keeps");
@@ -236,6 +252,9 @@ void check_flags(const Settings& settings) {
   require(settings.model != program::standard_stream || settings.evidence != settings.model,
           "the model and the evidence cannot both come from standard input");
   require(settings.sample.value_or(0) >= 0, "--sample must be at least 0");
+  require(settings.best.value_or(1) >= 1, "--best must be at least 1");
+  require(!settings.best || (settings.task == "map" && settings.algorithm == "auto" && settings.transform.empty()),
+          "--best needs --task map and --algorithm auto, with no --transform");
   require(settings.iterations.value_or(0) >= 0, "--iterations must be at least 0");
   require(settings.damping.value_or(0) >= 0 && settings.damping.value_or(0) < 1, "--damping must be from 0 to below 1");
   require(settings.terms.value_or(1) >= 1, "--terms must be at least 1");

@@ -27,6 +27,24 @@ TEST_CASE("quadrille-solve proves the least energy by default, and trws bounds i
   }
 }
 
+TEST_CASE("quadrille-solve lists the best labellings, and anneals") {
+  const Sandbox box;
+  box.write("triangle.qdm", triangle_model);
+  const nlohmann::json list = box.run("quadrille-solve triangle.qdm --json --best 7").json();
+  CHECK(list["status"] == "exact");
+  REQUIRE(list["solutions"].size() == 7);
+  CHECK(list["solutions"][0]["labels"] == list["labels"]);
+  CHECK((list["solutions"][5]["energy"] == 1 && list["solutions"][6]["energy"] == 3));
+
+  box.write("capped.wcsp", "capped 2 2 2 3\n2 2\n1 0 0 1\n1 2\n1 1 0 1\n1 1\n");  // A total of 3 is forbidden.
+  CHECK(box.run("quadrille-solve capped.wcsp --json --best 9").json()["solutions"].size() == 3);
+  CHECK(box.run("quadrille-solve triangle.qdm --best 0").code == 2);
+  CHECK(box.run("quadrille-solve triangle.qdm --best 2 --task pr").code == 2);
+
+  const nlohmann::json cooled = box.run("quadrille-solve triangle.qdm --json --algorithm anneal --iterations 2").json();
+  CHECK((cooled["status"] == "approximate" && cooled["energy"] == 1 && cooled["iterations"] == 2));
+}
+
 TEST_CASE("quadrille-solve reports on the original model after trws on a transformed one") {
   const Sandbox box;
   box.write("cubic.qdm",

@@ -5,7 +5,7 @@
 #include "quadrille/solve/detail/minimum/table_search.hpp"
 #include "support/catch.hpp"
 #include "support/enumerate.hpp"
-#include "support/random_models.hpp"
+#include "support/hard_models.hpp"
 
 namespace quadrille::test {
 namespace {
@@ -20,36 +20,6 @@ void check_is_minimum(const FactorGraph<double>& graph, const Solution& solution
   CHECK_CLOSE(solution.energy, least);
   CHECK_CLOSE(solution.lower_bound, least);
   if (solution.energy < infinity) CHECK(solution.energy == graph.energy(solution.labels));
-}
-
-/// Wide enough that mini-buckets of a few entries have to split.
-FactorGraph<double> knotted_model(unsigned seed) {
-  return random_model(
-      seed, {.variables = 12, .min_labels = 2, .factors = 22, .max_arity = 3, .forbidden = 0.06, .only_tables = true});
-}
-
-/// Colours for the vertices of a complete graph, all different.
-FactorGraph<double> all_different(int variables, Label colours) {
-  FactorGraph<double> graph(variables, colours);
-  const PotentialId differ = graph.add_potential(
-      Table({colours, colours}, Eigen::MatrixXd(Eigen::VectorXd::Constant(colours, infinity).asDiagonal())));
-  for (Variable a = 0; a < variables; ++a) {
-    for (Variable b = 0; b < a; ++b) graph.add_factor(differ, {a, b});
-  }
-  return graph;
-}
-
-/// Too wide to eliminate, and far from its relaxation.
-FactorGraph<double> dense_spin_glass(int variables) {
-  Dice dice(1);
-  FactorGraph<double> graph(variables, 2);
-  for (Variable a = 0; a < variables; ++a) {
-    for (Variable b = 0; b < a; ++b) {
-      const double coupling = dice.uniform(-1, 1);
-      graph.add_factor(graph.add_potential(Table({2, 2}, {0, coupling, coupling, 0})), {a, b});
-    }
-  }
-  return graph;
 }
 
 struct CountOfOnes {
@@ -78,80 +48,18 @@ TEST_CASE("minimize proves the optimum where no exact elimination fits the memor
     const auto graph = knotted_model(seed);
     Solution best;
     detail::Run run(1, infinity, {}, 1e9);
-    detail::MinimizeContext context{run, best, 0, seed};
+    const detail::Proof proof(graph);
+    detail::MinimizeContext context{run, best, proof, 0, seed};
     const auto energy = [&](const Labels& labels) { return graph.energy(labels); };
     detail::TableSearch tables(detail::tabulate(graph, Query::minimum), graph.variable_count(), energy, best, context);
     if (seed % 2 == 0) tables.descend();
     const detail::Run::Reservation nearly_all(run, 1e9 - 64);
-    for (int round = 0; round < 4 && !detail::within_gap(0, best.energy, best.lower_bound); ++round)
-      tables.search(1e6 * (1 << 2 * round));
-    detail::judge(best);
+    for (int round = 0; round < 4 && !context.is_good_enough(best); ++round) tables.search(1e6 * (1 << 2 * round), 1e9);
+    proof.judge(best);
     check_is_minimum(graph, best, exact_minimum(graph).energy);
     searched += std::ranges::count(best.methods, "search");
   }
   CHECK(searched > 5);
-}
-
-TEST_CASE("Branch and bound finds the optimum below a cutoff, or shows that there is none") {
-  for (unsigned seed = 0; seed < 150; ++seed) {
-    INFO("seed " << seed);
-    const auto graph = knotted_model(seed);
-    const double least = exact_minimum(graph).energy;
-    const auto model = detail::renumbered(detail::tabulate(graph, Query::minimum), Dice(seed).permutation(12));
-    detail::Run run(1, infinity, {});
-    detail::WorkMeter meter(run, "", 1);
-    const detail::MiniBucketPass pass(model, 1 + seed % 9, detail::Relaxation::minimum, meter);
-    if (pass.bound() == infinity) continue;
-    detail::BranchAndBound search(model, pass, seed % 2 == 0 ? 1e6 : 0);
-    CHECK(search.search(infinity, 2000, run).bound <= least + 1e-9);
-    if (least < infinity) CHECK(search.search(least - 0.01, infinity, run).labels.empty());
-    const auto outcome = search.search(seed % 3 == 0 ? infinity : least + 0.5, infinity, run);
-    CHECK_CLOSE(outcome.bound, least);
-    if (least < infinity) CHECK_CLOSE(detail::energy_of(model, outcome.labels), least);
-  }
-}
-
-TEST_CASE("Clause learning finds a finite labelling exactly when there is one") {
-  int impossible = 0;
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    INFO("seed " << seed);
-    const auto graph = random_model(
-        seed,
-        {.variables = 14, .min_labels = seed % 8 == 0 ? 1 : 2, .factors = 22, .forbidden = 0.2, .only_tables = true});
-    const auto model = detail::tabulate(graph, Query::minimum);
-    detail::Run run(1, infinity, {});
-    detail::ClauseSearch search(model, std::vector<int>(14, 0), run);
-    const bool found = search.search(infinity, run) == detail::ClauseSearch<>::Outcome::found;
-    CHECK(found == (exact_minimum(graph).energy < infinity));
-    if (found) CHECK(detail::energy_of(model, search.labels()) < infinity);
-    impossible += found ? 0 : 1;
-  }
-  CHECK(impossible > 30);
-  CHECK(impossible < 200);
-
-  // Nine pigeons in eight holes take enough conflicts to restart and to forget clauses.
-  const auto pigeons = detail::tabulate(all_different(9, 8), Query::minimum);
-  detail::Run run(1, infinity, {});
-  detail::ClauseSearch search(pigeons, std::vector<int>(9, 0), run);
-  CHECK(search.search(1e4, run) == detail::ClauseSearch<>::Outcome::open);
-  CHECK(search.search(infinity, run) == detail::ClauseSearch<>::Outcome::impossible);
-}
-
-TEST_CASE("Annealing keeps to finite labellings, and finds the optimum of a small spin glass") {
-  detail::Run run(1, infinity, {});
-  const auto glass = dense_spin_glass(16);
-  const auto tables = detail::tabulate(glass, Query::minimum);
-  const auto cooled = detail::Annealing(tables, run).cool(std::vector<int>(16, 0), 1, 1e7, detail::Random());
-  CHECK_CLOSE(detail::energy_of(tables, cooled), exact_minimum(glass).energy);
-  for (unsigned seed = 0; seed < 30; ++seed) {
-    const auto graph = knotted_model(seed);
-    const Labels start = exact_minimum(graph).labels;
-    if (start.size() == 0) continue;
-    const auto model = detail::tabulate(graph, Query::minimum);
-    const detail::Annealing annealing(model, run);
-    CHECK(detail::energy_of(model, annealing.cool({start.begin(), start.end()}, 5, 2e5, detail::Random(seed))) <
-          infinity);
-  }
 }
 
 TEST_CASE("minimize takes a wide polynomial one monomial at a time") {
@@ -219,7 +127,7 @@ TEST_CASE("minimize picks its method by what the graph is") {
 
 TEST_CASE("minimize returns its best answer when it is stopped") {
   const FactorGraph<double> graph = dense_spin_glass(60);
-  const auto until_search = [](const Progress& now) { return now.stage != "search"; };
+  const auto until_search = [](const Progress& now) { return now.stage != "arcs"; };
   const Solution stopped = minimize(graph, {.threads = 1, .progress = until_search});
   CHECK(stopped.stop == Stop::interrupted);
   CHECK(stopped.status == Status::approximate);

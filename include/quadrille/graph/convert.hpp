@@ -2,6 +2,7 @@
 #pragma once
 
 #include "quadrille/core/result.hpp"
+#include "quadrille/graph/detail/proof.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 
 namespace quadrille {
@@ -69,7 +70,7 @@ void reassess(Solution& solution, const FactorGraph<T>& graph) {
   }
   detail::require<LimitExceeded>(solution.lower_bound < infinity || detail::Inside::energy_range(graph).high < infinity,
                                  detail::overflow_refusal);
-  detail::judge(solution);
+  detail::Proof(graph).judge(solution);
 }
 
 namespace detail {
