@@ -64,7 +64,7 @@ struct Trimap {
   Distances padded = Distances::Constant(marks.rows() + 2 * margin, marks.cols() + 2 * margin, far);
   padded.block(margin, margin, marks.rows(), marks.cols()) = (!marks).cast<float>() * far;
   // Down from the top left, and the same on the image turned by half.
-  for (int pass = 0; pass < 2; ++pass, padded.reverseInPlace()) {
+  for (int pass = 0; pass < 2; ++pass, std::reverse(padded.data(), padded.data() + padded.size())) {
     for (int y = margin; y < margin + marks.rows(); ++y) {
       for (int x = margin; x < margin + marks.cols(); ++x) {
         for (const auto [dy, dx, length] : steps)
