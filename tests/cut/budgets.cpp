@@ -1,4 +1,5 @@
 // The time and memory of cuts and moves, by counted work and with a clock that the tests drive.
+#include "support/budgets.hpp"
 #include "quadrille/cut/local_search.hpp"
 #include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
@@ -54,11 +55,6 @@ int count_reports(const Solve& solve) {
   solve([&](const Progress&) { return ++reports > 0; });
   return reports;
 }
-
-int clock_readings = 0;
-
-/// A millisecond passes at each reading.
-double counting_clock() { return 1e-3 * ++clock_readings; }
 
 }  // namespace
 

@@ -1,3 +1,4 @@
+#include "support/budgets.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/detail/bp_impl.hpp"
 #include "quadrille/passing/detail/sum_product_impl.hpp"
@@ -19,10 +20,6 @@ FactorGraph<float> glass(int side) {
   graph.add_factors(differ, grid.pairs({0, 1}), 3);
   return graph;
 }
-
-/// A clock that moves by a millisecond whenever it is read.
-int readings = 0;
-double counting_clock() { return 1e-3 * ++readings; }
 
 TEST_CASE("BP and TRW-S refuse a memory limit that they cannot keep, before they start") {
   const FactorGraph<float> graph = glass(30);
