@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/files.hpp"
+#include "quadrille/io/detail/fields.hpp"
 #include "quadrille/io/uai_evidence.hpp"
 #include "quadrille/io/uai_reader.hpp"
 

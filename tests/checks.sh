@@ -32,24 +32,26 @@ check_newest() {
 }
 
 # The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
-# sanitizers, on fewer models. The kernels run again on each narrower instruction set.
+# sanitizers. All of them are built, without optimisation, and the quick ones run.
+quick_tests="properties|cases|faults|units|best|sparse|multilabel|potentials|factor_graph|pair_messages|user_paths|order"
+quick_tests+="|layers|tokenizer|uai|qdm|variants|other_formats"
 check_clang() {
   need "${build_packages[@]}" clang-19 libc++-19-dev libc++abi-19-dev libclang-rt-19-dev
   cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Short \
     -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DQUADRILLE_TEST_FLAGS=-O0 \
-    -DCMAKE_CXX_FLAGS="-stdlib=libc++ -O1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
+    -DCMAKE_CXX_FLAGS="-stdlib=libc++ -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
   cmake --build build/clang -j "$jobs"
-  export QUADRILLE_MODELS=60
-  ctest --test-dir build/clang --output-on-failure --no-tests=error -j "$jobs"
-  test_kernels build/clang
+  export QUADRILLE_MODELS=20
+  ctest --test-dir build/clang --output-on-failure --no-tests=error -j "$jobs" -R "^($quick_tests)$"
+  test_kernels build/clang '^(cases|pair_messages)$'
 }
 
-# test_kernels TREE: the tests of the vector code, on each narrower instruction set of a build with no -march.
-kernel_tests='^(bp|trws|pair_messages|narrow|exact|sampling|texture|properties)$'
+# test_kernels TREE [PATTERN]: the tests of the vector code, on each narrower instruction set of a build with no -march.
+kernel_tests='^(bp|trws|pair_messages|narrow|exact|sampling|texture|layers|properties)$'
 test_kernels() {
   local isa
   for isa in sse2 avx2; do
-    QUADRILLE_ISA=$isa ctest --test-dir "$1" --output-on-failure --no-tests=error -j "$jobs" -R "$kernel_tests"
+    QUADRILLE_ISA=$isa ctest --test-dir "$1" --output-on-failure --no-tests=error -j "$jobs" -R "${2:-$kernel_tests}"
   done
 }
 

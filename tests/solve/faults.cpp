@@ -64,10 +64,11 @@ TEST_CASE("several threads solve one const graph at once") {
     for_each_solver(model, [&](const auto& solver) {
       std::array<double, 3> values{};
       {
-        std::vector<std::jthread> threads;
+        std::vector<std::thread> threads;
         threads.reserve(values.size());
         for (double& value : values)
           threads.emplace_back([&, into = &value] { *into = value_of(solver.run(model, {.threads = 2})); });
+        for (std::thread& thread : threads) thread.join();
       }
       CHECK(std::ranges::count(values, value_of(solver.run(model, {}))) == 3);
     });

@@ -55,7 +55,8 @@ TEST_CASE("minimize proves the optimum where no exact elimination fits the memor
     if (seed % 2 == 0) tables.descend();
     const detail::Run::Reservation nearly_all(run, 1e9 - 64);
     for (int round = 0; round < 4 && !context.is_good_enough(best); ++round) tables.search(1e6 * (1 << 2 * round), 1e9);
-    proof.judge(best);
+    if (proof.meets(best.energy, best.lower_bound)) best.lower_bound = best.energy;
+    detail::judge(best);
     check_is_minimum(graph, best, exact_minimum(graph).energy);
     searched += std::ranges::count(best.methods, "search");
   }

@@ -131,10 +131,10 @@ class Proof {
     return meets(energy, bound);
   }
 
-  /// Raises a bound that meets the energy to it, and sets the status.
+  /// `detail::judge`, with this tolerance.
   void judge(Solution& solution) const {
-    if (meets(solution.energy, solution.lower_bound)) solution.lower_bound = solution.energy;
     detail::judge(solution);
+    if (meets(solution.energy, solution.lower_bound)) solution.status = Status::exact;
   }
 
  private:

@@ -133,6 +133,11 @@ class TrwsDriver final : public TrwsState {
     int& done = best.iterations;
     int decoded = -1;
     int certified = -1;
+    // A gap under 1 proves whole costs, but callers want the bound itself too.
+    const auto has_closed = [&](double gap, double energy, double bound) {
+      const bool near = bound == infinity || energy - bound <= (gap + 1e-9) * std::max(1.0, std::abs(energy));
+      return near && proof.within(gap, energy, bound);
+    };
     const auto decode = [&] {
       if (std::exchange(decoded, done) != done) offer(original(), passes_->decode(overtime), run, best);
     };
@@ -152,22 +157,22 @@ class TrwsDriver final : public TrwsState {
       if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
-        const bool hopeful = proof.within(10 * options.gap + 0.01, best.energy, reached);
+        const bool hopeful = has_closed(10 * options.gap + 0.01, best.energy, reached);
         next_decode += std::min(hopeful ? done : 3 * done, std::max(hopeful ? 32 : 48, done / 8));
       }
       const double rounding = in_double_ ? 0 : 1e-6;  // How far the bound of a pass may be from the certificate's.
-      if (done >= next_proof && proof.within(options.gap + rounding, best.energy, reached)) {
+      if (done >= next_proof && has_closed(options.gap + rounding, best.energy, reached)) {
         settle_bound();
-        converged = converged || proof.within(options.gap, best.energy, best.lower_bound);
+        converged = converged || has_closed(options.gap, best.energy, best.lower_bound);
         next_proof = in_double_ ? 0 : done + 1 + done / 4;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
       if (!run.proceed({"trws", fraction, done, best.energy, reached}) || converged || late) break;
     }
-    if (!proof.within(0, best.energy, best.lower_bound)) decode();
+    if (!has_closed(0, best.energy, best.lower_bound)) decode();
     settle_bound();
-    if (proof.within(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
+    if (has_closed(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
   }
 
   MessageGraph<T> graph_;

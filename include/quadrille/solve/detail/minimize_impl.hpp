@@ -210,7 +210,8 @@ Solution run_minimize(const FactorGraph<T>& graph, const MinimizeOptions& option
   best.stop = context.cut_short ? Stop::time : Stop::iterations;
   run.finish(best);
   if (context.is_good_enough(best)) best.stop = Stop::converged;
-  proof.judge(best);
+  if (proof.meets(best.energy, best.lower_bound)) best.lower_bound = best.energy;
+  judge(best);
   return best;
 }
 

@@ -106,7 +106,10 @@ class Descent {
   void bound_fully() { bound(last_iterations, thorough_ ? 0.5 : 0.8); }
 
   void propagate() {
-    const BpOptions options{.max_iterations = 20, .precision = Precision::narrow};
+    // Narrow messages are several times quicker, and end a little higher. A limit with time to spare has the others.
+    const bool spare = run_.seconds_left() < infinity && run_.seconds_left() > 4 * trws_seconds_;
+    BpOptions options{.max_iterations = 20};
+    if (!spare) options.precision = Precision::narrow;
     take(solve_in_share(pairwise_ ? 0.3 : 0.7, options, run_bp<T>));
   }
 

@@ -22,8 +22,12 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// A method's part of the effort of a round. It grows while the method pays, and shrinks while it does not.
 struct Share {
   double now, least, most = 1;
+  bool pays = false;
 
-  void record(bool paid) { now = paid ? std::min(most, 2 * now) : std::max(least, now / 4); }
+  void record(bool paid) {
+    pays = paid;
+    now = paid ? std::min(most, 2 * now) : std::max(least, now / 4);
+  }
 };
 
 /// Members that do work throw `Stopped` when the run ends, and keep what they had found.
@@ -62,7 +66,8 @@ class PartSearch {
     if (!order_ || order_->operations > effort) {
       auto order =
           find_order(structure, {.seed = random_.bits()}, context_->run, {ordering_.now * effort / 8, hopeless});
-      ordering_.record(order && (!order_ || 2 * order->operations < order_->operations));
+      ordering_.record(order &&
+                       (order->operations < 1000 * effort || !order_ || 2 * order->operations < order_->operations));
       if (order && (!order_ || order->operations < order_->operations)) order_ = std::move(order);
     }
     if (!order_ || order_->operations > effort) return;
@@ -83,10 +88,10 @@ class PartSearch {
       try_exact(std::min(2 * effort, horizon), model_.size() > most_searched ? 64 * horizon : widest_searched);
     }
     if (is_open()) search_arcs(effort, horizon);
+    if (is_open() && order_) search_buckets(effort, horizon);
     if (is_open() && energy_ < infinity) anneal(effort);
     if (is_open() && energy_ < infinity) improve_regions(effort);
     if (is_open() && energy_ < infinity) tighten(effort);
-    if (is_open() && order_) search_buckets(effort, horizon);
   }
 
  private:
@@ -124,14 +129,16 @@ class PartSearch {
     Run& run = context_->run;
     if (!annealer_ && !reserve(Annealer<>::bytes(model_.size(), model_bytes(), run.threads().count))) return;
     note_method(context_->report, "annealing");
+    // Once it has shown that it suits the model, it has the effort that no proof can use.
+    annealing_.least = annealing_suits_ && !arc_search_.pays && !bucket_search_.pays ? 1 : 1.0 / 16;
+    annealing_.now = std::max(annealing_.now, annealing_.least);
     if (!annealer_) annealer_ = std::make_unique<Annealer<>>(model_, random_.bits());
     const double before = energy_;
     offer(annealer_->improve(labels_,
                              annealing_.now * effort * (run.seconds_left() < infinity ? run.threads().count : 1), run));
     annealing_gain_ = (before - energy_) / annealing_.now;
     annealing_.record(energy_ < before);
-    // Once it has shown that it suits the model, it is the best use of effort that nothing else can use.
-    if (energy_ < before) annealing_.least = 1;
+    annealing_suits_ = annealing_suits_ || energy_ < before;
   }
 
   void improve_regions(double effort) {
@@ -171,10 +178,10 @@ class PartSearch {
     arc_search_.record(arc_effort_ < 4 * horizon * arcs_->share_done());
   }
 
-  /// It starts afresh each time, so it waits until its share is twice what it last had.
+  /// It starts afresh each time, so it waits until its share is four times what it last had.
   void search_buckets(double whole_effort, double horizon) {
     const double effort = bucket_search_.now * whole_effort;
-    if (effort < 2 * bucket_effort_ || (effort > horizon && bucket_effort_ > 0)) return;
+    if (effort < 4 * bucket_effort_ || (effort > horizon && bucket_effort_ > 0)) return;
     bucket_effort_ = effort;
     const TableModel model = renumbered(model_, order_->variables);
     const auto [terms, cost] = affordable_terms(model, order_->largest_table / 2, effort, context_->run);
@@ -192,9 +199,11 @@ class PartSearch {
     const bool optimal = !outcome.labels.empty();
     if (optimal) offer(by_variable(std::move(outcome.labels), order_->variables));
     raise(optimal ? energy_ : outcome.bound);
-    // It pays if gains like this one, for each doubling of the effort, would close the gap in time.
+    // It pays if gains like this one, for each doubling of the effort, would close the gap in time. A short turn has
+    // the benefit of the doubt, since a search often ends all at once.
     const double gain = outcome.bound - std::exchange(bucket_bound_, outcome.bound);
-    bucket_search_.record(gain * std::log2(1 + horizon / effort) > wanted() - outcome.bound);
+    const double gap = wanted() - outcome.bound;
+    bucket_search_.record(effort < 0x1p28 || gain * std::log2(1 + horizon / effort) > gap);
   }
 
   [[nodiscard]] double model_bytes() const {
@@ -219,15 +228,15 @@ class PartSearch {
   double bound_ = 0, floor_ = 0, cutoff_ = infinity;
   std::vector<std::unique_ptr<Run::Reservation>> reserved_;
 
-  Share annealing_{0.5, 1.0 / 4}, region_search_{1.0 / 16, 1.0 / 32}, ordering_{1, 1.0 / 8};
-  Share tightening_{1.0 / 8, 1.0 / 64, 1.0 / 4}, arc_search_{1.0 / 8, 1.0 / 128, 2}, bucket_search_{0.5, 1.0 / 64};
+  Share annealing_{1.0 / 4, 1.0 / 16}, region_search_{1.0 / 16, 1.0 / 32}, ordering_{1, 1.0 / 4};
+  Share tightening_{1.0 / 8, 1.0 / 64, 1.0 / 4}, arc_search_{1.0 / 8, 1.0 / 128, 2}, bucket_search_{1, 1.0 / 64, 2};
   std::unique_ptr<ClauseSearch<>> clauses_;
   std::unique_ptr<Annealer<>> annealer_;
   Regions<> regions_;
   std::unique_ptr<CycleBound<>> cycles_;
   std::unique_ptr<ArcSearch<>> arcs_;
   std::optional<EliminationOrder> order_;
-  bool ordered_ = false;
+  bool ordered_ = false, annealing_suits_ = false;
   double annealing_gain_ = 0;  // In its last turn, for a whole share.
   double cycle_bytes_ = 0, arc_effort_ = 0, bucket_effort_ = 0, bucket_bound_ = -infinity;
 };

@@ -25,7 +25,8 @@ class TableSearch {
   }
 
   void eliminate_narrow_parts(double effort) {
-    for_open_parts([&](PartSearch<>& part) { part.try_exact(effort, 64 * effort); });
+    for_open_parts(
+        [&](PartSearch<>& part) { part.try_exact(effort, (part.variables().size() > 1 << 14 ? 64 : 1e7) * effort); });
   }
 
   /// Runs the linear-time methods. Their bounds rule out labels, and what is left may simplify further.
