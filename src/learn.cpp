@@ -13,8 +13,6 @@ template Restoration run_restore<void>(const TexturePrior&, const NoisyImage&, R
 
 namespace quadrille {
 
-template TexturePrior read_prior<void>(std::istream&, const std::string&);
-template void write_prior<void>(std::ostream&, const TexturePrior&);
 template Image<Label> scan_levels<void>(const Image<float>&, Label);
 template std::vector<Image<float>> scan_costs<void>(const Image<float>&, Label, double);
 

@@ -99,8 +99,7 @@ class LevelScale {
 /// Greys from 0 to 255 as levels from 0 to `levels - 1`. Two levels are split between the dark and the light pixels of
 /// this image, whatever its range. More levels stand for evenly spaced greys, and a pixel takes the nearest; an image
 /// whose values are all below `levels` holds levels already. Throws `InvalidInput` for no pixels or one not finite.
-QUADRILLE_ON_DEMAND
-[[nodiscard]] Image<Label> to_levels(const Image<float>& greys, Label levels) {
+[[nodiscard]] inline Image<Label> to_levels(const Image<float>& greys, Label levels) {
   detail::check_levels(levels);
   const std::span<const float> pixels(greys.data(), greys.size());
   detail::require(!pixels.empty(), "the image is empty");
@@ -112,8 +111,7 @@ QUADRILLE_ON_DEMAND
 }
 
 /// Levels as evenly spaced greys from 0 to 255.
-QUADRILLE_ON_DEMAND
-[[nodiscard]] Image<std::uint8_t> to_greys(const Image<Label>& image, Label levels) {
+[[nodiscard]] inline Image<std::uint8_t> to_greys(const Image<Label>& image, Label levels) {
   detail::check_levels(levels);
   detail::check_image(image, levels, "the image");
   Image<std::uint8_t> greys(image.rows(), image.cols());
@@ -123,8 +121,7 @@ QUADRILLE_ON_DEMAND
 }
 
 /// Replaces each pixel, with probability `noise`, by a level drawn uniformly.
-QUADRILLE_ON_DEMAND
-[[nodiscard]] Image<Label> add_noise(Image<Label> image, Label levels, double noise, std::uint64_t seed = 0) {
+[[nodiscard]] inline Image<Label> add_noise(Image<Label> image, Label levels, double noise, std::uint64_t seed = 0) {
   detail::check_levels(levels);
   detail::check_noise(noise);
   detail::Random random(seed);
@@ -136,8 +133,7 @@ QUADRILLE_ON_DEMAND
 
 /// The mean distance between the levels of two images. For two levels it is the share of wrong pixels. Throws
 /// `InvalidInput` if their sizes differ.
-QUADRILLE_ON_DEMAND
-[[nodiscard]] double mean_absolute_error(const Image<Label>& image, const Image<Label>& truth) {
+[[nodiscard]] inline double mean_absolute_error(const Image<Label>& image, const Image<Label>& truth) {
   detail::check_same_size(image, "the image", truth, "the truth");
   double total = 0;
   for (Eigen::Index k = 0; k < image.size(); ++k) total += std::abs(image(k) - truth(k));

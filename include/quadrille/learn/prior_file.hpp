@@ -11,13 +11,11 @@ namespace quadrille {
 
 /// Reads what `write_prior` wrote, in this or any earlier release. `name` stands in error messages. Throws `ParseError`
 /// with the line and the cause, or `LimitExceeded`.
-QUADRILLE_ON_DEMAND
-[[nodiscard]] TexturePrior read_prior(std::istream& in, const std::string& name = "prior");
+[[nodiscard]] QUADRILLE_INLINE TexturePrior read_prior(std::istream& in, const std::string& name = "prior");
 
 /// Writes a prior as versioned text that reads back exactly. Throws `InvalidInput` for an inconsistent prior, and
 /// `Error` if the stream fails.
-QUADRILLE_ON_DEMAND
-void write_prior(std::ostream& out, const TexturePrior& prior);
+QUADRILLE_INLINE void write_prior(std::ostream& out, const TexturePrior& prior);
 
 }  // namespace quadrille
 

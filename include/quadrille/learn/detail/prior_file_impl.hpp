@@ -43,8 +43,7 @@ QUADRILLE_ON_DEMAND
 
 }  // namespace detail
 
-template <class>
-TexturePrior read_prior(std::istream& in, const std::string& name) {
+QUADRILLE_INLINE TexturePrior read_prior(std::istream& in, const std::string& name) {
   detail::Tokenizer tokens(in, name);
   detail::expect_version(tokens, "quadrille-prior", detail::prior_version);
   TexturePrior prior{.kind = detail::read_prior_kind(tokens)};
@@ -64,8 +63,7 @@ TexturePrior read_prior(std::istream& in, const std::string& name) {
   return prior;
 }
 
-template <class>
-void write_prior(std::ostream& out, const TexturePrior& prior) {
+QUADRILLE_INLINE void write_prior(std::ostream& out, const TexturePrior& prior) {
   using detail::Exact;
   detail::check_prior(prior);
   out << "quadrille-prior " << Exact{detail::prior_version} << ' ' << to_string(prior.kind) << "\nlevels "

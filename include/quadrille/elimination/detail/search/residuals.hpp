@@ -123,7 +123,7 @@ class Residuals {
     if (least == infinity) return {residual, first, first, infinity};
     for (const int other : std::vector<int>(rest.scope)) release(rest, other);
     for (double& cost : rest.costs) cost -= least;
-    return {intern(table, std::move(rest)), first, static_cast<std::uint32_t>(forced_.size()), least};
+    return {intern(table, rest), first, static_cast<std::uint32_t>(forced_.size()), least};
   }
 
   std::span<const int> labels_;

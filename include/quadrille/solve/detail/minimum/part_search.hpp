@@ -194,8 +194,8 @@ class PartSearch {
     if (!is_open()) return;
 
     note_method(context_->report, "search");
-    BranchAndBound<>::Outcome outcome =
-        BranchAndBound(model, pass, context_->run.memory_left() / 4).search(limit(), effort / 2, context_->run);
+    BranchAndBound<>::Outcome outcome = BranchAndBound(model, pass, std::min(0x1p28, context_->run.memory_left() / 4))
+                                            .search(limit(), effort / 2, context_->run);
     const bool optimal = !outcome.labels.empty();
     if (optimal) offer(by_variable(std::move(outcome.labels), order_->variables));
     raise(optimal ? energy_ : outcome.bound);
@@ -203,7 +203,8 @@ class PartSearch {
     // the benefit of the doubt, since a search often ends all at once.
     const double gain = outcome.bound - std::exchange(bucket_bound_, outcome.bound);
     const double gap = wanted() - outcome.bound;
-    bucket_search_.record(effort < 0x1p28 || gain * std::log2(1 + horizon / effort) > gap);
+    const bool leads = !cycles_ || outcome.bound >= cycles_->bound();
+    bucket_search_.record(effort < 0x1p28 || (leads && gain * std::log2(1 + horizon / effort) > gap));
   }
 
   [[nodiscard]] double model_bytes() const {
