@@ -43,6 +43,7 @@ QUADRILLE_ON_DEMAND
 
 }  // namespace detail
 
+// NOLINTNEXTLINE(misc-definitions-in-headers): inline, or built once in src/
 QUADRILLE_INLINE TexturePrior read_prior(std::istream& in, const std::string& name) {
   detail::Tokenizer tokens(in, name);
   detail::expect_version(tokens, "quadrille-prior", detail::prior_version);
@@ -63,6 +64,7 @@ QUADRILLE_INLINE TexturePrior read_prior(std::istream& in, const std::string& na
   return prior;
 }
 
+// NOLINTNEXTLINE(misc-definitions-in-headers): inline, or built once in src/
 QUADRILLE_INLINE void write_prior(std::ostream& out, const TexturePrior& prior) {
   using detail::Exact;
   detail::check_prior(prior);

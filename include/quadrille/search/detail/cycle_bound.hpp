@@ -1,5 +1,6 @@
-// A lower bound past that of TRW-S: frustrated cycles, cut into triangles, join the dual of the local relaxation (Sontag,
-// Choe and Li, UAI 2012). Every step moves costs between variables, pairs and triangles, and keeps each energy.
+// A lower bound past that of TRW-S: frustrated cycles, cut into triangles, join the dual of the local relaxation
+// (Sontag, Choe and Li, UAI 2012). Every step moves costs between variables, pairs and triangles, and keeps each
+// energy.
 #pragma once
 
 #include <algorithm>
@@ -17,8 +18,8 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 class CycleBound {
  public:
-  /// A table on more than two variables counts with its least cost. No cost counts for more than `ceiling` above the least
-  /// of its table, which keeps all finite.
+  /// A table on more than two variables counts with its least cost. No cost counts for more than `ceiling` above the
+  /// least of its table, which keeps all finite.
   CycleBound(const TableModel& model, double ceiling)
       : labels_(model.labels), starts_(label_starts(labels_)), costs_(starts_.back()), constant_(model.constant) {
     binary_ = std::count(labels_.begin(), labels_.end(), 2) == model.size();
@@ -27,8 +28,10 @@ class CycleBound {
       constant_ += least;
       if (table.scope.empty() || table.scope.size() > 2 || least == infinity) continue;
       sort_scope(labels_, table);
-      const std::size_t start = table.scope.size() == 1 ? starts_[table.scope[0]] : edges_[edge_between(table.scope[0], table.scope[1])].costs;
-      for (std::size_t k = 0; k < table.costs.size(); ++k) costs_[start + k] += std::min(table.costs[k] - least, ceiling);
+      const std::size_t start = table.scope.size() == 1 ? starts_[table.scope[0]]
+                                                        : edges_[edge_between(table.scope[0], table.scope[1])].costs;
+      for (std::size_t k = 0; k < table.costs.size(); ++k)
+        costs_[start + k] += std::min(table.costs[k] - least, ceiling);
     }
   }
 
@@ -43,13 +46,14 @@ class CycleBound {
   /// The least cost of each variable and pair. That of a triangle is 0.
   [[nodiscard]] double bound() const {
     double total = 0;
-    for (std::size_t v = 0; v < labels_.size(); ++v) total += merge_all<MinSum>({&costs_[starts_[v]], &costs_[starts_[v]] + labels_[v]});
+    for (std::size_t v = 0; v < labels_.size(); ++v)
+      total += merge_all<MinSum>({&costs_[starts_[v]], &costs_[starts_[v]] + labels_[v]});
     for (const Edge& edge : edges_) total += merge_all<MinSum>({&costs_[edge.costs], size_of(edge)});
     return constant_ + total;
   }
 
-  /// Ascends and adds cycles in turn, for about `effort` operations, while it fits `bytes`. Throws `Stopped` when the run
-  /// ends.
+  /// Ascends and adds cycles in turn, for about `effort` operations, while it fits `bytes`. Throws `Stopped` when the
+  /// run ends.
   void tighten(double effort, double bytes, Run& run) {
     constexpr int passes_between_searches = 20;
     while (effort > 0) {
@@ -75,7 +79,9 @@ class CycleBound {
     std::array<std::size_t, 3> edges, given;
   };
 
-  [[nodiscard]] std::size_t size_of(const Edge& edge) const { return static_cast<std::size_t>(labels_[edge.first]) * labels_[edge.second]; }
+  [[nodiscard]] std::size_t size_of(const Edge& edge) const {
+    return static_cast<std::size_t>(labels_[edge.first]) * labels_[edge.second];
+  }
 
   std::size_t allocate(std::size_t count) {
     costs_.resize(costs_.size() + count);
@@ -92,7 +98,8 @@ class CycleBound {
   /// Returns whether it is new.
   bool add_triangle(std::array<int, 3> v) {
     std::sort(v.begin(), v.end());
-    if (v[0] == v[1] || v[1] == v[2] || !known_.insert(edge_between(v[0], v[1]) * labels_.size() + v[2]).second) return false;
+    if (v[0] == v[1] || v[1] == v[2] || !known_.insert(edge_between(v[0], v[1]) * labels_.size() + v[2]).second)
+      return false;
     Triangle triangle{{labels_[v[0]], labels_[v[1]], labels_[v[2]]}, {}, {}};
     for (int side = 0; side < 3; ++side) {
       const std::size_t e = edge_between(v[side / 2], v[side == 0 ? 1 : 2]);
@@ -136,7 +143,8 @@ class CycleBound {
     std::array<std::array<double, (K > 0 ? K * K : 64)>, 3> own;
     decltype(own) least;
     for (int side = 0; side < 3; ++side) {
-      for (int k = 0; k < sizes[side]; ++k) own[side][k] = costs_[triangle.edges[side] + k] - costs_[triangle.given[side] + k];
+      for (int k = 0; k < sizes[side]; ++k)
+        own[side][k] = costs_[triangle.edges[side] + k] - costs_[triangle.given[side] + k];
       std::fill_n(least[side].begin(), sizes[side], infinity);
     }
     for (int a = 0; a < count(0); ++a) {
@@ -166,7 +174,9 @@ class CycleBound {
 
   /// By how much an edge prefers that both its ends, or neither, have their cheapest label.
   [[nodiscard]] double preference(const Edge& edge) const {
-    const auto cheapest = [&](int v) { return std::min_element(&costs_[starts_[v]], &costs_[starts_[v]] + labels_[v]) - &costs_[starts_[v]]; };
+    const auto cheapest = [&](int v) {
+      return std::min_element(&costs_[starts_[v]], &costs_[starts_[v]] + labels_[v]) - &costs_[starts_[v]];
+    };
     const auto row = cheapest(edge.first);
     const auto column = cheapest(edge.second);
     std::array<double, 2> least = {infinity, infinity};
@@ -180,12 +190,14 @@ class CycleBound {
     return least[1] < infinity ? least[1] - least[0] : 0;
   }
 
-  /// A cycle on which an odd number of edges want their ends to differ must cost at least its weakest preference. So each
-  /// edge in turn, strongest first, looks for the shortest such cycle through stronger ones. Returns its work.
+  /// A cycle on which an odd number of edges want their ends to differ must cost at least its weakest preference. So
+  /// each edge in turn, strongest first, looks for the shortest such cycle through stronger ones. Returns its work.
   double add_cycles(Run& run) {
     std::vector<std::pair<double, int>> ranked;
+    ranked.reserve(edges_.size());
     for (int e = 0; e < std::ssize(edges_); ++e) ranked.emplace_back(preference(edges_[e]), e);
-    std::sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return std::abs(a.first) > std::abs(b.first); });
+    std::sort(ranked.begin(), ranked.end(),
+              [](const auto& a, const auto& b) { return std::abs(a.first) > std::abs(b.first); });
     // Node 2v + p is the variable v, reached over p differing edges, modulo 2. A step holds its node for p = 0.
     const VariableIndex<Use> steps(labels_.size(), [&](const auto& add) {
       for (std::uint32_t rank = 0; rank < ranked.size(); ++rank) {

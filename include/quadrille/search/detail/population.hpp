@@ -79,6 +79,7 @@ class Population {
           cool(walker, {heat * range_.hot, range_.cold}, (1 - share) * length, random, run, worker);
       if (run.expired()) return;
       std::vector<const Candidate*> parents;
+      parents.reserve(members_.size());
       for (const Candidate& member : members_) parents.push_back(&member);
       random.shuffle(parents);
       parents.resize(std::min(parents.size(), 1 + random.below(most_mates)));

@@ -176,6 +176,7 @@ class MiniBucketPass {
   bool eliminate(int variable, std::vector<Message> bucket, std::vector<Message>& out) {
     if (bucket.empty() && relaxation_ != Relaxation::minimum) bound_ -= std::log(labels_[variable]);
     std::vector<std::span<const int>> scopes;
+    scopes.reserve(bucket.size());
     for (const Message& table : bucket) scopes.emplace_back(table->scope);
     const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_, &meter_.run());
     std::vector<TableList> inputs(parts.size());
@@ -223,6 +224,7 @@ class MiniBucketPass {
       std::erase_if(shared, [&](int variable) { return !std::ranges::binary_search(part.scope, variable); });
     }
     std::vector<DenseTable> shifts;
+    shifts.reserve(parts.size());
     for (std::size_t p = 0; p < parts.size(); ++p) {
       shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), meter_));
     }

@@ -57,6 +57,7 @@ class Combiner {
     if (!spectra.empty() || !fits_dense(tables, summed, scope)) return combine_sparse(tables, spectra, summed);
 
     std::vector<DenseTable> priors;
+    priors.reserve(summed.size());
     for (const int variable : summed) priors.push_back(residual_.prior(variable));
     for (const DenseTable& prior : priors) tables.push_back(&prior);
     DenseTable table = contract(residual_.model().labels, tables, std::move(scope), 1, meter_);

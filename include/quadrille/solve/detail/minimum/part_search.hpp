@@ -146,6 +146,8 @@ class PartSearch {
     const double before = energy_;
     regions_.improve(model_, labels_, region_search_.now * effort, random_, context_->run,
                      [&](std::vector<int> labels) { offer(std::move(labels)); });
+    // Large regions mend what a population that has stalled cannot.
+    region_search_.least = regions_.are_large() && annealing_gain_ == 0 && !bucket_search_.pays ? 1.0 / 3 : 1.0 / 32;
     region_search_.record((before - energy_) / region_search_.now > 4 * annealing_gain_);
   }
 

@@ -61,6 +61,9 @@ class Regions {
     }
   }
 
+  /// Whether regions have grown large, as they do on a grid.
+  [[nodiscard]] bool are_large() const { return region_size_ > 100; }
+
  private:
   /// The variables of a region, and the tables on any of them.
   [[nodiscard]] std::pair<std::vector<int>, std::vector<int>> grow_region(const TableModel& model,
