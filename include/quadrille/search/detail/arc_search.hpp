@@ -35,7 +35,9 @@ class ArcSearch {
   /// A guess at the share of the tree that is done, as if each branch were half of its parent.
   [[nodiscard]] double share_done() const { return done_; }
   /// No labelling that is still to be looked at has less energy.
-  [[nodiscard]] double bound() const { return finished_ ? infinity : depth_ > 0 ? stack_[0].state.bound : arcs_.state().bound; }
+  [[nodiscard]] double bound() const {
+    return finished_ ? infinity : depth_ > 0 ? stack_[0].state.bound : arcs_.state().bound;
+  }
 
   /// Goes on until it finds a labelling below `limit`, or has none left, or has spent `effort`. The limit must never
   /// rise. Throws `Stopped` when the run ends.
@@ -70,7 +72,8 @@ class ArcSearch {
     double share = 0;
   };
 
-  /// The variable of the last conflict, or else that with the fewest labels for its weighted degree; -1 if all are fixed.
+  /// The variable of the last conflict, or else that with the fewest labels for its weighted degree; -1 if all are
+  /// fixed.
   [[nodiscard]] int choose() {
     const std::vector<int>& counts = arcs_.state().counts;
     if (conflict_ >= 0 && counts[conflict_] > 1) return conflict_;

@@ -87,7 +87,8 @@ class Minimizer : public Descent<T> {
   /// With no time limit, or an ample one, the later stages will come to their end.
   [[nodiscard]] bool is_hurried() const { return run_.seconds_left() < 30 * as_tables_.seconds() + 0.02; }
   [[nodiscard]] bool wants_quick_annealing() {
-    return is_hurried() && as_tables_.searchable() && as_tables_.only_tables;
+    const bool worthwhile = is_hurried() || (is_timed() && as_tables_.seconds() > 0.01);
+    return worthwhile && as_tables_.searchable() && as_tables_.only_tables;
   }
   [[nodiscard]] bool wants_greedy_descent() { return is_timed() && is_hurried() && !annealed_; }
 
@@ -105,11 +106,12 @@ class Minimizer : public Descent<T> {
     this->merge(std::move(found));
   }
 
-  /// It has most of the time if the search cannot start.
+  /// With time to spare it only descends. It has most of the time if the search cannot start.
   void anneal_briefly() {
     const double share = table_cost().seconds > run_.seconds_left() / 2 ? 0.7 : 0.2;
     const int rounds = share > 0.5 ? 64 : 2 + std::ilogb(1 + as_tables_.seconds() / 1e-3);
-    const AnnealOptions options{.initial_labels = best_.labels, .max_iterations = rounds, .seed = context_.seed};
+    const AnnealOptions options{
+        .initial_labels = best_.labels, .max_iterations = is_hurried() ? rounds : 0, .seed = context_.seed};
     this->merge(this->solve_in_share(share, options, run_anneal<T>));
     annealed_ = true;
   }
