@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/core/detail/config.hpp"
 #include "quadrille/core/detail/parallel.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
 

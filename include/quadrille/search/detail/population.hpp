@@ -15,22 +15,25 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// Where good labellings are made of independent parts, as on a grid, many short runs and their children do best.
 /// Elsewhere long runs do. So each length of run has the same share of the work, but for that which last found a better
 /// labelling, which has more.
+///
+/// In time all members grow alike. Then the best joins the elders, which mate only among themselves, and the population
+/// starts again.
 template <class Model>
 class Population {
  public:
-  /// Its first member is the local minimum below `start`.
+  /// Its first elder is the local minimum below `start`.
   Population(Model model, const std::vector<int>& start, std::uint64_t seed) : model_(std::move(model)), random_(seed) {
     Walker first(model_, start);
     quench(first, random_);
-    admit({first.labels(), first.energy()});
+    admit({first.labels(), first.energy()}, elders_);
     Walker probe(model_, random_labels(random_));
     range_ = temperatures_of(probe, random_);
     shortest_ = 40 * (100 + probe.sweep(range_.hot, random_));
   }
 
-  [[nodiscard]] const std::vector<Candidate>& members() const { return members_; }
+  [[nodiscard]] const std::vector<Candidate>& elders() const { return elders_; }
 
-  void admit(const std::vector<int>& labels) { admit({labels, Walker(model_, labels).energy()}); }
+  void admit(const std::vector<int>& labels) { admit({labels, Walker(model_, labels).energy()}, elders_); }
 
   /// Spends about `effort`, or ends with the run.
   void advance(double effort, Run& run) {
@@ -48,10 +51,18 @@ class Population {
       if (turns_[chosen] == 0) turns_[chosen] = turns_[0];
       turns_[chosen] += runs * length / (chosen == favoured_ ? favour : 1);
       spent_ += runs * length;
-      const double before = members_.front().energy;
+      const double before = members_.empty() ? infinity : members_.front().energy;
       breed(length, runs, run);
-      if (members_.front().energy < before) favoured_ = chosen;
+      if (members_.front().energy < before) {
+        favoured_ = chosen;
+        gained_at_ = spent_;
+      } else if (spent_ - gained_at_ > std::max((gained_at_ - began_at_) / 2, 64 * shortest_)) {
+        promote(run);
+        members_.clear();
+        began_at_ = spent_;
+      }
     }
+    if (!members_.empty()) promote(run);
   }
 
  private:
@@ -71,7 +82,7 @@ class Population {
     const std::uint64_t seed = random_.bits();
     parallel_for(children.size(), run.threads(), [&](std::size_t k, int worker) {
       Random random(seed, k);
-      const bool afresh = random.below(4) > 0;
+      const bool afresh = members_.empty() || random.below(4) > 0;
       // The range is only a guess, so runs differ in how hot they start.
       const double heat = afresh ? std::exp2(2 * random.uniform() - 0.7) : std::exp2(-0.5 - random.uniform());
       Walker walker(model_, afresh ? random_labels(random) : members_[random.below(members_.size())].labels);
@@ -87,29 +98,37 @@ class Population {
       Candidate child = model_.recombine(parents, share * length, random, run, worker);
       if (child.energy < fresh.energy) fresh = std::move(child);
     });
-    for (Candidate& child : children) admit(std::move(child));
+    for (Candidate& child : children) admit(std::move(child), members_);
+  }
+
+  /// Admits the best member to the elders, and then the child of them all.
+  void promote(Run& run) {
+    admit(members_.front(), elders_);
+    std::vector<const Candidate*> parents(elders_.size());
+    for (std::size_t k = 0; k < parents.size(); ++k) parents[k] = &elders_[k];
+    if (!run.expired()) admit(model_.recombine(parents, shortest_, random_, run, 0), elders_);
   }
 
   /// Members stay in order of energy. Of two with one energy, which are often the same but for ties, the newer stays.
-  void admit(Candidate candidate) {
+  static void admit(Candidate candidate, std::vector<Candidate>& members) {
     constexpr std::size_t most_members = 16;
     const auto is_equal = [&](const Candidate& member) {
       return std::abs(member.energy - candidate.energy) <= 1e-12 * std::abs(member.energy);
     };
     const auto is_worse = [&](const Candidate& member) { return member.energy > candidate.energy; };
-    if (const auto twin = std::find_if(members_.begin(), members_.end(), is_equal); twin != members_.end()) {
+    if (const auto twin = std::find_if(members.begin(), members.end(), is_equal); twin != members.end()) {
       twin->labels = std::move(candidate.labels);
       return;
     }
-    members_.insert(std::find_if(members_.begin(), members_.end(), is_worse), std::move(candidate));
-    members_.resize(std::min(members_.size(), most_members));
+    members.insert(std::find_if(members.begin(), members.end(), is_worse), std::move(candidate));
+    members.resize(std::min(members.size(), most_members));
   }
 
   Model model_;
   Random random_;
   Temperatures range_;
-  std::vector<Candidate> members_;
-  double shortest_ = 0, spent_ = 0;
+  std::vector<Candidate> members_, elders_;
+  double shortest_ = 0, spent_ = 0, began_at_ = 0, gained_at_ = 0;
   std::array<double, 6> turns_ = {};  // The work that each length has had, by its share.
   std::size_t favoured_ = 0;
 };
@@ -139,7 +158,7 @@ class Annealer {
     const auto advance = [&](auto& population) -> const std::vector<Candidate>& {
       population.admit(best);
       population.advance(effort, run);
-      return population.members();
+      return population.elders();
     };
     const std::vector<Candidate>& members = spins_ ? advance(*spins_) : advance(*tables_);
     const auto is_allowed = [&](const Candidate& member) { return energy_of(model_, member.labels) < infinity; };
