@@ -128,7 +128,7 @@ TEST_CASE("minimize picks its method by what the graph is") {
 
 TEST_CASE("minimize returns its best answer when it is stopped") {
   const FactorGraph<double> graph = dense_spin_glass(60);
-  const auto until_search = [](const Progress& now) { return now.stage != "arcs"; };
+  const auto until_search = [](const Progress& now) { return now.stage != "search"; };
   const Solution stopped = minimize(graph, {.threads = 1, .progress = until_search});
   CHECK(stopped.stop == Stop::interrupted);
   CHECK(stopped.status == Status::approximate);

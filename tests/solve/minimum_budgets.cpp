@@ -28,7 +28,9 @@ TEST_CASE("minimize keeps to any memory limit that holds a labelling") {
     for (const double limit : {2e5, 1e6, 6e6}) {
       CAPTURE(model.variable_count(), limit);
       Solution found;
-      const auto until_search = [](const Progress& now) { return now.stage != "annealing"; };
+      const auto until_search = [](const Progress& now) {
+        return now.stage != "minibucket" && now.stage != "annealing";
+      };
       CHECK(peak_bytes([&] {
               found = minimize(model, {.memory_limit = limit, .threads = 1, .progress = until_search});
             }) <= limit);
@@ -69,7 +71,7 @@ TEST_CASE("minimize keeps its answer when the system's memory runs out") {
   const double start = model.energy(detail::starting_labels(model));
   for (const double heap : {2e4, 1e5, 4e5, 1e6}) {
     Solution found;
-    const auto until_search = [](const Progress& now) { return now.stage != "annealing"; };
+    const auto until_search = [](const Progress& now) { return now.stage != "minibucket" && now.stage != "annealing"; };
     with_heap_limit(heap, [&] { found = minimize(model, {.threads = 1, .progress = until_search}); });
     check_has_answer(model, found);
     CHECK((found.energy <= start && !found.skipped.empty()));

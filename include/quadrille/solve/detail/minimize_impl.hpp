@@ -14,6 +14,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 struct TableSize {
   double entries = 0, tables = 0;
   bool only_tables = true;  ///< Whether it has no potential that a method knows better than as a table.
+  bool plain = true;        ///< Whether each factor becomes one table.
 
   [[nodiscard]] bool searchable() const { return entries <= 2e7 && tables <= 1e5; }
   /// To make, simplify and split them.
@@ -32,6 +33,7 @@ template <Cost T>
     size.entries += static_cast<double>(batch.size) * form.entries;
     size.tables += static_cast<double>(batch.size) * form.tables;
     size.only_tables = size.only_tables && batch.potential.is_table();
+    size.plain = size.plain && form.kind == TableForm::Kind::table;
   }
   return size;
 } catch (const LimitExceeded&) {
@@ -88,7 +90,7 @@ class Minimizer : public Descent<T> {
   [[nodiscard]] bool is_hurried() const { return run_.seconds_left() < 30 * as_tables_.seconds() + 0.02; }
   [[nodiscard]] bool wants_quick_annealing() {
     const bool worthwhile = is_hurried() || (is_timed() && as_tables_.seconds() > 0.01);
-    return worthwhile && as_tables_.searchable() && as_tables_.only_tables;
+    return worthwhile && as_tables_.searchable() && as_tables_.plain;
   }
   [[nodiscard]] bool wants_greedy_descent() { return is_timed() && is_hurried() && !annealed_; }
 
