@@ -89,7 +89,7 @@ struct Algorithm {
 /// About what a graph holds with its costs in `T`, apart from potentials that its copies share.
 template <qd::Cost T>
 [[nodiscard]] double bytes_in(const Model& model) {
-  std::size_t costs = model.unaries().size();
+  std::size_t costs = model.total_labels();
   std::size_t indices = model.variable_count();
   for (std::size_t b = 0; b < model.batch_count(); ++b) {
     costs += model.batch(b).weights.size();

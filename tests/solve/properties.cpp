@@ -34,6 +34,30 @@ TEST_CASE("no solver claims anything false with more labels than a vector has la
   }
 }
 
+TEST_CASE("no solver claims anything false on labels with values", "[properties]") {
+  for (unsigned seed = 0; seed < model_count(600) / 3; ++seed) {
+    CAPTURE(seed);
+    const ModelRecipe recipe{.variables = 5, .max_labels = seed % 5 == 0 ? 2 : 4};
+    const auto check = [](const auto& model) { check_every_solver(model, enumerate(model)); };
+    seed % 4 < 2 ? check(candidate_model<float>(seed, recipe)) : check(candidate_model<double>(seed, recipe));
+  }
+}
+
+TEST_CASE("no solver claims anything false on a cost volume", "[properties]") {
+  for (unsigned seed = 0; seed < model_count(600) / 10; ++seed) {
+    CAPTURE(seed);
+    const auto labels = static_cast<Label>(2 + seed / 2 % 2);
+    Model model = random_model(seed, {.min_labels = labels, .max_labels = labels});
+    Dice dice(seed);
+    std::vector<std::uint8_t> bytes(model.total_labels());
+    for (std::uint8_t& cell : bytes) cell = static_cast<std::uint8_t>(dice.between(0, 4));
+    const auto formula = [stored = model](Variable v, Label l) { return stored.unary(v, l); };
+    model.set_unaries(seed % 2 == 0 ? CostVolume(bytes, labels)
+                                    : CostVolume::computed(model.variable_count(), labels, formula));
+    check_every_solver(model, enumerate(model));
+  }
+}
+
 #ifdef _OPENMP
 std::vector<double> answer_of(const Solution& found) {
   std::vector<double> numbers(found.labels.begin(), found.labels.end());

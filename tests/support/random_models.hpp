@@ -160,4 +160,49 @@ template <Cost T = double>
   return graph;
 }
 
+/// At most `most` distinct values, whole on even seeds, and drawn from so few that lists share some.
+[[nodiscard]] inline Candidates random_candidates(Dice& dice, Label most, int dimensions, bool whole) {
+  const int side = dimensions == 1 ? most + 3 : 2 + most / 2;
+  const std::vector<int> sites = dice.permutation(dimensions == 1 ? side : side * side);
+  std::vector<double> values;
+  for (const int site : std::span(sites).first(dice.between(1, most))) {
+    values.push_back((whole ? 1 : 0.3) * (site % side - 2));
+    if (dimensions == 2) values.push_back((whole ? 1 : 0.7) * (site / side % side));
+  }
+  return Candidates(values, dimensions);
+}
+
+/// Variables of which most have candidates, distances between their values, and a few factors of other kinds.
+template <Cost T = double>
+[[nodiscard]] FactorGraph<T> candidate_model(unsigned seed, const ModelRecipe& recipe = {}) {
+  Dice dice(seed, recipe.forbidden);
+  FactorGraph<T> graph;
+  const int dimensions = dice.between(1, 2);
+  for (Variable v = 0; v < recipe.variables; ++v) {
+    if (dimensions == 1 && v == 1 && dice.chance(0.5)) {
+      graph.add_variable(dice.between(1, recipe.max_labels));
+    } else if (v > 0 && dice.chance(0.25)) {
+      graph.add_variable(*graph.candidates(0));
+    } else {
+      graph.add_variable(random_candidates(dice, recipe.max_labels, dimensions, seed % 2 == 0));
+    }
+    for (Label l = 0; l < graph.label_count(v); ++l) graph.set_unary(v, l, dice.cost());
+  }
+  const double limit = dice.chance(0.2) ? infinity : std::abs(dice.finite_cost());
+  const std::array distances = {graph.add_potential(Potts(9)), graph.add_potential(TruncatedLinear(9, limit)),
+                                graph.add_potential(TruncatedQuadratic(9, 2 * limit))};
+  if (dice.chance(0.5))
+    graph.add_factors(distances[seed / 2 % 3], Grid(1, recipe.variables).pairs({0, 1}), dice.weight());
+  for (int f = 0; f < recipe.factors; ++f) {
+    std::vector<Variable> scope = dice.permutation(recipe.variables);
+    const bool distance = dice.chance(0.85);
+    scope.resize(distance ? 2 : std::min(dice.between(1, recipe.max_arity), recipe.variables));
+    Shape shape;
+    for (const Variable v : scope) shape.push_back(graph.label_count(v));
+    const PotentialId id = distance ? distances[dice.between(0, 2)] : dice.add_potential(graph, shape);
+    graph.add_factor(id, scope, dice.weight());
+  }
+  return graph;
+}
+
 }  // namespace quadrille::test

@@ -54,7 +54,8 @@ struct AnyFactorVisitor {
 ///
 /// `visit_factors(visit)` calls `visit(potential, scopes, weights)` once for each batch of factors that share a
 /// potential, with what `FactorGraph::add_factors` takes: the scopes one after another in a contiguous range, or a
-/// `Stencil`; and one weight, or one for each factor.
+/// `Stencil`; and one weight, or one for each factor. An optional `candidates(variable)` returns `Candidates`, or an
+/// optional of them.
 template <class G>
 concept Graph =
     Cost<typename G::Scalar> && requires(const G& g, Variable variable, Label label, detail::AnyFactorVisitor visit) {

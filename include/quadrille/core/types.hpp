@@ -44,14 +44,19 @@ namespace limits {
 inline constexpr std::int64_t variables = std::int64_t{1} << 27;
 /// Labels of one variable.
 inline constexpr std::int64_t labels = std::int64_t{1} << 22;
-/// Labels of all variables together, and of all variables of one potential.
-inline constexpr std::int64_t total_labels = std::int64_t{1} << 28;
+/// Labels of all variables together.
+inline constexpr std::int64_t total_labels = (std::int64_t{1} << 32) - 1;
+/// Labels of all variables of one potential, of one file, or of one transformed graph.
+inline constexpr std::int64_t listed_labels = std::int64_t{1} << 28;
+/// Coordinates of a candidate's value, and the size of each.
+inline constexpr std::int64_t value_dimensions = 16;
+inline constexpr std::int64_t value_size = std::int64_t{1} << 53;
 inline constexpr std::int64_t arity = std::int64_t{1} << 24;
 inline constexpr std::int64_t table_arity = 1024;
 inline constexpr std::int64_t table_entries = std::int64_t{1} << 28;
 /// Labellings of a potential that a method will enumerate when it has no better way.
 inline constexpr std::int64_t enumeration = std::int64_t{1} << 22;
-/// Bytes of messages that one solver will hold, and bytes of one transformed graph.
+/// Bytes of messages that one solver will hold, of a graph's array of unaries, and of one transformed graph.
 inline constexpr std::int64_t working_bytes = std::int64_t{1} << 34;
 /// Terms of one message of Fourier elimination.
 inline constexpr std::int64_t terms = std::int64_t{1} << 28;

@@ -58,8 +58,8 @@ class Expansion {
   /// See `expansion`.
   [[QUADRILLE_ENTRY]] Solution run(const ExpansionOptions& options = {}) {
     if (!engine_) engine_ = detail::expansion_engine(*graph_);
-    return detail::solve(*graph_, options,
-                         [&](const auto&, const auto&, detail::Run& budget) { return engine_(options, budget); });
+    return detail::solve_with_values(
+        *graph_, options, [&](const auto&, const auto&, detail::Run& budget) { return engine_(options, budget); });
   }
 
  private:

@@ -45,7 +45,7 @@ template <Cost T>
 /// Throws `InvalidInput` for bad options, and `LimitExceeded` if the scopes hold over 2^28 pairs of variables.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] EliminationOrder elimination_order(const G& graph, const OrderOptions& options = {}) {
-  return detail::run_order(detail::as_factor_graph(graph), options);
+  return detail::run_order(*detail::PlainGraph(graph), options);
 }
 
 }  // namespace quadrille

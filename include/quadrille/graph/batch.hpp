@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "quadrille/graph/detail/candidate_lists.hpp"
 #include "quadrille/graph/grid.hpp"
 #include "quadrille/potentials/view.hpp"
 
@@ -14,7 +15,7 @@ namespace quadrille {
 /// Names a potential of one graph. They count from 0 in the order in which they were added.
 enum class PotentialId : std::int32_t {};
 
-/// The term `weight * potential(labels of scope)`.
+/// The term `weight * cost(labels of scope)`.
 template <Cost T>
 struct Factor {
   std::size_t index;  ///< Factors count from 0 in the order in which they were added.
@@ -22,9 +23,18 @@ struct Factor {
   PotentialView<T> potential;
   Scope scope;
   T weight;
+  const detail::CandidateLists* candidates = nullptr;
+
+  /// Whether it is a distance between the values of candidates. The potential then gives only its kind and its limit.
+  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
+  /// Before the weight, for a label at each position. Unless it compares values, that is `potential(labels)`.
+  [[nodiscard]] double cost(std::span<const Label> labels) const {
+    if (!compares_values()) return potential(labels);
+    return candidates->cost<T>(detail::erased_of(potential)->declared(), scope[0], labels[0], scope[1], labels[1]);
+  }
 };
 
-/// Factors that share a potential. It is valid until a potential or a factor is added to its graph.
+/// Factors that share a potential. It is valid until a potential or a factor is added to its graph, or weights are set.
 template <Cost T>
 struct Batch {
   PotentialId potential_id;
@@ -34,7 +44,10 @@ struct Batch {
   const Stencil* stencil;            ///< Null where the scopes are explicit.
   std::span<const Variable> scopes;  ///< The explicit scopes, one after another.
   std::span<const T> weights;        ///< One for all factors, or one each. A factor of weight 0 is switched off.
+  const detail::CandidateLists* candidates = nullptr;
 
+  /// See `Factor`.
+  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
   [[nodiscard]] T weight(std::size_t k) const { return weights[weights.size() == 1 ? 0 : k]; }
   [[nodiscard]] bool switched_off() const {
     return std::all_of(weights.begin(), weights.end(), [](T weight) { return weight == 0; });
@@ -58,7 +71,14 @@ struct Batch {
   }
 
   [[nodiscard]] Factor<T> factor(std::size_t k, std::vector<Variable>& buffer) const {
-    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k)};
+    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k), candidates};
+  }
+
+  /// `Factor::cost` of the batch's factor `k`.
+  [[nodiscard]] double cost(std::size_t k, std::span<const Label> labels) const {
+    if (!compares_values()) return potential(labels);
+    const detail::Description& distance = detail::erased_of(potential)->declared();
+    return candidates->cost<T>(distance, variable(k, 0), labels[0], variable(k, 1), labels[1]);
   }
 };
 

@@ -11,16 +11,55 @@ namespace detail {
 inline constexpr std::string_view overflow_refusal =
     "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
 
+template <Graph G, Cost T>
+void add_variable_like(const G& graph, Variable variable, FactorGraph<T>& copy) {
+  const auto labels = static_cast<Label>(graph.label_count(variable));
+  if constexpr (requires {
+                  { graph.candidates(variable) } -> std::convertible_to<std::optional<Candidates>>;
+                }) {
+    if (const std::optional<Candidates> list = graph.candidates(variable)) {
+      require(list->size() == labels, "variable ", variable, " has ", labels, " labels, but ", list->size(),
+              " candidates");
+      copy.add_variable(*list);
+      return;
+    }
+  }
+  copy.add_variable(labels);
+}
+
 /// A graph of type T with the variables, unaries and constant of `graph`, and no factors.
 template <Cost T, Graph G>
 [[nodiscard]] FactorGraph<T> without_factors(const G& graph) {
   FactorGraph<T> copy;
-  for (Variable v = 0; v < static_cast<Variable>(graph.variable_count()); ++v) {
-    copy.add_variable(static_cast<Label>(graph.label_count(v)));
-    for (Label l = 0; l < copy.label_count(v); ++l) copy.set_unary(v, l, graph.unary(v, l));
+  if constexpr (std::same_as<G, FactorGraph<T>>) {
+    static_cast<base::Variables<T>&>(copy) = graph;
+  } else {
+    for (Variable v = 0; v < static_cast<Variable>(graph.variable_count()); ++v) {
+      add_variable_like(graph, v, copy);
+      for (Label l = 0; l < copy.label_count(v); ++l) copy.set_unary(v, l, graph.unary(v, l));
+    }
   }
   copy.add_constant(graph.constant());
   return copy;
+}
+
+/// All unaries of a graph, one variable after another, in `out`.
+template <Cost T, std::output_iterator<T> Out>
+void copy_unaries(const FactorGraph<T>& graph, Out out) {
+  std::vector<T> buffer;
+  for (Variable v = 0; v < graph.variable_count(); ++v) {
+    const std::span<const T> costs = graph.unaries(v, buffer);
+    out = std::copy(costs.begin(), costs.end(), out);
+  }
+}
+
+/// The same as a vector of U.
+template <Cost U, Cost T>
+[[nodiscard]] std::vector<U> all_unaries(const FactorGraph<T>& graph) {
+  if (graph.has_unary_array()) return std::vector<U>(graph.unaries().begin(), graph.unaries().end());
+  std::vector<U> costs(graph.total_labels());
+  copy_unaries(graph, costs.data());
+  return costs;
 }
 
 /// The labels of a graph's own variables, which come before any that a transformation added.
@@ -50,7 +89,7 @@ struct FactorCopier {
 }  // namespace detail
 
 /// Copies any graph into a `FactorGraph<T>`, with the checks of that class. Stencils stay stencils, and sparse
-/// potentials stay sparse. It takes time linear in what the graph stores.
+/// potentials stay sparse. A copy of the same type shares a cost volume. It takes time linear in what the graph stores.
 template <Cost T, Graph G>
 [[nodiscard]] FactorGraph<T> to_factor_graph(const G& graph) {
   FactorGraph<T> copy = detail::without_factors<T>(graph);
@@ -75,7 +114,7 @@ void reassess(Solution& solution, const FactorGraph<T>& graph) {
 
 namespace detail {
 
-/// The first line of each solver: `const auto& model = detail::as_factor_graph(graph);`. It copies only other types.
+/// It copies only other types. Code that does not know of candidates takes a `PlainGraph` instead.
 template <Graph G>
 [[nodiscard]] decltype(auto) as_factor_graph(const G& graph) {
   using T = typename G::Scalar;

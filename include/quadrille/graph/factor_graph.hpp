@@ -10,78 +10,32 @@
 #include "quadrille/core/values.hpp"
 #include "quadrille/graph/batch.hpp"
 #include "quadrille/graph/detail/energy.hpp"
-#include "quadrille/graph/detail/revision.hpp"
+#include "quadrille/graph/variables.hpp"
 
 namespace quadrille {
 
 /// An energy `constant + sum of unaries + sum of weight * potential(scope)`. Unaries, tables and weights are stored as
-/// T.
+/// T. The members for variables and unaries are those of the base, in variables.hpp.
 ///
 /// A member that is given bad input throws `InvalidInput`, or `LimitExceeded` past one of `limits`, and leaves the
 /// graph as it was. Members that only read do not check their indices. Any number of threads may read one graph.
 template <Cost T = double>
-class FactorGraph {
+class FactorGraph : public detail::base::Variables<T> {
+  using Base = detail::base::Variables<T>;
+
  public:
   using Scalar = T;
+  using Base::variable_count, Base::label_count;
 
   FactorGraph() = default;
-  FactorGraph(std::int64_t variables, Label labels) { add_variables(variables, labels); }
-
-  /// Appends variables whose unaries are 0, and returns the first of them.
-  Variable add_variables(std::int64_t count, Label labels) {
-    const Variable first = variable_count();
-    detail::require(count >= 0, "cannot add ", count, " variables");
-    detail::check_label_count(labels);
-    const auto more = static_cast<double>(count);
-    detail::require_within(first + more, limits::variables, "variables");
-    detail::require_within(starts_.back() + more * labels, limits::total_labels, "labels of all variables");
-    unaries_.resize(starts_.back() + count * labels, 0);
-    starts_.resize(starts_.size() + count);
-    for (std::size_t v = first + 1; v < starts_.size(); ++v) starts_[v] = starts_[v - 1] + labels;
-    if (count > 0) {
-      common_labels_ = first == 0 || common_labels_ == labels ? labels : 0;
-      max_labels_ = std::max(max_labels_, labels);
-    }
-    revision_.add_parts(count);
-    return first;
-  }
-  Variable add_variable(Label labels) { return add_variables(1, labels); }
+  FactorGraph(std::int64_t variables, Label labels) { this->add_variables(variables, labels); }
+  FactorGraph(std::int64_t variables, const Candidates& candidates) { this->add_variables(variables, candidates); }
+  /// The variables of a volume, with it for their unaries.
+  explicit FactorGraph(CostVolume volume) : Base(std::move(volume)) {}
 
   void add_constant(double cost) {
     constant_ = detail::checked_cost(constant_ + detail::checked_cost(cost, "the constant"), "the constant");
     if (cost != 0) revision_.change_costs();
-  }
-
-  void set_unary(Variable variable, Label label, double cost) {
-    check_label(variable, label);
-    store_unary(starts_[variable] + label, checked_unary(cost, variable, label));
-  }
-  void add_unary(Variable variable, Label label, double cost) {
-    check_label(variable, label);
-    set_unary(variable, label, static_cast<double>(unary(variable, label)) + checked_unary(cost, variable, label));
-  }
-
-  /// Sets the cost of every label of every variable: a row for each variable, or all costs one after another.
-  void set_unaries(const Values<double>& costs) {
-    costs.require_size(common_labels_ > 0 ? variable_count() : 1, common_labels_ > 0 ? common_labels_ : unaries_.size(),
-                       "unaries");
-    for (Variable v = 0; v < variable_count(); ++v) {
-      for (Label l = 0; l < label_count(v); ++l) (void)checked_unary(costs.span()[starts_[v] + l], v, l);
-    }
-    for (std::size_t k = 0; k < unaries_.size(); ++k) store_unary(k, static_cast<T>(costs.span()[k]));
-  }
-
-  /// Sets the cost of one label at every pixel from an image: pixel (y, x) takes `image(y, x)`, in any storage order.
-  template <class Derived>
-  void set_unaries(const Grid& grid, Label label, const Eigen::DenseBase<Derived>& image) {
-    detail::require(image.rows() == grid.rows() && image.cols() == grid.columns(), "the image has ", image.rows(),
-                    " x ", image.cols(), " pixels, but the grid has ", grid.rows(), " x ", grid.columns());
-    std::vector<double> costs = Values<double>(image).take();
-    for (Variable k = 0; k < grid.size(); ++k) {
-      check_label(grid.first() + k, label);
-      costs[k] = checked_unary(costs[k], grid.first() + k, label);
-    }
-    for (Variable k = 0; k < grid.size(); ++k) store_unary(starts_[grid.first() + k] + label, static_cast<T>(costs[k]));
   }
 
   /// Stores a potential for factors to use. Tables go into one array, so a million small ones cost little more than
@@ -122,6 +76,9 @@ class FactorGraph {
 
   /// Adds one factor. The scope is distinct variables in any order, with the potential's label counts. The weight is
   /// finite and at least 0; 0 switches the factor off, even where its cost is infinite.
+  ///
+  /// Where a variable has candidates, `Potts` and the truncated distances compare values, and their own label count
+  /// plays no part. Every other potential takes labels as positions in the lists.
   void add_factor(PotentialId id, Scope scope, double weight = 1) { add_explicit(id, scope, 1, {&weight, 1}); }
   void add_factor(PotentialId id, std::initializer_list<Variable> scope, double weight = 1) {
     add_factor(id, Scope(scope.begin(), scope.size()), weight);
@@ -146,22 +103,13 @@ class FactorGraph {
     add_stencil(id, stencil, weights.span());
   }
 
-  [[nodiscard]] Variable variable_count() const { return static_cast<Variable>(starts_.size() - 1); }
-  [[nodiscard]] Label label_count(Variable variable) const {
-    return static_cast<Label>(starts_[variable + 1] - starts_[variable]);
-  }
-  [[nodiscard]] Label max_label_count() const { return max_labels_; }
-  /// The label count that all variables share, or 0 if they differ.
-  [[nodiscard]] Label common_label_count() const { return common_labels_; }
+  /// Gives the factors of a batch a new weight: one for all, or one each. A solver that keeps its state starts afresh.
+  void set_weight(std::size_t index, double weight) { replace_weights(index, {&weight, 1}); }
+  void set_weights(std::size_t index, const Values<double>& weights) { replace_weights(index, weights.span()); }
 
   [[nodiscard]] double constant() const { return constant_; }
-  [[nodiscard]] T unary(Variable variable, Label label) const { return unaries_[starts_[variable] + label]; }
-  [[nodiscard]] std::span<const T> unaries(Variable variable) const {
-    return unaries().subspan(starts_[variable], label_count(variable));
-  }
-  /// All unaries, one variable after another. Those of `variable` start at `label_start(variable)`.
-  [[nodiscard]] std::span<const T> unaries() const { return unaries_; }
-  [[nodiscard]] std::size_t label_start(Variable variable) const { return starts_[variable]; }
+  /// Whether any batch does.
+  [[nodiscard]] bool compares_values() const { return compares_values_; }
 
   [[nodiscard]] std::size_t potential_count() const { return potentials_.size(); }
   [[nodiscard]] PotentialView<T> potential(PotentialId id) const {
@@ -182,7 +130,8 @@ class FactorGraph {
             next.first_factor - record.first_factor,
             record.stencil < 0 ? nullptr : &stencils_[record.stencil],
             {scopes_.data() + record.scopes, next.scopes - record.scopes},
-            {weights_.data() + record.weights, next.weights - record.weights}};
+            {weights_.data() + record.weights, next.weights - record.weights},
+            record.compares_values ? &lists_ : nullptr};
   }
 
   /// Calls `visit(factor)` for each factor whose weight is not 0. The scope is valid during the call.
@@ -210,16 +159,9 @@ class FactorGraph {
     }
   }
 
-  /// Throws `InvalidInput` unless `labels` has a label in range for each variable.
-  void check_labels(const Labels& labels) const {
-    detail::require(labels.size() == variable_count(), "expected ", variable_count(), " labels, but got ",
-                    labels.size());
-    for (Variable v = 0; v < variable_count(); ++v) check_label(v, labels[v]);
-  }
-
   /// The energy of a labelling, summed in `double`.
   [[nodiscard]] double energy(const Labels& labels) const {
-    check_labels(labels);
+    this->check_labels(labels);
     return detail::total_energy(*this, labels.data(),
                                 [](std::size_t pieces, detail::FunctionRef<void(std::size_t)> sum) {
                                   for (std::size_t piece = 0; piece < pieces; ++piece) sum(piece);
@@ -228,6 +170,7 @@ class FactorGraph {
 
  private:
   friend detail::Inside;
+  using Base::lists_, Base::unary_range_, Base::revision_;
 
   /// A table in `tables_` or, with no entries, an index into `erased_`.
   struct PotentialRecord {
@@ -239,11 +182,12 @@ class FactorGraph {
   struct BatchRecord {
     std::size_t first_factor = 0, scopes = 0, weights = 0;
     PotentialId potential = {};
-    std::int32_t stencil = -1;
+    std::int32_t stencil : 31 = -1;
+    bool compares_values : 1 = false;
   };
 
-  [[nodiscard]] BatchRecord end_record(PotentialId id = {}, std::int32_t stencil = -1) const {
-    return {factor_count_, scopes_.size(), weights_.size(), id, stencil};
+  [[nodiscard]] BatchRecord end_record(PotentialId id = {}, std::int32_t stencil = -1, bool by_value = false) const {
+    return {factor_count_, scopes_.size(), weights_.size(), id, stencil, by_value};
   }
 
   /// `values` may lie in `store` itself, as a scope or a table of this graph does.
@@ -260,17 +204,36 @@ class FactorGraph {
     std::copy(values.begin(), values.end(), store.data() + size);
   }
 
-  void store_unary(std::size_t index, T cost) {
-    if (unaries_[index] != cost) revision_.change_costs();
-    unaries_[index] = cost;
-    unary_range_.include(cost);
+  template <Cost Weight>
+  [[nodiscard]] static double weight_of(std::size_t count, std::span<const Weight> weights) {
+    double total = 0;
+    for (const double weight : weights) total += weight;
+    return weights.size() == 1 ? total * static_cast<double>(count) : total;
   }
 
-  void count_factors(std::size_t count, std::span<const double> weights) {
-    for (const double weight : weights)
-      total_weight_ += weights.size() == 1 ? weight * static_cast<double>(count) : weight;
+  void count_factors(std::size_t count, std::span<const double> weights, bool by_value) {
+    total_weight_ += weight_of(count, weights);
     factor_count_ += count;
     revision_.add_parts(count);
+    compares_values_ = compares_values_ || by_value;
+    if (by_value) potential_range_.include(4.0 * limits::value_dimensions * limits::value_size * limits::value_size);
+  }
+
+  void replace_weights(std::size_t index, std::span<const double> weights) {
+    detail::require(index < batch_count(), "batch ", index, " is out of range: the graph has ", batch_count());
+    const Batch<T> old = batch(index);
+    check_weights(weights, old.size, old.first_factor);
+    const double others = std::max(0.0, total_weight_ - weight_of(old.size, old.weights));
+    const std::size_t stored = old.stencil != nullptr ? weights.size() : old.size;
+    const auto start = static_cast<std::ptrdiff_t>(batches_[index].weights);
+    if (stored > old.weights.size()) weights_.insert(weights_.begin() + start, stored - old.weights.size(), 0);
+    if (stored < old.weights.size())
+      weights_.erase(weights_.begin() + start + 1, weights_.begin() + start + std::ssize(old.weights));
+    for (std::size_t b = index + 1; b < batch_count() && stored != old.weights.size(); ++b)
+      batches_[b].weights += stored - old.weights.size();
+    for (std::size_t k = 0; k < stored; ++k) weights_[start + k] = static_cast<T>(weights[weights.size() == 1 ? 0 : k]);
+    if (total_weight_ < infinity) total_weight_ = others + weight_of(old.size, weights);
+    revision_.change_weights();
   }
 
   [[nodiscard]] detail::CostRange energy_range() const {
@@ -281,28 +244,39 @@ class FactorGraph {
             range.high + variable_count() * unary_range_.high + weight * potential_range_.high};
   }
 
-  [[nodiscard]] static T checked_unary(double cost, Variable variable, Label label) {
-    return detail::checked_cost<T>(cost, "the cost of label ", label, " of variable ", variable);
-  }
-
-  void check_label(Variable variable, Label label) const {
-    detail::require(variable >= 0 && variable < variable_count(), "variable ", variable,
-                    " is out of range: the graph has ", variable_count());
-    detail::require(label >= 0 && label < label_count(variable), "label ", label, " is out of range: variable ",
-                    variable, " has ", label_count(variable));
-  }
-
   [[nodiscard]] std::span<const Label> checked_shape(PotentialId id) const {
     detail::require(static_cast<std::size_t>(id) < potentials_.size(), "potential ", static_cast<int>(id),
                     " is out of range: the graph has ", potentials_.size());
     return potential(id).shape();
   }
 
-  void check_position(std::size_t factor, Variable variable, Label labels) const {
+  void check_variable(std::size_t factor, Variable variable) const {
     detail::require(variable >= 0 && variable < variable_count(), "factor ", factor, ": variable ", variable,
                     " is out of range: the graph has ", variable_count());
+  }
+
+  void check_position(std::size_t factor, Variable variable, Label labels) const {
+    check_variable(factor, variable);
     detail::require(label_count(variable) == labels, "factor ", factor, ": variable ", variable, " has ",
                     label_count(variable), " labels, but the potential expects ", labels);
+  }
+
+  [[nodiscard]] bool may_compare_values(PotentialId id) const {
+    if (lists_.list_count() == 0 || potential(id).is_table()) return false;
+    return detail::erased_of(potential(id))->declared().kind == detail::Description::Kind::distance;
+  }
+
+  /// Checks the ends of a distance, and returns whether either has candidates.
+  [[nodiscard]] bool check_distance(std::size_t factor, Variable u, Variable v, Label labels) const {
+    for (const Variable end : {u, v}) check_variable(factor, end);
+    if (std::max(lists_.list_of(u), lists_.list_of(v)) == detail::CandidateLists::no_list) {
+      check_scope(factor, std::array{u, v}, std::array{labels, labels});
+      return false;
+    }
+    detail::require(u != v, "factor ", factor, ": variable ", u, " is twice in the scope");
+    detail::require(lists_.dimensions(u) == lists_.dimensions(v), "factor ", factor, ": the values of variables ", u,
+                    " and ", v, " have ", lists_.dimensions(u), " and ", lists_.dimensions(v), " dimensions");
+    return true;
   }
 
   void check_scope(std::size_t factor, Scope scope, std::span<const Label> shape) const {
@@ -315,14 +289,14 @@ class FactorGraph {
     if (twin != sorted.end()) detail::fail("factor ", factor, ": variable ", *twin, " is twice in the scope");
   }
 
-  void check_weights(std::span<const double> weights, std::size_t count) const {
+  static void check_weights(std::span<const double> weights, std::size_t count, std::size_t first_factor) {
     detail::require(weights.size() == 1 || weights.size() == count, "expected 1 weight or ", count, ", but got ",
                     weights.size());
     for (std::size_t k = 0; k < weights.size(); ++k) {
       const double weight = weights[k];
-      detail::require(weight >= 0 && weight <= std::numeric_limits<T>::max(), "factor ", factor_count_ + k,
+      detail::require(weight >= 0 && weight <= std::numeric_limits<T>::max(), "factor ", first_factor + k,
                       ": the weight must be finite and at least 0, not ", weight);
-      detail::require(weight == 0 || static_cast<T>(weight) > 0, "factor ", factor_count_ + k, ": the weight ", weight,
+      detail::require(weight == 0 || static_cast<T>(weight) > 0, "factor ", first_factor + k, ": the weight ", weight,
                       " is too small for float");
     }
   }
@@ -352,17 +326,25 @@ class FactorGraph {
     const std::span<const Label> shape = checked_shape(id);
     detail::require(scopes.size() == count * shape.size(), "factor ", factor_count_, ": the scope has ", scopes.size(),
                     " variables, but the potential takes ", shape.size());
-    check_weights(weights, count);
+    check_weights(weights, count, factor_count_);
+    const bool is_distance = may_compare_values(id);
+    bool by_value = false;
     for (std::size_t k = 0; k < count; ++k) {
-      check_scope(factor_count_ + k, scopes.subspan(k * shape.size(), shape.size()), shape);
+      const Scope scope = scopes.subspan(k * shape.size(), shape.size());
+      if (is_distance) {
+        by_value |= check_distance(factor_count_ + k, scope[0], scope[1], shape[0]);
+      } else {
+        check_scope(factor_count_ + k, scope, shape);
+      }
     }
     if (count == 0) return;
     if (batches_.empty() || batches_.back().potential != id || batches_.back().stencil >= 0) {
       batches_.push_back(end_record(id));
     }
+    if (by_value) batches_.back().compares_values = true;
     append(scopes_, scopes);
     for (std::size_t k = 0; k < count; ++k) weights_.push_back(static_cast<T>(weights[weights.size() == 1 ? 0 : k]));
-    count_factors(count, weights);
+    count_factors(count, weights, by_value);
   }
 
   void add_stencil(PotentialId id, const Stencil& stencil, std::span<const double> weights) {
@@ -372,29 +354,29 @@ class FactorGraph {
     const Variable end = stencil.grid().first() + stencil.grid().size();
     detail::require(end <= variable_count(), "the grid needs ", end, " variables, but the graph has ",
                     variable_count());
-    check_weights(weights, stencil.size());
+    check_weights(weights, stencil.size(), factor_count_);
     if (stencil.size() == 0) return;
     // Where all positions and all of the grid have one label count, every site fits.
-    bool fits = true;
+    const bool is_distance = may_compare_values(id);
+    bool fits = !is_distance;
     for (const Label labels : shape) fits = fits && labels == label_count(end - 1);
-    for (Variable v = stencil.grid().first(); v < end && common_labels_ == 0; ++v) {
+    for (Variable v = stencil.grid().first(); v < end && this->common_label_count() == 0; ++v) {
       fits = fits && label_count(v) == label_count(end - 1);
     }
+    bool by_value = false;
+    const std::span<const Variable> deltas = stencil.deltas();
     for (std::size_t k = 0; k < stencil.size() && !fits; ++k) {
       const Variable origin = stencil.origin(k);
-      for (std::size_t i = 0; i < shape.size(); ++i)
-        check_position(factor_count_ + k, origin + stencil.deltas()[i], shape[i]);
+      if (is_distance) by_value |= check_distance(factor_count_ + k, origin + deltas[0], origin + deltas[1], shape[0]);
+      for (std::size_t i = 0; i < shape.size() && !is_distance; ++i)
+        check_position(factor_count_ + k, origin + deltas[i], shape[i]);
     }
     stencils_.push_back(stencil);  // This may move `stencil`, if it is one of the graph's own.
-    batches_.push_back(end_record(id, static_cast<std::int32_t>(stencils_.size() - 1)));
+    batches_.push_back(end_record(id, static_cast<std::int32_t>(stencils_.size() - 1), by_value));
     append(weights_, weights);
-    count_factors(stencils_.back().size(), weights);
+    count_factors(stencils_.back().size(), weights, by_value);
   }
 
-  std::vector<std::uint32_t> starts_ = {0};
-  Label common_labels_ = 0;
-  Label max_labels_ = 0;
-  std::vector<T> unaries_;
   double constant_ = 0;
 
   std::vector<PotentialRecord> potentials_;
@@ -408,9 +390,9 @@ class FactorGraph {
   std::vector<Stencil> stencils_;
   std::size_t factor_count_ = 0;
 
-  detail::CostRange unary_range_, potential_range_;  // Of all that were ever stored.
+  detail::CostRange potential_range_;
   double total_weight_ = 0;
-  detail::Revision revision_;
+  bool compares_values_ = false;
 };
 
 }  // namespace quadrille

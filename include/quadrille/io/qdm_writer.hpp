@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/label_cost.hpp"
@@ -25,7 +25,7 @@ void write_qdm_text(std::ostream& out, const FactorGraph<T>& model);
 /// `limits::enumeration`. Throws `Error` if the stream fails.
 template <Graph G>
 void write_qdm(std::ostream& out, const G& graph) {
-  detail::write_qdm_text(out, detail::as_factor_graph(graph));
+  detail::write_qdm_text(out, *detail::PlainGraph(graph));
 }
 
 }  // namespace quadrille

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
 namespace quadrille {
@@ -20,7 +20,7 @@ void write_qubo_text(std::ostream& out, const FactorGraph<T>& model);
 /// every cost is finite. Throws `Error` if the stream fails.
 template <Graph G>
 void write_qubo(std::ostream& out, const G& graph) {
-  detail::write_qubo_text(out, detail::as_factor_graph(graph));
+  detail::write_qubo_text(out, *detail::PlainGraph(graph));
 }
 
 }  // namespace quadrille

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/io/uai_scale.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
@@ -22,14 +22,14 @@ void write_sparse_uai_text(std::ostream& out, const FactorGraph<T>& model);
 /// Throws `Error` if the stream fails. The log weight of a forbidden entry is -1e300, which toulbar2 reads too.
 template <Graph G>
 void write_uai(std::ostream& out, const G& graph, UaiScale scale = UaiScale::weights) {
-  detail::write_uai_text(out, detail::as_factor_graph(graph), scale);
+  detail::write_uai_text(out, *detail::PlainGraph(graph), scale);
 }
 
 /// Writes a `SPARSEMARKOV` model with the same energies. Pattern lists stay lists, whatever their arity; any other
 /// factor is enumerated. It throws as `write_uai` does.
 template <Graph G>
 void write_sparse_uai(std::ostream& out, const G& graph) {
-  detail::write_sparse_uai_text(out, detail::as_factor_graph(graph));
+  detail::write_sparse_uai_text(out, *detail::PlainGraph(graph));
 }
 
 }  // namespace quadrille

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/potentials/patterns.hpp"
 
 namespace quadrille {
@@ -19,7 +19,7 @@ void write_wcsp_text(std::ostream& out, const FactorGraph<T>& model, double uppe
 /// negative or not whole, and `LimitExceeded` for factors too large to enumerate. Throws `Error` if the stream fails.
 template <Graph G>
 void write_wcsp(std::ostream& out, const G& graph, double upper_bound = infinity) {
-  detail::write_wcsp_text(out, detail::as_factor_graph(graph), upper_bound);
+  detail::write_wcsp_text(out, *detail::PlainGraph(graph), upper_bound);
 }
 
 }  // namespace quadrille

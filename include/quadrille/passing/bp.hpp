@@ -62,8 +62,8 @@ class BeliefPropagation {
   /// Goes on from the messages that it has, and returns the best labelling that this run saw. Throws as
   /// `belief_propagation` does, and `InvalidInput` if the graph has gained variables, potentials or factors.
   Solution run(const BpOptions& options = {}) {
-    return detail::solve(*graph_, options,
-                         [&](const auto&, const auto&, detail::Run& call) { return state_->resume(options, call); });
+    return detail::solve_with_values(
+        *graph_, options, [&](const auto&, const auto&, detail::Run& call) { return state_->resume(options, call); });
   }
 
  private:

@@ -68,8 +68,8 @@ class Trws {
   /// same, the bound never falls. Throws `InvalidInput` for bad options, or if the graph has grown, and `LimitExceeded`
   /// past the memory limit.
   Solution run(const TrwsOptions& options = {}) {
-    return detail::solve(*graph_, options,
-                         [&](const auto&, const auto&, detail::Run& call) { return state_->resume(options, call); });
+    return detail::solve_with_values(
+        *graph_, options, [&](const auto&, const auto&, detail::Run& call) { return state_->resume(options, call); });
   }
 
   /// For each label, a lower bound on the energy of the labellings that use it, laid out as the graph's `unaries()`. A

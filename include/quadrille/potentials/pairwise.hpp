@@ -1,5 +1,8 @@
 // Potentials on the distance between two labels. Their min-sum messages take linear time, by the distance transforms of
 // Felzenszwalb and Huttenlocher.
+//
+// Between variables with `Candidates` they compare values in place of labels. For vectors, `|a - b|` and `(a - b)^2`
+// are summed over the coordinates.
 #pragma once
 
 #include <algorithm>
@@ -73,7 +76,9 @@ class TruncatedQuadratic : public detail::TruncatedDistance<2> {
 
 template <>
 inline detail::Description detail::description_of(const Potts& potential) {
-  return potential.description();
+  Description known = potential.description();
+  known.power = 0;  // Between values, unlike labels, a distance under 1 is a difference too.
+  return known;
 }
 
 template <>

@@ -26,7 +26,7 @@ inline std::size_t check_shape(std::span<const Label> shape) {
     check_label_count(count);
     total += count;
   }
-  require_within(static_cast<double>(total), limits::total_labels, "labels of one potential's variables");
+  require_within(static_cast<double>(total), limits::listed_labels, "labels of one potential's variables");
   return total;
 }
 

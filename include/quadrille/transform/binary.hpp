@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/graph/qpbf.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/patterns.hpp"
@@ -64,7 +65,7 @@ template <Cost T>
 /// `limits::qpbf_terms`, or for a potential with no envelope and more than 65,536 labellings.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] BinaryGraph to_qpbf(const G& graph, Reduction form = Reduction::selector) {
-  return detail::make_qpbf(detail::as_factor_graph(graph), form);
+  return detail::make_qpbf(*detail::PlainGraph(graph), form);
 }
 
 }  // namespace quadrille

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "quadrille/core/detail/config.hpp"
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 #include "quadrille/potentials/fourier.hpp"
 
 namespace quadrille {
@@ -37,7 +37,7 @@ template <Cost T>
 /// The transformation keeps minima, not sums: log Z of the result is not that of `graph`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] MultilabelGraph to_multilabel(const G& graph) {
-  return detail::make_multilabel(detail::as_factor_graph(graph));
+  return detail::make_multilabel(*detail::PlainGraph(graph));
 }
 
 }  // namespace quadrille

@@ -44,7 +44,7 @@ class Simplified {
   /// Throws `LimitExceeded` for a factor that has no such form and is too large for a table.
   template <Graph G>
   [[QUADRILLE_ENTRY]] Simplified(const G& graph, Query query)
-      : state_(detail::simplify(detail::as_factor_graph(graph), query)) {}
+      : state_(detail::simplify(*detail::PlainGraph(graph), query)) {}
 
   /// Its constant is +inf if simplifying proved that no labelling is finite.
   [[nodiscard]] const FactorGraph<double>& graph() const { return state_->graph(); }

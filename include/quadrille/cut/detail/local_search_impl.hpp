@@ -154,7 +154,7 @@ class RegionSearch {
     solver_.reset(counts_);
     for (std::size_t depth = 0; depth < region_.size(); ++depth) {
       entry_ = solver_.table(DepthSet{1} << depth).data();
-      for (const T cost : index_.graph().unaries(region_[depth])) emit(cost);
+      for (Label l = 0; l < counts_[depth]; ++l) emit(index_.graph().unary(region_[depth], l));
     }
     for (const Touched& touched : touched_) {
       positions_.resize(std::popcount(touched.depths));

@@ -83,14 +83,14 @@ class ExpansionEngine {
   void catch_up(const Labels& start, Run& run) {
     const Revision::Change change = revision_.catch_up(Inside::revision(*graph_));
     if (change > Revision::Change::costs) fusion_.reset();
-    if (!fusion_) least_bytes_ = expansion_bytes(*graph_) + (runs_again_ ? graph_->unaries().size_bytes() : 0);
+    if (!fusion_) least_bytes_ = expansion_bytes(*graph_) + (runs_again_ ? graph_->total_labels() * sizeof(T) : 0);
     if (fusion_ && change == Revision::Change::costs) note_changed_unaries();
     run.require_memory(least_bytes_, "expansion");
     if (start.size() > 0 || (!fusion_ && !labels_fit())) labels_ = starting_labels(*graph_, start);
     if (start.size() > 0 || !fusion_) changed_at_.assign(labels_.size(), now_);
     if (!fusion_) {
       states_.assign(graph_->max_label_count(), {});
-      if (runs_again_) unaries_.assign(graph_->unaries().begin(), graph_->unaries().end());
+      if (runs_again_) unaries_ = all_unaries<T>(*graph_);
       fusion_.emplace(*graph_, run);
     }
     const double shift_bytes = 1.0 * sizeof(float) * graph_->max_label_count() * fusion_->index().pair_count();
@@ -100,8 +100,9 @@ class ExpansionEngine {
   }
 
   void note_changed_unaries() {
+    std::vector<T> buffer;
     for (Variable v = 0; v < graph_->variable_count(); ++v) {
-      const std::span<const T> costs = graph_->unaries(v);
+      const std::span<const T> costs = graph_->unaries(v, buffer);
       T* known = unaries_.data() + graph_->label_start(v);
       if (std::memcmp(costs.data(), known, costs.size_bytes()) == 0) continue;
       std::copy(costs.begin(), costs.end(), known);

@@ -250,7 +250,7 @@ class QpboEngine {
     } else {
       for (std::size_t b = 0; b < graph_->batch_count(); ++b) {
         const auto batch = graph_->batch(b);
-        if (batch.potential.arity() <= 2) add_small_batch(batch, sink);
+        if (batch.potential.arity() <= 2) add_small_batch(*graph_, batch, sink);
       }
     }
     dual_.merge_parallel_edges(should_stop);

@@ -36,7 +36,7 @@ template <Cost T>
 template <Cost T>
 [[nodiscard]] bool has_sparse_tables(const FactorGraph<T>& graph) {
   constexpr double many_labels = 64;
-  auto rows = static_cast<double>(graph.unaries().size());
+  auto rows = static_cast<double>(graph.total_labels());
   double as_tables = 0;
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);

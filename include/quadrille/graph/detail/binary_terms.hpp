@@ -62,7 +62,16 @@ template <Cost T>
 
 /// Adds a batch on at most two variables to a `Qpbf`, or to anything that takes terms as it does.
 template <Cost T, class Sink>
-void add_small_batch(const Batch<T>& batch, Sink& sink) {
+void add_small_batch(const FactorGraph<T>& graph, const Batch<T>& batch, Sink& sink) {
+  if (batch.compares_values()) {
+    for_each_pair(batch, [&](std::size_t k, Variable u, Variable v) {
+      const auto cost = [&](Label a, Label b) {
+        return batch.weight(k) * batch.cost(k, std::array{a % graph.label_count(u), b % graph.label_count(v)});
+      };
+      if (batch.weight(k) != 0) sink.add_pairwise(u, v, {cost(0, 0), cost(0, 1), cost(1, 0), cost(1, 1)});
+    });
+    return;
+  }
   const PairCosts costs = pair_costs(batch.potential);
   if (batch.potential.arity() == 2) {
     for_each_pair(batch, [&](std::size_t k, Variable u, Variable v) {

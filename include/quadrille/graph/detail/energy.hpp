@@ -60,6 +60,13 @@ template <Cost T>
                         });
   }
   if (const Description& known = erased_of(batch.potential)->declared(); known.kind == Description::Kind::distance) {
+    if (batch.compares_values()) {
+      return weighted_sum(batch, begin, end, labels, [&](const Label* base, const Variable* scope) {
+        const auto origin = static_cast<Variable>(base - labels);
+        return batch.candidates->template cost<T>(known, origin + scope[0], base[scope[0]], origin + scope[1],
+                                                  base[scope[1]]);
+      });
+    }
     return weighted_sum(batch, begin, end, labels,
                         [squared = known.power == 2, limit = known.limit](const Label* base, const Variable* scope) {
                           const double gap = std::abs(base[scope[0]] - base[scope[1]]);

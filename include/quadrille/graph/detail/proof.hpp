@@ -62,15 +62,38 @@ template <Cost T>
   return least;
 }
 
+/// Adds the terms of a batch that compares values. The least cost of each is worth finding: lists may lie far apart.
+template <Cost T>
+void add_distances(const FactorGraph<T>& graph, const Batch<T>& batch, CostScale& scale) {
+  const CandidateLists& lists = *batch.candidates;
+  const Description& distance = description(batch.potential);
+  scale.note(distance.limit);
+  for (CandidateLists::ListId list = 0; list < lists.list_count() && distance.power > 0 && scale.whole; ++list) {
+    for (const double number : lists.list_values(list)) scale.note(number);
+  }
+  for (std::size_t k = 0; k < batch.size; ++k) {
+    const Variable u = batch.variable(k, 0);
+    const Variable v = batch.variable(k, 1);
+    double least = lists.list_of(u) == lists.list_of(v) ? 0 : infinity;
+    for (Label a = 0; a < graph.label_count(u) && least > 0; ++a) {
+      for (Label b = 0; b < graph.label_count(v); ++b)
+        least = std::min<double>(least, lists.cost<T>(distance, u, a, v, b));
+    }
+    scale.note(batch.weight(k));
+    scale.add_term(batch.weight(k) * least);
+  }
+}
+
 /// It takes a pass over the graph's costs.
 template <Cost T>
 [[nodiscard]] [[gnu::cold]] CostScale scale_of(const FactorGraph<T>& graph) {
   CostScale scale;
   scale.add_term(graph.constant());
   scale.note(graph.constant());
+  std::vector<T> buffer;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
     double least = infinity;
-    for (const double cost : graph.unaries(v)) {
+    for (const double cost : graph.unaries(v, buffer)) {
       scale.note(cost);
       least = std::min(least, cost);
     }
@@ -80,6 +103,10 @@ template <Cost T>
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;
+    if (batch.compares_values()) {
+      add_distances(graph, batch, scale);
+      continue;
+    }
     double& own = least[static_cast<std::size_t>(batch.potential_id)];
     if (std::isnan(own)) own = least_cost(batch.potential, scale);
     double weights = 0;

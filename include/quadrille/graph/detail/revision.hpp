@@ -13,7 +13,7 @@ class Revision {
   enum class Change : std::uint8_t {
     none,
     costs,     ///< Unaries or the constant.
-    replaced,  ///< Another graph, of as many parts, has taken its place.
+    replaced,  ///< Its weights have changed, or another graph of as many parts has taken its place.
     grown      ///< It has another number of variables, potentials or factors.
   };
 
@@ -28,6 +28,7 @@ class Revision {
   ~Revision() = default;
 
   void change_costs() { ++cost_changes_; }
+  void change_weights() { ++assignments_; }
   void add_parts(std::uint64_t count) { parts_ += count; }
 
   [[nodiscard]] Change since(const Revision& earlier) const {
@@ -60,6 +61,36 @@ struct Inside {
   template <class G>
   [[nodiscard]] static auto energy_range(const G& graph) {
     return graph.energy_range();
+  }
+
+  /// The `Cells` of a `CostVolume`, and those of a graph's volume: null if it has none.
+  template <class Volume>
+  [[nodiscard]] static const auto& cells(const Volume& volume) {
+    return volume.cells_;
+  }
+  template <class G>
+  [[nodiscard]] static const auto* volume(const G& graph) {
+    return graph.cells_.get();
+  }
+
+  /// A graph's `CandidateLists`.
+  template <class G>
+  [[nodiscard]] static const auto& candidates(const G& graph) {
+    return graph.lists_;
+  }
+  /// For a graph that has no factors yet.
+  template <class G>
+  static void forget_candidates(G& graph) {
+    graph.lists_ = {};
+  }
+
+  /// Gives a graph the unaries of another with the same variables. A volume is shared.
+  template <class G>
+  static void copy_unaries(const G& from, G& to) {
+    to.array_ = from.array_;
+    to.cells_ = from.cells_;
+    to.unary_range_ = from.unary_range_;
+    to.revision_.change_costs();
   }
 };
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "quadrille/core/detail/budget.hpp"
-#include "quadrille/graph/convert.hpp"
+#include "quadrille/graph/detail/value_tables.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -12,7 +12,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 struct GraphSize {
   template <Cost T>
   explicit GraphSize(const FactorGraph<T>& graph)
-      : variables(graph.variable_count()), labels(static_cast<double>(graph.unaries().size())) {
+      : variables(graph.variable_count()), labels(static_cast<double>(graph.total_labels())) {
     for (std::size_t b = 0; b < graph.batch_count(); ++b) {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
@@ -66,8 +66,9 @@ template <Cost T>
     return start;
   }
   Labels labels(graph.variable_count());
+  std::vector<T> buffer;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
-    const std::span<const T> costs = graph.unaries(v);
+    const std::span<const T> costs = graph.unaries(v, buffer);
     labels[v] = static_cast<Label>(std::min_element(costs.begin(), costs.end()) - costs.begin());
   }
   return labels;
@@ -92,9 +93,19 @@ template <class G, class Options, class Engine>
   return result;
 }
 
-/// The body of each public solver. The budget starts before a graph of another type is converted.
+/// The body of each public solver. The budget starts before a graph is converted. The engine sees no batch that
+/// compares values.
 template <Graph G, class Options, class Engine>
 [[nodiscard]] auto solve(const G& graph, const Options& options, const Engine& engine) {
+  Run run(options);
+  const PlainGraph plain(graph, run.memory_left());
+  const Run::Reservation held(run, plain.bytes());
+  return solve_in(run, *plain, options, engine);
+}
+
+/// The same for an engine that takes such batches.
+template <Graph G, class Options, class Engine>
+[[nodiscard]] auto solve_with_values(const G& graph, const Options& options, const Engine& engine) {
   Run run(options);
   return solve_in(run, as_factor_graph(graph), options, engine);
 }

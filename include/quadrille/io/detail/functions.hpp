@@ -64,9 +64,10 @@ template <Cost T, std::invocable<const CostFunction<T>&> Visit>
 void for_each_function(const FactorGraph<T>& graph, const Visit& visit) {
   const T one = 1;
   if (graph.constant() != 0) visit(CostFunction<T>{{}, {}, graph.constant(), {&one, 1}});
+  std::vector<T> buffer;
   for (Variable variable = 0; variable < graph.variable_count(); ++variable) {
     const Label labels = graph.label_count(variable);
-    const std::span<const T> costs = graph.unaries(variable);
+    const std::span<const T> costs = graph.unaries(variable, buffer);
     if (std::ranges::count(costs, T{0}) < labels) visit(CostFunction<T>{{&variable, 1}, {&labels, 1}, 1, costs});
   }
   graph.for_each_factor([&](const Factor<T>& factor) {

@@ -24,7 +24,7 @@ class GraphBuilder {
 
   void add_variables(std::int64_t count, Label labels) {
     require_within(static_cast<double>(variables_ + count), limits::variables, "variables");
-    require_within(static_cast<double>(labels_ += count * labels), limits::total_labels, "labels of all variables");
+    require_within(static_cast<double>(labels_ += count * labels), limits::listed_labels, "labels of all variables");
     variables_ += static_cast<Variable>(count);
     change([=](FactorGraph<T>& graph) { graph.add_variables(count, labels); });
   }
@@ -38,7 +38,7 @@ class GraphBuilder {
   template <Potential P>
   PotentialId add_potential(P potential) {
     const PotentialId id = declare(potential.arity());
-    require_within(static_cast<double>(positions_), limits::total_labels, "variables of all potentials");
+    require_within(static_cast<double>(positions_), limits::listed_labels, "variables of all potentials");
     change([kept = std::move(potential)](FactorGraph<T>& graph) mutable { graph.add_potential(std::move(kept)); });
     return id;
   }

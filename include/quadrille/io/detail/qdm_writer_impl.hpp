@@ -16,10 +16,14 @@ void write_variables(std::ostream& out, const FactorGraph<T>& graph) {
     out << "variables " << Exact{end - first} << ' ' << Exact{graph.label_count(first)} << '\n';
   }
   if (graph.constant() != 0) out << "constant " << Exact{graph.constant()} << '\n';
-  if (std::ranges::all_of(graph.unaries(), [](T cost) { return cost == 0; })) return;
+  std::vector<T> buffer;
+  bool any = false;
+  for (Variable v = 0; v < graph.variable_count() && !any; ++v)
+    any = std::ranges::any_of(graph.unaries(v, buffer), [](T cost) { return cost != 0; });
+  if (!any) return;
   out << "unaries\n";
   for (Variable v = 0; v < graph.variable_count(); ++v) {
-    write_numbers(out, graph.unaries(v));
+    write_numbers(out, graph.unaries(v, buffer));
     out << '\n';
   }
 }

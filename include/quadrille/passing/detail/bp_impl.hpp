@@ -18,7 +18,7 @@ template <Cost T>
 void decode_in_turn(const BpEngine<MinSum, T>& engine, std::vector<bool> open, Labels& labels, Run& run) {
   const FactorGraph<T>& graph = engine.beliefs().graph();
   const Variable count = graph.variable_count();
-  const double spare_bytes = run.memory_left() - static_cast<double>(graph.unaries().size()) * sizeof(T) - 12.0 * count;
+  const double spare_bytes = run.memory_left() - static_cast<double>(graph.total_labels()) * sizeof(T) - 12.0 * count;
   if (spare_bytes < 0) throw Stopped();
   Beliefs<T> beliefs = engine.beliefs();
   GeneralKernel<MinSum, T> factors(graph);

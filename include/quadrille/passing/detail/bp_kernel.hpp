@@ -10,6 +10,7 @@
 
 #include "quadrille/core/detail/budget.hpp"
 #include "quadrille/core/detail/buffer.hpp"
+#include "quadrille/graph/convert.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/passing/detail/bp_schedule.hpp"
 
@@ -30,7 +31,7 @@ class Beliefs {
   explicit Beliefs(const FactorGraph<T>& graph)
       : graph_(&graph),
         binary_(graph.common_label_count() == 2),
-        values_((binary_ ? graph.variable_count() : graph.unaries().size()) + 2 * TouchedBlocks::block) {}
+        values_((binary_ ? graph.variable_count() : graph.total_labels()) + 2 * TouchedBlocks::block) {}
 
   [[nodiscard]] const FactorGraph<T>& graph() const { return *graph_; }
   [[nodiscard]] bool binary() const { return binary_; }
@@ -40,12 +41,10 @@ class Beliefs {
   [[nodiscard]] const T* at(Variable v) const { return values_.data() + (binary_ ? v : graph_->label_start(v)); }
 
   void reset_to_unaries() {
-    if (!binary_) {
-      std::copy(graph_->unaries().begin(), graph_->unaries().end(), values_.begin());
-      return;
-    }
-    const T* unaries = graph_->unaries().data();
-    for (Variable v = 0; v < graph_->variable_count(); ++v, unaries += 2) {
+    if (!binary_) return copy_unaries(*graph_, values_.data());
+    std::vector<T> buffer;
+    for (Variable v = 0; v < graph_->variable_count(); ++v) {
+      const std::span<const T> unaries = graph_->unaries(v, buffer);
       const bool finite = unaries[0] < infinity && unaries[1] < infinity;
       values_[v] = finite ? bounded(static_cast<double>(unaries[1]) - unaries[0]) : unaries[1] - unaries[0];
     }

@@ -87,7 +87,7 @@ template <Semiring S, Cost T>
 [[nodiscard]] double bp_engine_bytes(const FactorGraph<T>& graph, const NarrowPlan& narrow = {}) {
   const bool binary = graph.common_label_count() == 2;
   double messages = narrow.bytes;
-  double rest = static_cast<double>(binary ? graph.variable_count() : graph.unaries().size()) * sizeof(T);
+  double rest = static_cast<double>(binary ? graph.variable_count() : graph.total_labels()) * sizeof(T);
   std::vector<bool> seen(graph.potential_count());
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);

@@ -98,7 +98,7 @@ template <Semiring S, Cost T>
 class ForestPass {
  public:
   ForestPass(const FactorGraph<T>& graph, Run& run)
-      : graph_(&graph), run_(run), costs_(graph.unaries().begin(), graph.unaries().end()), total_(graph.constant()) {
+      : graph_(&graph), run_(run), costs_(all_unaries<double>(graph)), total_(graph.constant()) {
     grow();
     for (std::size_t b = branches_.size(); b-- > 0;) {
       Branch& branch = branches_[b];

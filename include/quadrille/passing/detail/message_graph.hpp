@@ -49,7 +49,7 @@ class MessageGraph {
       require_messages<MinSum>(model());
       change = Revision::Change::replaced;
     } else if (change == Revision::Change::costs && split_) {
-      split_->set_unaries(original_->unaries());
+      Inside::copy_unaries(*original_, *split_);
     }
     prepared_ = true;
     seen_.catch_up(Inside::revision(*original_));

@@ -14,8 +14,9 @@ namespace quadrille::detail::QUADRILLE_ISA {
 template <Cost T>
 [[nodiscard]] double coarsest_unit(const FactorGraph<T>& graph) {
   std::array<std::size_t, 2048> by_exponent{};
+  std::vector<T> buffer;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
-    const std::span<const T> costs = graph.unaries(v);
+    const std::span<const T> costs = graph.unaries(v, buffer);
     for (const T cost : costs.subspan(1)) ++by_exponent[std::bit_cast<std::uint64_t>(1.0 * cost - costs[0]) << 1 >> 53];
   }
   const std::size_t finite = std::accumulate(by_exponent.begin() + 1, by_exponent.end() - 1, std::size_t{0});

@@ -30,7 +30,7 @@ template <Cost T>
 [[nodiscard]] double bethe_log_z(const BpEngine<SumProduct, T>& engine, Run& run) {
   const Beliefs<T>& beliefs = engine.beliefs();
   const FactorGraph<T>& graph = beliefs.graph();
-  std::vector<double> totals(graph.unaries().begin(), graph.unaries().end());
+  std::vector<double> totals = all_unaries<double>(graph);
   std::vector<double> in;
   std::vector<double> out;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
@@ -72,7 +72,7 @@ template <Cost T>
 /// On a graph with cycles. Beside the engine it holds the beliefs in `double`, and for marginals a list for each.
 template <Cost T>
 [[nodiscard]] double sum_product_bytes(const FactorGraph<T>& graph, bool marginals) {
-  const double beliefs = 8 * static_cast<double>(graph.unaries().size());
+  const double beliefs = 8 * static_cast<double>(graph.total_labels());
   return bp_engine_bytes<SumProduct>(graph) + beliefs + (marginals ? beliefs + 48.0 * graph.variable_count() : 0);
 }
 
@@ -98,7 +98,7 @@ template <Cost T>
   Run overtime(run, Run::Overtime{});
   result.log_z = bethe_log_z(engine, overtime);
   result.status = Status::approximate;
-  std::vector<double> beliefs(options.marginals ? graph.unaries().size() : 0);
+  std::vector<double> beliefs(options.marginals ? graph.total_labels() : 0);
   for (Variable v = 0; v < graph.variable_count() && options.marginals; ++v)
     engine.beliefs().read(v, nullptr, &beliefs[graph.label_start(v)]);
   return beliefs;

@@ -47,8 +47,9 @@ class TrwsSweep final : public TrwsPasses {
     std::vector<std::uint32_t> rows(layout_->small_batches.empty() ? 0 : kept_.size());
     parallel_pieces(kept_.size(), 1 << 13, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
       run.check(worker);
+      std::vector<T> buffer;
       for (std::size_t p = begin; p < end; ++p) {
-        const std::span<const T> costs = graph.unaries(nodes[p].variable);
+        const std::span<const T> costs = graph.unaries(nodes[p].variable, buffer);
         Real* const padding = std::copy(costs.begin(), costs.end(), &unaries_[nodes[p].row * unit]);
         std::fill(padding, unaries_.data() + nodes[p + 1].row * unit, forbidden);
         if (!rows.empty()) rows[nodes[p].variable] = nodes[p].row;
@@ -106,7 +107,7 @@ class TrwsSweep final : public TrwsPasses {
     constexpr bool forward = false;
     const FactorGraph<T>& graph = layout_->graph();
     const double base = bound();
-    std::vector<double> bounds(graph.unaries().size(), infinity);
+    std::vector<double> bounds(graph.total_labels(), infinity);
     if (base == infinity) return bounds;
     make_scratch(run.threads().count);
     const auto visit = layout_->fixed_row() == unit ? &TrwsSweep::update_node<unit> : &TrwsSweep::update_node<0>;

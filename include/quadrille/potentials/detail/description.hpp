@@ -29,7 +29,7 @@ struct CostRange {
 struct Description {
   enum class Kind : std::uint8_t {
     table,       ///< Its entries lie in the graph.
-    distance,    ///< `slope * min(|a - b|^power, limit)`, on two variables with the same labels.
+    distance,    ///< `slope * min(|a - b|^power, limit)`, on two variables. Potts has the power 0 and the limit 1.
     agreement,   ///< P^n: the least of `cap` and, for each label, its `agreed` cost plus `slope` for each other label.
     label_cost,  ///< 1 if any variable has a `priced` label.
     patterns,    ///< The list `patterns`.

@@ -73,7 +73,7 @@ class ChainModel {
     const GraphSize size(graph);
     require_within(size.uses * 20, limits::working_bytes, "bytes for the scopes of a sampler");
     const bool banks = memory(graph).banks;
-    unaries_.assign(graph.unaries().begin(), graph.unaries().end());
+    unaries_ = all_unaries<double>(graph);
     label_starts_.resize(graph.variable_count() + 1, unaries_.size());
     for (Variable v = 0; v < graph.variable_count(); ++v) label_starts_[v] = graph.label_start(v);
     terms_.reserve(static_cast<std::size_t>(size.factors));

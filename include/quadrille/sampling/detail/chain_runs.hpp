@@ -61,7 +61,7 @@ template <Cost T>
 [[nodiscard]] double sampler_bytes(const FactorGraph<T>& graph, int chains, bool marginals, bool labellings) {
   const ChainModel<>::Memory memory = ChainModel<>::memory(graph);
   const double variables = graph.variable_count();
-  const double tallies = 8 * static_cast<double>(graph.unaries().size()) * (1.0 * chains / block_chains + 3);
+  const double tallies = 8 * static_cast<double>(graph.total_labels()) * (1.0 * chains / block_chains + 3);
   return memory.shared + memory.block + (marginals ? tallies + 48 * variables : 0) +
          (labellings ? 4.0 * chains * variables : 0);
 }

@@ -33,7 +33,7 @@ Samples run_gibbs(const FactorGraph<T>& graph, const GibbsOptions& options, Run&
     }
   });
 
-  std::vector<double> tally(graph.unaries().size());
+  std::vector<double> tally(graph.total_labels());
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     for (Labels& labels : blocks[b].labellings) result.labellings.push_back(std::move(labels));
     result.energies.insert(result.energies.end(), blocks[b].energies.begin(), blocks[b].energies.end());

@@ -50,7 +50,7 @@ class Ranker {
   [[nodiscard]] bool has_room() { return count_ > 1; }
   [[nodiscard]] bool has_optimum() { return result_.status == Status::exact; }
   [[nodiscard]] Estimate neighbour_cost() {
-    return {0, 12 * static_cast<double>(graph_.unaries().size()) + 16 * static_cast<double>(count_)};
+    return {0, 12 * static_cast<double>(graph_.total_labels()) + 16 * static_cast<double>(count_)};
   }
   [[nodiscard]] Estimate search_cost() { return {0, bytes_before_messages(graph_, Query::minimum)}; }
 
@@ -66,7 +66,7 @@ class Ranker {
   /// Offers the best of the labellings that differ from the first in one variable.
   void add_neighbours() {
     Labels labels = result_.labels;
-    std::vector<double> changes(graph_.unaries().begin(), graph_.unaries().end());
+    std::vector<double> changes = all_unaries<double>(graph_);
     std::vector<Label> own;
     graph_.for_each_factor([&](const Factor<T>& factor) {
       own.clear();

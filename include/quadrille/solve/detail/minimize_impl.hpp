@@ -25,7 +25,7 @@ struct TableSize {
 template <Cost T>
 [[nodiscard]] TableSize size_as_tables(const FactorGraph<T>& graph, double bytes) try {
   if (const auto split = split_polynomials(graph, Parities::chained, bytes)) return size_as_tables(*split, bytes);
-  TableSize size{static_cast<double>(graph.unaries().size()), static_cast<double>(graph.variable_count())};
+  TableSize size{static_cast<double>(graph.total_labels()), static_cast<double>(graph.variable_count())};
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;

@@ -183,7 +183,7 @@ BinaryGraph make_qpbf(const FactorGraph<T>& original, Reduction form) {
     result.graph.add_unary(v, cost0, cost1);
   }
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    if (is_a_term(graph.batch(b).potential)) add_small_batch(graph.batch(b), result.graph);
+    if (is_a_term(graph.batch(b).potential)) add_small_batch(graph, graph.batch(b), result.graph);
   }
   QpbfWriter writer(form, result);
   if (plan.needs_penalty) writer.derive_penalty(plan.range);

@@ -113,8 +113,8 @@ void check_multilabel_size(const FactorGraph<T>& graph) {
     }
     labels += static_cast<double>(batch.size) * entry->second;
     bytes += static_cast<double>(batch.size) * 16 * batch.potential.arity();
-    require<LimitExceeded>(labels <= limits::total_labels && bytes <= limits::working_bytes, factor,
-                           " takes the multi-label transformation past its limit of ", limits::total_labels,
+    require<LimitExceeded>(labels <= limits::listed_labels && bytes <= limits::working_bytes, factor,
+                           " takes the multi-label transformation past its limit of ", limits::listed_labels,
                            " labels or ", limits::working_bytes, " bytes: solve the graph as it is, with bp or trws");
   }
 }

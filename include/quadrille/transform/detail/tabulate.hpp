@@ -156,7 +156,7 @@ template <Cost T>
 template <Cost T>
 double tabulated_bytes(const FactorGraph<T>& graph, Query query) {
   if (const auto split = split_polynomials(graph, Parities::chained)) return tabulated_bytes(*split, query);
-  double bytes = table_bytes(graph.variable_count(), static_cast<double>(graph.unaries().size()));
+  double bytes = table_bytes(graph.variable_count(), static_cast<double>(graph.total_labels()));
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;
@@ -181,10 +181,11 @@ TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = lim
 
   TableModel model{.labels = {}, .tables = {}, .constant = graph.constant()};
   model.tables.reserve(std::min<double>(needed / sizeof(CostTable), graph.variable_count() + graph.factor_count()));
+  std::vector<T> row;
   for (Variable variable = 0; variable < graph.variable_count(); ++variable) {
     if (run != nullptr) run->tick(100.0 + graph.label_count(variable));
     model.labels.push_back(graph.label_count(variable));
-    const std::span<const T> costs = graph.unaries(variable);
+    const std::span<const T> costs = graph.unaries(variable, row);
     if (std::any_of(costs.begin(), costs.end(), [](T cost) { return cost != 0; })) {
       model.tables.push_back({{variable}, {costs.begin(), costs.end()}});
     }
