@@ -25,7 +25,9 @@ target_link_libraries(quadrille INTERFACE Eigen3::Eigen $<BUILD_INTERFACE:$<TARG
 include(cmake/Compiled.cmake)
 
 # A project that adds this one gets the two targets above and nothing else.
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND SKBUILD)  # pip builds a wheel.
+  add_subdirectory(python)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/Development.cmake)
   include(cmake/Install.cmake)
 endif()

@@ -122,6 +122,18 @@ check_package() {
   done
 }
 
+# Builds a wheel from the committed files, as pip does for a git URL, and runs the package's tests on it outside the checkout.
+check_wheel() {
+  need g++ cmake ninja-build libeigen3-dev
+  find_python
+  outside=$(mktemp -d)
+  trap 'rm -rf "$outside"' EXIT
+  "$python" -m pip wheel -q --no-build-isolation --no-deps -w "$outside" "git+file://$PWD"
+  "$python" -m pip install -q --no-deps --target "$outside/site" "$outside"/*.whl
+  test -s "$outside/site/quadrille/_core.pyi"
+  PYTHONPATH=$outside/site "$python" -m pytest -q
+}
+
 # The tests compile the manual's programs as one file. Here each must stand on its own includes.
 check_snippets() {
   need "${build_packages[@]}"
