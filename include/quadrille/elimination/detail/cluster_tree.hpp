@@ -113,10 +113,12 @@ class ClusterForest {
   std::vector<int> roots_;
 };
 
+/// Without `fuse`, each cluster is one variable.
 QUADRILLE_ON_DEMAND
-ClusterTree cluster_tree(const Structure& structure, std::span<const int> order, Run* run) {
+ClusterTree cluster_tree(const Structure& structure, std::span<const int> order, Run* run, bool fuse = true) {
   const BucketTree buckets = bucket_tree(structure, order, run);
-  const std::vector<int> fused = fused_children(structure.labels, buckets, order);
+  const std::vector<int> fused =
+      fuse ? fused_children(structure.labels, buckets, order) : std::vector<int>(order.size(), -1);
   const ClusterForest forest(structure.labels, buckets, order, fused, run);
   std::vector<int> lasts;
   for (std::vector<int> stack = forest.roots(); !stack.empty();) {

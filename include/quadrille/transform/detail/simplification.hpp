@@ -19,7 +19,8 @@ class Simplification {
       : original_size_(model.labels.size()) {
     if (enabled) {
       Run unlimited;
-      model_ = Simplifier(std::move(model), query, trail_, run != nullptr ? *run : unlimited).take_model(survivors_);
+      model_ =
+          Simplifier(std::move(model), query, {}, trail_, run != nullptr ? *run : unlimited).take_model(survivors_);
       return;
     }
     model_ = std::move(model);
@@ -27,6 +28,11 @@ class Simplification {
     std::erase_if(model_.tables, [](const CostTable& table) { return table.scope.empty(); });
     survivors_.resize(original_size_);
     std::iota(survivors_.begin(), survivors_.end(), 0);
+  }
+
+  /// For sums. The variables of `staying`, which ascends, survive, and so does the sum with any of them fixed.
+  Simplification(TableModel model, std::span<const int> staying, Run& run) : original_size_(model.labels.size()) {
+    model_ = Simplifier(std::move(model), Query::sum, staying, trail_, run).take_model(survivors_);
   }
 
   /// Has the original's least energy under `Query::minimum`, and otherwise its sum. No scope is empty.
@@ -37,6 +43,26 @@ class Simplification {
   [[nodiscard]] bool infeasible() const { return model_.constant == infinity; }
   /// The original number of each variable of `model()`.
   [[nodiscard]] const std::vector<int>& survivors() const { return survivors_; }
+
+  /// The number in `model()` of a variable that has survived.
+  [[nodiscard]] int survivor(int original) const {
+    return static_cast<int>(std::lower_bound(survivors_.begin(), survivors_.end(), original) - survivors_.begin());
+  }
+
+  /// For each variable of `model()`, the original number of each of its labels.
+  [[nodiscard]] std::vector<std::vector<int>> original_labels() const {
+    std::vector<std::vector<int>> originals(model_.size());
+    for (int k = 0; k < model_.size(); ++k) {
+      originals[k].resize(model_.labels[k]);
+      std::iota(originals[k].begin(), originals[k].end(), 0);
+    }
+    for (std::size_t s = trail_.size(); s-- > 0;) {
+      const int k = survivor(trail_[s].variable);
+      if (k == model_.size() || survivors_[k] != trail_[s].variable) continue;
+      for (int& label : originals[k]) label = trail_[s].kept[label];
+    }
+    return originals;
+  }
 
   /// Extends a labelling of `model()`. It stays finite if it was; under `Query::minimum` it keeps its energy.
   [[nodiscard]] std::vector<int> labels(std::span<const int> reduced) const {

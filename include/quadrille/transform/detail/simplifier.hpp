@@ -54,8 +54,10 @@ class Worklist {
 QUADRILLE_ON_DEMAND
 class Simplifier {
  public:
-  /// Throws `Stopped` when the run ends.
-  Simplifier(TableModel model, Query query, std::vector<SimplificationStep>& trail, Run& run)
+  /// The variables of `staying`, which ascends, lose only labels that are forbidden. Throws `Stopped` when the run
+  /// ends.
+  Simplifier(TableModel model, Query query, std::span<const int> staying, std::vector<SimplificationStep>& trail,
+             Run& run)
       : query_(query),
         labels_(std::move(model.labels)),
         constant_(model.constant),
@@ -70,7 +72,8 @@ class Simplifier {
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) changed_variables_.push(variable);
     while (constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty())) {
       run.tick(200);
-      changed_tables_.empty() ? revise_variable(changed_variables_.pop()) : revise_table(changed_tables_.pop());
+      changed_tables_.empty() ? revise_variable(changed_variables_.pop(), staying)
+                              : revise_table(changed_tables_.pop(), staying);
     }
   }
 
@@ -142,7 +145,7 @@ class Simplifier {
     return list;
   }
 
-  void revise_table(int index) {
+  void revise_table(int index, std::span<const int> staying) {
     CostTable& table = tables_[index];
     if (table.scope.empty()) return;
     run_.tick(8.0 * static_cast<double>(table.costs.size() * table.scope.size()));
@@ -156,7 +159,7 @@ class Simplifier {
     }
     if (fold_if_unary(table)) {
       take_table(index);
-    } else if (!(hard && merge_equivalent(index))) {
+    } else if (!(hard && merge_equivalent(index, staying))) {
       merge_nested(index);
     }
   }
@@ -175,13 +178,16 @@ class Simplifier {
     return found;
   }
 
-  bool merge_equivalent(int index) {
+  bool merge_equivalent(int index, std::span<const int> staying) {
+    const auto stays = [&](int variable) { return std::binary_search(staying.begin(), staying.end(), variable); };
     const std::vector<int> scope = tables_[index].scope;
     for (std::size_t i = 0; i < scope.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j) {
         const bool busier = incident_[scope[i]].size() > incident_[scope[j]].size();
-        const int kept = busier ? scope[i] : scope[j];
-        const int copy = busier ? scope[j] : scope[i];
+        int kept = busier ? scope[i] : scope[j];
+        int copy = busier ? scope[j] : scope[i];
+        if (stays(copy)) std::swap(kept, copy);
+        if (stays(copy)) continue;
         if (const auto image = find_bijection(labels_, tables_[index], kept, copy)) {
           substitute(kept, copy, *image);
           return true;
@@ -249,13 +255,11 @@ class Simplifier {
     changed_tables_.push(outer);
   }
 
-  void revise_variable(int variable) {
+  void revise_variable(int variable, std::span<const int> staying) {
     if (removed(variable)) return;
-    if (forbids(unaries_[variable])) {
-      drop_forbidden_labels(variable);
-    } else if (const auto neighbours = removable_neighbours(variable)) {
-      remove(variable, *neighbours);
-    }
+    if (forbids(unaries_[variable])) return drop_forbidden_labels(variable);
+    if (std::binary_search(staying.begin(), staying.end(), variable)) return;
+    if (const auto neighbours = removable_neighbours(variable)) remove(variable, *neighbours);
   }
 
   void drop_forbidden_labels(int variable) {

@@ -84,6 +84,11 @@ class ExactPass {
 
   /// Needs `Query::marginals` and a finite cost, and can be asked once.
   Distributions marginals() {
+    return marginals([](int /*cluster*/, const TableList& /*belief*/) {});
+  }
+
+  /// The same. It shows each cluster the tables whose product is the belief over its variables and its separator.
+  Distributions marginals(FunctionRef<void(int, const TableList&)> visit) {
     Distributions marginals(labels_.size());
     std::vector<DenseTable> down(tree_.clusters.size());
     backward([&](int index) {
@@ -91,6 +96,7 @@ class ExactPass {
       const DenseTable above = std::move(down[index]);
       TableList all = inputs_[index];
       if (!cluster.separator.empty()) all.push_back(&above);
+      visit(index, all);
       for (int end = cluster.end; end > cluster.first;) {
         const std::vector<int> group = last_group(cluster, end);
         const DenseTable belief = sum(all, group);
@@ -101,6 +107,12 @@ class ExactPass {
       send_down(cluster.children, all, down);
     });
     return marginals;
+  }
+
+  /// Shows each cluster, after those above it, the tables whose product is its distribution given its separator. Needs
+  /// what `marginals` needs, in place of which it can be asked.
+  void conditionals(FunctionRef<void(int, const TableList&)> visit) {
+    backward([&](int index) { visit(index, inputs_[index]); });
   }
 
  private:

@@ -110,6 +110,26 @@ class MiniBucketCost {
   double held_tables_ = 0, peak_tables_ = 0, total_tables_ = 0;
 };
 
+/// Costs on the variables that all parts share, which sum to 0 and give every part the mean of their beliefs there.
+QUADRILLE_ON_DEMAND
+std::vector<DenseTable> match_moments(std::span<const int> labels, std::span<const MiniBucket> parts,
+                                      std::span<const TableList> inputs, double temperature, WorkMeter& meter) {
+  std::vector<int> shared = parts.front().scope;
+  for (const MiniBucket& part : parts) {
+    std::erase_if(shared, [&](int variable) { return !std::ranges::binary_search(part.scope, variable); });
+  }
+  std::vector<DenseTable> shifts;
+  shifts.reserve(parts.size());
+  for (std::size_t p = 0; p < parts.size(); ++p) {
+    shifts.push_back(contract(labels, inputs[p], shared, temperature, meter));
+  }
+  const DenseTable total = contract(labels, list_of(shifts), shared, 0, meter);
+  for (DenseTable& shift : shifts) {
+    with_kernels([&](auto bytes) { DenseKernels<bytes()>::shift_to_mean(shift, total, parts.size()); });
+  }
+  return shifts;
+}
+
 /// How the parts of a split bucket are relaxed.
 enum class Relaxation : std::uint8_t {
   plain_sum,     ///< The first part is summed, and the others maximised.
@@ -184,7 +204,9 @@ class MiniBucketPass {
       for (const std::size_t member : parts[p].members) inputs[p].push_back(bucket[member].get());
     }
     const bool matched = parts.size() > 1 && relaxation_ != Relaxation::plain_sum;
-    const std::vector<DenseTable> shifts = matched ? match_moments(parts, inputs) : std::vector<DenseTable>();
+    const std::vector<DenseTable> shifts =
+        matched ? match_moments(labels_, parts, inputs, temperature(0, parts.size()), meter_)
+                : std::vector<DenseTable>();
 
     std::vector<Message> messages;
     for (std::size_t p = 0; p < parts.size(); ++p) {
@@ -215,24 +237,6 @@ class MiniBucketPass {
       exact_ = false;
     }
     return std::make_shared<DenseTable>(std::move(message));
-  }
-
-  // Costs on the variables that all parts share, which sum to 0 and give every part the mean of their beliefs there.
-  std::vector<DenseTable> match_moments(std::span<const MiniBucket> parts, std::span<const TableList> inputs) {
-    std::vector<int> shared = parts.front().scope;
-    for (const MiniBucket& part : parts) {
-      std::erase_if(shared, [&](int variable) { return !std::ranges::binary_search(part.scope, variable); });
-    }
-    std::vector<DenseTable> shifts;
-    shifts.reserve(parts.size());
-    for (std::size_t p = 0; p < parts.size(); ++p) {
-      shifts.push_back(contract(labels_, inputs[p], shared, temperature(p, parts.size()), meter_));
-    }
-    const DenseTable total = contract(labels_, list_of(shifts), shared, 0, meter_);
-    for (DenseTable& shift : shifts) {
-      with_kernels([&](auto bytes) { DenseKernels<bytes()>::shift_to_mean(shift, total, parts.size()); });
-    }
-    return shifts;
   }
 
   std::span<const int> labels_;
