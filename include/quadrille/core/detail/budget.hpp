@@ -25,6 +25,8 @@ struct Stopped : std::exception {};
   return text(std::setprecision(3), bytes / (1 << 30), " GiB");
 }
 
+struct Team;
+
 /// The clock, the memory, the threads and the callback of one call of a solver, or of a part of one.
 class Run {
  public:
@@ -156,6 +158,9 @@ class Run {
   }
 
   static constexpr double work_between_checks = 1 << 20;
+
+  /// The ranks that share this call, if any: see team.hpp. A part of it does not inherit them.
+  const Team* team = nullptr;
 
  private:
   static double steady_seconds() {

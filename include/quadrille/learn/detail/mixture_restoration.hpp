@@ -66,10 +66,12 @@ class MixtureRestoration {
     }
   }
 
-  /// Decides the pixels of a round.
-  void decide_round(int round) {
-    const Box wanted = order_.box(round);
-    const Box corners = Box{wanted.top - side_, wanted.left - side_, wanted.bottom, wanted.right}.within(canvas_);
+  /// Decides the pixels of a round that lie in `wanted`, which is some whole rows of the round's box.
+  void decide_round(int round, const Box& wanted) {
+    const Box all = order_.box(round);
+    const Box corners = Box{std::max(all.top, wanted.top - reach_) - side_, all.left - side_,
+                            std::min(all.bottom, wanted.bottom + reach_), all.right}
+                            .within(canvas_);
     Field sums(prior_.levels, {corners.top, corners.left, corners.top, corners.right + side_});
     Box band = corners;
     for (Box ready = wanted; ready.top < wanted.bottom; band.top = band.bottom, ready.top = ready.bottom) {
@@ -80,7 +82,8 @@ class MixtureRestoration {
       const std::vector<Box> tiles = ready.tiles(2 * tile);
       parallel_for(tiles.size(), run_.threads(),
                    [&](std::size_t k, int worker) { decide(tiles[k], round, sums, worker); });
-      const double done = round == 0 ? 1.0 * ready.bottom / wanted.bottom : (round + 1.0) / order_.rounds();
+      const double done =
+          round == 0 ? 1.0 * (ready.bottom - wanted.top) / wanted.rows() : (round + 1.0) / order_.rounds();
       if (!run_.proceed({round == 0 ? "patches" : "holes", done, round})) throw Stopped();
     }
   }

@@ -1,7 +1,10 @@
 // Restoration under a texture prior: by marginals for a mixture, and by the least energy for the other kinds.
 #pragma once
 
+#include <optional>
+
 #include "quadrille/core/detail/sort.hpp"
+#include "quadrille/core/detail/team.hpp"
 #include "quadrille/learn/detail/mixture_restoration.hpp"
 #include "quadrille/learn/detail/texture_energy.hpp"
 #include "quadrille/learn/restore.hpp"
@@ -16,6 +19,37 @@ QUADRILLE_ON_DEMAND
   return image;
 }
 
+/// The even share of a box's rows that falls to a rank.
+[[nodiscard]] inline Box rows_of_rank(const Box& box, const Team& team, int rank) {
+  const auto row = [&](int of_rank) { return box.top + static_cast<int>(team.share_start(box.rows(), of_rank)); };
+  return {row(rank), box.left, row(rank + 1), box.right};
+}
+
+/// Each rank runs `decide`, which sets the pixels of its own `boxes(rank)`, and then gets those of the others. Throws
+/// `Stopped` on all ranks if the run has ended on any.
+QUADRILLE_ON_DEMAND
+void decide_together(const Team& team, FunctionRef<std::vector<Box>(int)> boxes, Image<Label>& image,
+                     FunctionRef<void()> decide) {
+  if (team.alone()) return decide();
+  bool stopped = false;
+  try {
+    decide();
+  } catch (const Stopped&) {
+    stopped = true;
+  }
+  std::vector<std::uint8_t> own;
+  for (const Box& box : boxes(team.rank()))
+    box.for_each([&](int y, int x) { own.push_back(static_cast<std::uint8_t>(image(y, x))); });
+  for (int rank = 0; const std::vector<std::uint8_t>& levels : team.gather<std::uint8_t>(own)) {
+    std::size_t next = 0;
+    for (const Box& box : boxes(rank++)) {
+      require(next + box.size() <= levels.size(), "the ranks were given different images or priors");
+      box.for_each([&](int y, int x) { image(y, x) = levels[next++]; });
+    }
+  }
+  if (team.any(stopped)) throw Stopped();
+}
+
 /// The side of the tiles whose messages take about 128 MiB.
 [[nodiscard]] inline int minimum_tile_side(const TexturePrior& prior) {
   double places = 2.0 * static_cast<double>(prior.shifts.size()) + 1;  // In scopes, for each pixel.
@@ -24,14 +58,19 @@ QUADRILLE_ON_DEMAND
   return static_cast<int>(std::clamp(std::sqrt((1 << 27) / bytes), 128.0, 512.0));
 }
 
-/// Min-sum belief propagation on one tile after another, each with enough of its surroundings to hold the rim of any
-/// hole. The tiles share the time equally. Throws `Stopped` when the run ends.
+/// Enough of a tile's surroundings to hold the rim of any hole.
+[[nodiscard]] inline int tile_halo(const FillingOrder& order) {
+  return 32 + FillingOrder::pixels_per_round * (order.rounds() - 1);
+}
+
+/// Min-sum belief propagation on one tile after another, each with its halo. The tiles share the time equally. Throws
+/// `Stopped` when the run ends.
 template <Cost T>
 void restore_by_minimum(const TexturePrior& prior, const Observations& seen, const FillingOrder& order,
-                        Restoration& result, Run& run) {
-  const int halo = 32 + FillingOrder::pixels_per_round * (order.rounds() - 1);
-  const auto window_of = [&](const Box& tile) { return tile.grown(halo).within(canvas_of(prior, seen.box())); };
-  std::vector<Box> tiles = seen.box().tiles(std::max(minimum_tile_side(prior), 4 * halo));
+                        std::vector<Box> tiles, Restoration& result, Run& run) {
+  const auto window_of = [&](const Box& tile) {
+    return tile.grown(tile_halo(order)).within(canvas_of(prior, seen.box()));
+  };
   // The largest go first, so that a lack of memory shows at once.
   sort_by(tiles, [&](const Box& tile) { return -static_cast<double>(window_of(tile).size()); });
   const BpOptions options{.max_iterations = (prior.layers.empty() ? 30 : 14) + 2 * (order.rounds() - 1),
@@ -59,10 +98,26 @@ void restore_by_minimum(const TexturePrior& prior, const Observations& seen, con
 /// Improves `result.image`, which holds the likeliest levels. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 void restore_image(const TexturePrior& prior, const Observations& seen, Restoration& result, Run& run) {
-  const FillingOrder order(seen, run);
-  if (prior.kind != PriorKind::mixture) return restore_by_minimum<float>(prior, seen, order, result, run);
-  MixtureRestoration restoration(prior, seen, order, result.image, run);
-  for (; result.iterations < order.rounds(); ++result.iterations) restoration.decide_round(result.iterations);
+  const Team& team = team_of(run);
+  Run unending(run.threads().count);  // A rank may stop only where the others hear of it.
+  const FillingOrder order(seen, team.alone() ? run : unending);
+  if (prior.kind != PriorKind::mixture) {
+    const std::vector<Box> tiles = seen.box().tiles(std::max(minimum_tile_side(prior), 4 * tile_halo(order)));
+    const auto tiles_of = [&](int rank) {
+      return std::vector(tiles.begin() + team.share_start(std::ssize(tiles), rank),
+                         tiles.begin() + team.share_start(std::ssize(tiles), rank + 1));
+    };
+    return decide_together(team, tiles_of, result.image,
+                           [&] { restore_by_minimum<float>(prior, seen, order, tiles_of(team.rank()), result, run); });
+  }
+  std::optional<MixtureRestoration<>> restoration;
+  for (int& round = result.iterations; round < order.rounds(); ++round) {
+    const auto rows_of = [&](int rank) { return std::vector{rows_of_rank(order.box(round), team, rank)}; };
+    decide_together(team, rows_of, result.image, [&] {
+      if (!restoration) restoration.emplace(prior, seen, order, result.image, run);
+      restoration->decide_round(round, rows_of(team.rank())[0]);
+    });
+  }
 }
 
 template <class>
@@ -74,6 +129,8 @@ Restoration run_restore(const TexturePrior& prior, const NoisyImage& noisy, Run&
   for (const PatchLayer& layer : prior.layers) side = std::min(side, layer.side);
   require(box.rows() >= side && box.columns() >= side, "the image, of ", box.columns(), " x ", box.rows(),
           " pixels, is smaller than the patch of ", side, " x ", side);
+  const Team& team = team_of(run);
+  require_room(team.size(), box.rows(), side);
   const double image_bytes = 8.0 * static_cast<double>(box.size());  // The result, and the order of filling.
   run.require_memory(image_bytes + texture_energy_bytes(prior, run), "restoration");
   const Run::Reservation held(run, image_bytes);
@@ -95,7 +152,11 @@ Restoration run_restore(const TexturePrior& prior, const NoisyImage& noisy, Run&
   }
   run.begin("energy");
   Run overtime(run, Run::Overtime{});
-  try_to_finish([&] { result.energy = texture_energy(prior, seen, result.image, overtime); });
+  try_to_finish([&] {
+    result.energy = texture_energy(prior, seen, result.image, rows_of_rank(box, team, team.rank()), overtime);
+  });
+  result.energy = team.sum(result.energy);
+  result.iterations = static_cast<int>(team.largest(result.iterations));
   run.finish(result);
   return result;
 }

@@ -34,28 +34,38 @@ QUADRILLE_ON_DEMAND
   });
 }
 
-/// Throws `Stopped` when the run ends.
+/// Of the patches of a layer whose first row is in `own`.
+QUADRILLE_ON_DEMAND
+[[nodiscard]] double patches_cost(const TexturePrior& prior, const PatchLayer& layer, const Image<Label>& image,
+                                  const Box& own, Run& run) {
+  const int top = (own.top + layer.step - 1) / layer.step * layer.step;
+  const Eigen::Index rows = std::min<Eigen::Index>(image.rows(), own.bottom - 1 + layer.side) - top;
+  if (layer.side > std::min(rows, image.cols())) return 0;
+  Image<Label> part(rows < image.rows() ? rows : 0, image.cols());
+  std::copy_n(&image(top, 0), part.size(), part.data());
+  const Image<Label>& under = part.size() > 0 ? part : image;
+  if (prior.kind == PriorKind::patterns) return patterns_cost(layer, prior.levels, under, run);
+  return with_learn_kernels([&](auto kernels) { return kernels.layer_cost(prior, layer, under, run); });
+}
+
+/// Of the terms that start in `own`, which is some whole rows. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 [[nodiscard]] double texture_energy(const TexturePrior& prior, const Observations& seen, const Image<Label>& image,
-                                    Run& run) {
+                                    const Box& own, Run& run) {
   const Box box = seen.box();
   const std::vector<double> biases = level_costs(prior, prior.level_weight);
   double energy = sum_over(
-      box, run, [&](int y, int x) { return static_cast<float>(biases[image(y, x)] + seen.cost(image(y, x), y, x)); });
+      own, run, [&](int y, int x) { return static_cast<float>(biases[image(y, x)] + seen.cost(image(y, x), y, x)); });
   for (const ShiftTerm& shift : prior.shifts) {
     std::vector<double> costs = shift_costs(prior, shift);
     for (double& cost : costs) cost = static_cast<float>(cost * shift.weight);
     energy +=
-        sum_over(box.within({-shift.dy, -shift.dx, box.bottom - shift.dy, box.right - shift.dx}), run,
+        sum_over(own.within({-shift.dy, -shift.dx, box.bottom - shift.dy, box.right - shift.dx}), run,
                  [&](int y, int x) { return costs[image(y, x) * prior.levels + image(y + shift.dy, x + shift.dx)]; });
   }
   for (const PatchLayer& layer : prior.layers) {
     const double weight = static_cast<float>(prior.gain * layer.weight);
-    if (weight == 0 || layer.side > std::min(box.rows(), box.columns())) continue;
-    energy +=
-        weight * (prior.kind == PriorKind::patterns
-                      ? patterns_cost(layer, prior.levels, image, run)
-                      : with_learn_kernels([&](auto kernels) { return kernels.layer_cost(prior, layer, image, run); }));
+    if (weight != 0) energy += weight * patches_cost(prior, layer, image, own, run);
   }
   return energy;
 }

@@ -1,0 +1,122 @@
+// The processes that solve one model together, and the part of a grid that each of them builds.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "quadrille/graph/grid.hpp"
+#include "quadrille/mpi/detail/meetings.hpp"
+
+namespace quadrille::mpi {
+
+/// Processes that all make the same calls. `ranks_of`, in mpi.hpp, gives those of a communicator. Copies are the same
+/// ranks, and one thread of each process uses them.
+class Ranks {
+ public:
+  /// This process alone, with no need of MPI.
+  Ranks() = default;
+  explicit Ranks(std::unique_ptr<detail::Transport> transport)
+      : meetings_(transport->size() > 1 ? std::make_shared<detail::Meetings>(std::move(transport)) : nullptr) {}
+
+  [[nodiscard]] int rank() const { return team().rank(); }
+  [[nodiscard]] int size() const { return team().size(); }
+
+  /// Returns `work()`. If that throws on any rank, it throws on all, with the first such rank's cause. The solvers do
+  /// so themselves; put your own reading and building inside too, and no rank is left waiting for one that has failed.
+  template <std::invocable Work>
+  auto together(const Work& work) const {
+    if (meetings_ == nullptr) return work();
+    if constexpr (std::is_void_v<decltype(work())>) {
+      meetings_->together(work);
+    } else {
+      std::optional<decltype(work())> result;
+      meetings_->together([&] { result.emplace(work()); });
+      return std::move(*result);
+    }
+  }
+
+  /// What the solvers take.
+  [[nodiscard]] detail::Team team() const { return {meetings_.get()}; }
+
+ private:
+  std::shared_ptr<detail::Meetings> meetings_;
+};
+
+/// One rank's part of a grid, which is cut along its first axis: into bands of rows, or slabs of slices.
+///
+/// Each rank builds a graph on `grid()`, which is its own rows and then `overlap` rows of the next rank's. The whole
+/// energy is the sum of those graphs' energies. So set the unaries of the own rows only, and take stencils from
+/// `part_of`.
+class Band {
+ public:
+  /// Factors may span `overlap + 1` rows. Throws `InvalidInput` for more ranks than the grid has room for, with the
+  /// most that would do.
+  Band(Ranks ranks, const Grid& whole, int overlap = 1) : ranks_(std::move(ranks)), whole_(whole), overlap_(overlap) {
+    const int rows = whole.extents()[0];
+    detail::require(whole.first() == 0, "a grid that ranks share must start at variable 0, not ", whole.first());
+    detail::require(overlap >= 0, "the overlap must be at least 0, not ", overlap);
+    detail::require_room(ranks_.size(), rows, std::max(overlap, 1));
+    top_ = static_cast<int>(ranks_.team().share_start(rows, ranks_.rank()));
+    own_rows_ = static_cast<int>(ranks_.team().share_start(rows, ranks_.rank() + 1)) - top_;
+  }
+
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  /// The row of the whole grid that is this band's first.
+  [[nodiscard]] int top() const { return top_; }
+  [[nodiscard]] int own_rows() const { return own_rows_; }
+  /// This rank's variables, numbered from 0.
+  [[nodiscard]] Grid grid() const { return first_rows(own_rows_ + overlap_); }
+
+  /// The sites of a stencil on the whole grid whose scopes start in the own rows. Their weights are the whole stencil's
+  /// from its row `top()` on. Throws `InvalidInput` if it spans more than `overlap + 1` rows, or has a step.
+  [[nodiscard]] Stencil part_of(const Stencil& stencil) const {
+    detail::require(stencil.grid() == whole_ && stencil.step() == 1,
+                    "a band takes stencils of step 1 on the whole grid");
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    for (std::size_t k = 0; k < stencil.offsets().size(); k += whole_.dimensions()) {
+      low = std::min<std::int64_t>(low, stencil.offsets()[k]);
+      high = std::max<std::int64_t>(high, stencil.offsets()[k]);
+    }
+    detail::require(high - low <= overlap_, "this stencil needs an overlap of ", high - low, " rows, but the band has ",
+                    overlap_);
+    return {first_rows(own_rows_ + static_cast<int>(high - low)), {stencil.offsets().begin(), stencil.offsets().end()}};
+  }
+
+  /// Every rank gives the labels of its band, and gets the whole grid's, as `Grid::image` lays them out.
+  [[nodiscard]] Image<Label> whole_image(const Labels& labels) const {
+    return ranks_.together([&] {
+      detail::require(labels.size() == grid().size(), "expected ", grid().size(), " labels, but got ", labels.size());
+      Image<Label> image(whole_.rows(), whole_.columns());
+      Label* next = image.data();
+      for (const std::vector<Label>& part :
+           ranks_.team().gather<Label>({labels.data(), std::size_t{1} * own_rows_ * row_size()}))
+        next = std::copy(part.begin(), part.end(), next);
+      return image;
+    });
+  }
+
+  /// What the solvers take.
+  [[nodiscard]] detail::Team team() const {
+    detail::Team team = ranks_.team();
+    team.shared = {top_ > 0 ? overlap_ * row_size() : 0, grid().size() - own_rows_ * row_size()};
+    return team;
+  }
+
+ private:
+  [[nodiscard]] Variable row_size() const { return whole_.size() / whole_.extents()[0]; }
+
+  /// At most `count` rows from the top of the band.
+  [[nodiscard]] Grid first_rows(int count) const {
+    std::vector<Eigen::Index> extents(whole_.extents().begin(), whole_.extents().end());
+    extents[0] = std::min<Eigen::Index>(count, extents[0] - top_);
+    return {0, extents};
+  }
+
+  Ranks ranks_;
+  Grid whole_;
+  int overlap_;
+  int top_ = 0, own_rows_ = 0;
+};
+
+}  // namespace quadrille::mpi
