@@ -36,7 +36,7 @@ template <Cost T>
 /// envelope. Throws `InvalidInput` for `initial_labels` that do not fit.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution local_search(const G& graph, const LocalSearchOptions& options = {}) {
-  return detail::solve(graph, options, detail::run_local_search<typename G::Scalar>);
+  return detail::solve_with_values(graph, options, detail::run_local_search<typename G::Scalar>);
 }
 
 }  // namespace quadrille

@@ -72,11 +72,14 @@ class Expansion {
 /// is below the cap; elsewhere it is what QPBO and one round of QPBOI find. From a forbidden start it mends what it
 /// can.
 ///
+/// Where factors compare values, it offers each value to the variables that have it, in time for those alone. Where
+/// neighbours have values of their own, it offers each position in the lists: it fuses the proposals.
+///
 /// It holds a `float` for each label and pairwise factor, and does without where those pass 1 GiB or `memory_limit`.
 /// Throws `InvalidInput` for `initial_labels` that do not fit.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution expansion(const G& graph, const ExpansionOptions& options = {}) {
-  return detail::solve(graph, options, detail::run_expansion<typename G::Scalar>);
+  return detail::solve_with_values(graph, options, detail::run_expansion<typename G::Scalar>);
 }
 
 /// Lets each variable choose between its labels in two labellings, by one cut. The result is no worse than either, and
@@ -84,7 +87,7 @@ template <Graph G>
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution fuse(const G& graph, const Labels& first, const Labels& second,
                                              const FusionOptions& options = {}) {
-  return detail::solve(graph, options, [&](const auto& model, const FusionOptions&, detail::Run& run) {
+  return detail::solve_with_values(graph, options, [&](const auto& model, const FusionOptions&, detail::Run& run) {
     return detail::run_fusion(model, first, second, run);
   });
 }

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "quadrille/graph/detail/value_tables.hpp"
+#include "quadrille/graph/convert.hpp"
 #include "quadrille/potentials/deviations.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/label_cost.hpp"
@@ -20,12 +20,13 @@ void write_qdm_text(std::ostream& out, const FactorGraph<T>& model);
 
 }  // namespace detail
 
-/// Writes a graph so that it reads back with the same energies, numbering and stencils, in either precision. A user's
+/// Writes a graph so that it reads back with the same energies, numbering, stencils and candidates, in either
+/// precision; but a distance between values is rounded to the type of the graph that holds it. A user's
 /// own potential is written as deviations if it has an envelope, and else as a table, which throws `LimitExceeded` past
 /// `limits::enumeration`. Throws `Error` if the stream fails.
 template <Graph G>
 void write_qdm(std::ostream& out, const G& graph) {
-  detail::write_qdm_text(out, *detail::PlainGraph(graph));
+  detail::write_qdm_text(out, detail::as_factor_graph(graph));
 }
 
 }  // namespace quadrille

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "quadrille/cut/detail/value_rows.hpp"
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/graph/detail/variable_index.hpp"
 #include "quadrille/potentials/detail/function_bank.hpp"
@@ -22,9 +23,9 @@ class FactorIndex {
  public:
   /// The bytes of the index, and of the running values of all its envelopes.
   [[nodiscard]] static std::pair<double, double> bytes(const FactorGraph<T>& graph) {
-    double index = 4.0 * graph.variable_count();
+    double index = 4.0 * graph.variable_count() + ValueRows<T>::bytes(graph);
     double values = 0;
-    std::vector<bool> seen(graph.potential_count());
+    std::vector<bool> seen(2 * graph.potential_count());
     for (std::size_t b = 0; b < graph.batch_count(); ++b) {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
@@ -32,8 +33,8 @@ class FactorIndex {
       const auto size = static_cast<double>(batch.size);
       index += size * (sizeof(Record) + batch.potential.arity() * (sizeof(Variable) + sizeof(Use)));
       values += size * width * sizeof(double);
-      if (seen[static_cast<std::size_t>(batch.potential_id)]) continue;
-      seen[static_cast<std::size_t>(batch.potential_id)] = true;
+      if (seen[reading_of(batch)]) continue;
+      seen[reading_of(batch)] = true;
       index += 2 * sizeof(Prepared) +
                sizeof(double) * (is_tabulated(batch) ? labelling_count(batch.potential.shape()) : weights);
     }
@@ -47,17 +48,17 @@ class FactorIndex {
   }
 
   /// Throws `Stopped` when the run ends.
-  FactorIndex(const FactorGraph<T>& graph, Run& run) : graph_(&graph) {
+  FactorIndex(const FactorGraph<T>& graph, Run& run) : graph_(&graph), values_(graph) {
     const GraphSize counts(graph);
     require_within(counts.uses, limits::working_bytes / 16, "variables of all factors, for a move");
     scopes_.reserve(static_cast<std::size_t>(counts.uses));
     factors_.reserve(graph.factor_count());
-    std::vector<std::uint32_t> slots(graph.potential_count(), unused);
+    std::vector<std::uint32_t> slots(2 * graph.potential_count(), unused);
     for (const bool pairs : {true, false}) {
       for (std::size_t b = 0; b < graph.batch_count(); ++b) {
         const Batch<T> batch = graph.batch(b);
         if (batch.potential.arity() == 0 || (batch.potential.arity() == 2) != pairs || batch.switched_off()) continue;
-        add_batch(batch, slots[static_cast<std::size_t>(batch.potential_id)], run);
+        add_batch(batch, slots[reading_of(batch)], run);
       }
       if (pairs) pair_count_ = size();
     }
@@ -84,7 +85,9 @@ class FactorIndex {
 
   /// The weighted cost of the labels of a factor's scope.
   [[nodiscard]] double cost(std::uint32_t f, std::span<const Label> labels) const {
-    return weight(f) * potentials_[factors_[f].potential].view(labels);
+    const Prepared& potential = potentials_[factors_[f].potential];
+    if (potential.distance != nullptr) return pair_costs(f, labels[0], labels[0], labels[1], labels[1])[0];
+    return weight(f) * potential.view(labels);
   }
 
   /// The same for a factor on two variables, at (a0, b0), (a0, b1), (a1, b0) and (a1, b1).
@@ -92,6 +95,8 @@ class FactorIndex {
     const Prepared& potential = potentials_[factors_[f].potential];
     const double w = weight(f);
     if (potential.table.empty()) {
+      if (potential.distance != nullptr)
+        return values_.costs(*potential.distance, w, pair_end(f, 0), a0, a1, pair_end(f, 1), b0, b1);
       const auto at = [&](Label a, Label b) { return w * potential.view(std::array{a, b}); };
       return {at(a0, b0), at(a0, b1), at(a1, b0), at(a1, b1)};
     }
@@ -115,6 +120,7 @@ class FactorIndex {
     std::vector<double> table = {};  // of a pairwise potential that many factors share
     Label columns = 0;
     std::shared_ptr<const FunctionBank> bank = {};
+    const Description* distance = nullptr;  // where it compares values
   };
 
   struct Record {
@@ -122,14 +128,22 @@ class FactorIndex {
     double weight;
   };
 
+  /// One potential may compare values in some batches, and labels in others.
+  [[nodiscard]] static std::size_t reading_of(const Batch<T>& batch) {
+    return 2 * static_cast<std::size_t>(batch.potential_id) + (batch.compares_values() ? 1 : 0);
+  }
+
   [[nodiscard]] static bool is_tabulated(const Batch<T>& batch) {
+    if (batch.compares_values()) return false;
     const double most = std::min(16.0 * static_cast<double>(batch.size), 0x1p18);
     return batch.potential.arity() == 2 && labelling_count(batch.potential.shape()) <= most;
   }
 
   [[nodiscard]] static Prepared prepare(const Batch<T>& batch) {
     Prepared potential{batch.potential};
-    if (is_tabulated(batch)) {
+    if (batch.compares_values()) {
+      potential.distance = &description(batch.potential);
+    } else if (is_tabulated(batch)) {
       potential.table = batch.potential.tabulate();
       potential.columns = batch.potential.label_count(1);
     } else if (bank_sizes(batch.potential).first > 0) {
@@ -153,6 +167,7 @@ class FactorIndex {
   }
 
   const FactorGraph<T>* graph_;
+  ValueRows<T> values_;
   std::vector<Prepared> potentials_;
   std::vector<Record> factors_;
   std::vector<Variable> scopes_;

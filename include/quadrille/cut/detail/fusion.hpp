@@ -38,8 +38,9 @@ class Fusion {
  public:
   /// The most bytes that a move takes.
   [[nodiscard]] static double bytes(const FactorGraph<T>& graph) {
-    const auto [nodes, edges] = network_size(graph);
-    return FactorIndex<T>::bytes(graph).first + RoofDual::bytes(nodes, edges) + 36 * nodes + sizeof(Link) * edges;
+    const auto [nodes, edges, cliques] = network_size(graph);
+    const double network = RoofDual::bytes(nodes, edges) + 36 * nodes + sizeof(Link) * edges;
+    return FactorIndex<T>::bytes(graph).first + network + 5 * cliques;
   }
 
   struct Outcome {
@@ -48,30 +49,45 @@ class Fusion {
     double change = 0;
   };
 
-  Fusion(const FactorGraph<T>& graph, Run& run) : index_(graph, run), node_of_(graph.variable_count(), no_id) {}
+  Fusion(const FactorGraph<T>& graph, Run& run)
+      : index_(graph, run), node_of_(graph.variable_count(), no_id), listed_(index_.size() - index_.pair_count()) {
+    cliques_.reserve(listed_.size());
+  }
 
   [[nodiscard]] const FactorIndex<T>& index() const { return index_; }
   /// See `FlowNetwork::allow_grid`.
   void allow_grid(double bytes) { dual_.flow().allow_grid(bytes); }
   /// The variables that the last move changed.
   [[nodiscard]] std::span<const Variable> switched() const { return switched_; }
+  /// Calls `visit(factor)` for each pair whose shift the last move may have changed.
+  template <std::invocable<std::uint32_t> Visit>
+  void for_each_shifted(const Visit& visit) const {
+    for (const Link& link : links_) visit(link.factor);
+  }
 
   /// Gives some variables their proposed labels, if that lowers the energy. `suspects` holds all that might gain by a
   /// switch under `shifts`, which is empty, or a flow for each pair that is read and then brought up to date. If the
   /// run ends it may throw `Stopped`, and leaves the labels as they were.
+  ///
+  /// `offered`, unless empty, holds all variables whose proposed labels are new. The move then takes time only in
+  /// them and their factors.
   Outcome fuse(Labels& labels, const Labels& proposal, std::span<const Variable> suspects, std::span<float> shifts,
-               StopCheck& should_stop) {
+               StopCheck& should_stop, std::span<const Variable> offered = {}) {
     should_stop_ = &should_stop;
     begin(labels, proposal, shifts);
     if (2 * suspects.size() > node_of_.size()) {
       enter_all();
+    } else if (!offered.empty() && 2 * suspects.size() > offered.size()) {
+      enter_offered(offered);
     } else {
       seed(suspects);
     }
     CliqueTerms<T> cliques(index_, labels, proposal, dual_);
-    for (std::uint32_t f = index_.pair_count(); f < index_.size(); ++f) {
+    for (std::uint32_t f = index_.pair_count(); f < index_.size() && offered.empty(); ++f) {
       should_stop.tick(cliques.add(f, *this));
     }
+    for (const std::uint32_t f : cliques_of(offered)) should_stop.tick(cliques.add(f, *this));
+    if (members_.empty()) return {.settled = !shifts.empty()};
     if (!cut()) return {};
     Outcome outcome{.settled = keep_shifts()};
     for (FlowId node = 0; node < dual_.size(); ++node) {
@@ -108,18 +124,20 @@ class Fusion {
     double most_shift;
   };
 
-  /// The most nodes and edges of a move.
-  [[nodiscard]] static std::pair<double, double> network_size(const FactorGraph<T>& graph) {
+  /// The most nodes and edges of a move, and the factors that are no pairs.
+  [[nodiscard]] static std::array<double, 3> network_size(const FactorGraph<T>& graph) {
     double nodes = graph.variable_count();
     double edges = 0;
+    double cliques = 0;
     for (std::size_t b = 0; b < graph.batch_count(); ++b) {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
       const auto [more_nodes, more_edges] = CliqueTerms<T>::network_size(batch.potential);
       nodes += static_cast<double>(batch.size) * more_nodes;
       edges += static_cast<double>(batch.size) * more_edges;
+      if (batch.potential.arity() != 2) cliques += static_cast<double>(batch.size);
     }
-    return {nodes, edges};
+    return {nodes, edges, cliques};
   }
 
   void begin(const Labels& labels, const Labels& proposal, std::span<float> shifts) {
@@ -188,6 +206,49 @@ class Fusion {
       dual_.add_unary(v, 0, pair.price[1]);
       if (can_switch(u) && can_switch(v) && pair.forward + pair.backward > 0) link(f, u, v, pair);
     }
+  }
+
+  /// The same for a part of the graph.
+  [[gnu::flatten]] void enter_offered(std::span<const Variable> offered) {
+    prices_.resize(offered.size());
+    members_.resize(offered.size());
+    for (FlowId node = 0; node < offered.size(); ++node) {
+      members_[node] = {offered[node], true};
+      node_of_[offered[node]] = node;
+      prices_[node] = unary_price(offered[node]);
+    }
+    dual_.reset(offered.size(), index_.pair_count());
+    for (FlowId node = 0; node < offered.size(); ++node) {
+      const std::span<const Use> uses = index_.uses(offered[node]);
+      should_stop_->tick(uses.size());
+      for (const auto [f, position] : uses) {
+        if (f >= index_.pair_count()) break;
+        const FlowId other = node_of_[index_.pair_end(f, 1 - position)];
+        if (other < node) continue;
+        const SplitPair pair = split_pair(pair_costs(f), shift(f));
+        prices_[node] += pair.price[position];
+        if (other == no_id) continue;
+        prices_[other] += pair.price[1 - position];
+        if (pair.forward + pair.backward > 0) link(f, position == 0 ? node : other, position == 0 ? other : node, pair);
+      }
+      dual_.add_unary(node, 0, prices_[node]);
+    }
+  }
+
+  /// The factors of some variables that are no pairs, each once. Valid until the next call.
+  [[nodiscard]] std::span<const std::uint32_t> cliques_of(std::span<const Variable> variables) {
+    if (listed_.empty()) return {};
+    for (const std::uint32_t f : cliques_) listed_[f - index_.pair_count()] = false;
+    cliques_.clear();
+    for (const Variable v : variables) {
+      should_stop_->tick(index_.uses(v).size());
+      for (const auto [f, position] : index_.uses(v)) {
+        if (f < index_.pair_count() || listed_[f - index_.pair_count()]) continue;
+        listed_[f - index_.pair_count()] = true;
+        cliques_.push_back(f);
+      }
+    }
+    return cliques_;
   }
 
   void link(std::uint32_t f, FlowId first, FlowId second, const SplitPair& pair) {
@@ -268,29 +329,27 @@ class Fusion {
   }
 
   /// From the graph's own costs, so that no approximation in the network can raise the energy.
-  [[nodiscard]] EnergyChange change_of_energy() const {
+  [[nodiscard]] EnergyChange change_of_energy() {
     EnergyChange change;
-    std::vector<bool> seen(index_.size() - index_.pair_count(), false);
-    std::vector<Label> buffer;
-    std::vector<bool> switching(node_of_.size(), false);
-    for (const Variable v : switched_) switching[v] = true;
-    const auto after = [&](Variable v) { return (switching[v] ? *proposal_ : *current_)[v]; };
+    const auto switches = [&](Variable v) { return node_of_[v] != no_id && dual_.flow().side(node_of_[v]) == 1; };
     for (const Variable v : switched_) {
       should_stop_->tick(index_.uses(v).size());
-      change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, after(v)));
+      change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, (*proposal_)[v]));
       for (const auto [f, position] : index_.uses(v)) {
-        if (f < index_.pair_count()) {
-          const bool both = switching[index_.pair_end(f, 1 - position)];
-          if (both && position == 1) continue;
-          const PairCosts costs = pair_costs(f);
-          change.add(costs[0], costs[both ? 3 : 2 - position]);
-        } else if (!seen[f - index_.pair_count()]) {
-          seen[f - index_.pair_count()] = true;
-          const double before = index_.cost(f, index_.gather(f, *current_, buffer));
-          std::ranges::transform(index_.scope(f), buffer.begin(), after);
-          change.add(before, index_.cost(f, buffer));
-        }
+        if (f >= index_.pair_count()) break;
+        const bool both = switches(index_.pair_end(f, 1 - position));
+        if (both && position == 1) continue;
+        const PairCosts costs = pair_costs(f);
+        change.add(costs[0], costs[both ? 3 : 2 - position]);
       }
+    }
+    const auto after = [&](Variable v) { return (switches(v) ? *proposal_ : *current_)[v]; };
+    std::vector<Label> buffer;
+    for (const std::uint32_t f : cliques_of(switched_)) {
+      should_stop_->tick(index_.scope(f).size());
+      const double before = index_.cost(f, index_.gather(f, *current_, buffer));
+      std::ranges::transform(index_.scope(f), buffer.begin(), after);
+      change.add(before, index_.cost(f, buffer));
     }
     return change;
   }
@@ -307,6 +366,8 @@ class Fusion {
   std::vector<Link> links_;
   std::vector<double> prices_;
   std::vector<Variable> switched_;
+  std::vector<bool> listed_;  // whether a factor is in `cliques_`
+  std::vector<std::uint32_t> cliques_;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "quadrille/cut/detail/fusion.hpp"
+#include "quadrille/cut/detail/value_offers.hpp"
 #include "quadrille/cut/moves.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -17,7 +18,10 @@ double fusion_bytes(const FactorGraph<T>& graph) {
 
 template <Cost T>
 double expansion_bytes(const FactorGraph<T>& graph) {
-  return fusion_bytes(graph) + 16.0 * graph.variable_count() + 32.0 * graph.max_label_count();
+  const double variables = graph.variable_count();
+  const double moves = graph.compares_values() ? 8 * variables + 12 * GraphSize(graph).factors  // and `ValueOffers`
+                                               : 32.0 * graph.max_label_count();
+  return fusion_bytes(graph) + 16 * variables + moves;
 }
 
 /// Alpha-expansion, with the labels and the flows that it keeps between runs.
@@ -56,20 +60,29 @@ class ExpansionEngine {
     std::uint64_t settled_at = 0;
   };
 
-  /// Returns whether it ended because no label gains.
+  /// A value has few pairs, so it lists those whose shifts are not 0.
+  using ShiftList = std::vector<std::pair<std::uint32_t, float>>;
+  struct ValueState {
+    ShiftList shifts;
+    std::uint64_t settled_at = 0;
+  };
+
+  /// Returns whether it ended because no move gains.
   bool cycle(int max_iterations, StopCheck& should_stop, Solution& solution) {
     Progress& progress = should_stop.progress;
-    const Label count = graph_->max_label_count();
-    for (Label alpha = 0, idle = 0; idle < count; alpha = (alpha + 1) % count) {
-      if (should_stop()) return false;
-      if (alpha == 0 && solution.iterations == max_iterations) {
+    const std::size_t count = offers_ ? offers_->size() : states_.size();
+    for (std::size_t move = 0, idle = 0; idle < count; move = (move + 1) % count) {
+      if ((move == 0 || !offers_) && should_stop()) return false;
+      if (move == 0 && solution.iterations == max_iterations) {
         solution.stop = Stop::iterations;
         return false;
       }
-      if (alpha == 0) progress.iteration = solution.iterations++;
-      progress.fraction = static_cast<double>(alpha) / count;
-      progress.energy += expand(alpha, should_stop);
-      idle = fusion_->switched().empty() ? idle + 1 : 0;
+      if (move == 0) progress.iteration = solution.iterations++;
+      progress.fraction = static_cast<double>(move) / static_cast<double>(count);
+      const std::optional<double> change =
+          offers_ ? expand_value(move, should_stop) : expand(static_cast<Label>(move), should_stop);
+      progress.energy += change.value_or(0);
+      idle = change ? 0 : idle + 1;
     }
     return !should_stop.run().expired();
   }
@@ -88,11 +101,40 @@ class ExpansionEngine {
     run.require_memory(least_bytes_, "expansion");
     if (start.size() > 0 || (!fusion_ && !labels_fit())) labels_ = starting_labels(*graph_, start);
     if (start.size() > 0 || !fusion_) changed_at_.assign(labels_.size(), now_);
-    if (!fusion_) {
-      states_.assign(graph_->max_label_count(), {});
-      if (runs_again_) unaries_ = all_unaries<T>(*graph_);
-      fusion_.emplace(*graph_, run);
+    if (!fusion_) start_afresh(run);
+    offers_ ? prepare_values(run) : prepare_labels(run);
+  }
+
+  void start_afresh(Run& run) {
+    offers_.reset();
+    if (graph_->compares_values()) {
+      const Run::Reservation held(run, least_bytes_);
+      least_bytes_ += offers_.emplace(*graph_, sizeof(ValueState), run).bytes();
     }
+    states_.assign(offers_ ? 0 : graph_->max_label_count(), {});
+    value_states_.assign(offers_ ? offers_->size() : 0, {});
+    listed_shift_bytes_ = 0;
+    if (runs_again_) unaries_ = all_unaries<T>(*graph_);
+    fusion_.emplace(*graph_, run);
+  }
+
+  /// Between the moves of values the proposal is the labelling itself, and all shifts are 0.
+  void prepare_values(const Run& run) {
+    proposal_ = labels_;
+    shifts_.assign(fusion_->index().pair_count(), 0);
+    taken_.reserve(shifts_.size());
+    offered_.reserve(labels_.size());
+    suspects_.reserve(labels_.size());
+    const double spare = run.memory_left() - least_bytes_;
+    most_listed_shift_bytes_ = std::min(most_shift_bytes, spare / 2);
+    if (listed_shift_bytes_ > most_listed_shift_bytes_) {
+      value_states_ = std::vector<ValueState>(value_states_.size());
+      listed_shift_bytes_ = 0;
+    }
+    fusion_->allow_grid(spare / 2);
+  }
+
+  void prepare_labels(const Run& run) {
     const double shift_bytes = 1.0 * sizeof(float) * graph_->max_label_count() * fusion_->index().pair_count();
     keeps_shifts_ = shift_bytes <= std::min(most_shift_bytes, run.memory_left() - least_bytes_);
     if (!keeps_shifts_) states_.assign(states_.size(), {});
@@ -110,8 +152,8 @@ class ExpansionEngine {
     }
   }
 
-  /// Returns the change of energy.
-  double expand(Label alpha, StopCheck& should_stop) {
+  /// Returns the change of energy, if any label has changed.
+  std::optional<double> expand(Label alpha, StopCheck& should_stop) {
     const FactorIndex<T>& index = fusion_->index();
     LabelState& state = states_[alpha];
     if (keeps_shifts_) state.shifts.resize(index.pair_count());
@@ -126,8 +168,55 @@ class ExpansionEngine {
     // Should the move throw or stop, its shifts prove nothing.
     state.settled_at = 0;
     const auto outcome = fusion_->fuse(labels_, proposal_, suspects_, state.shifts, should_stop);
+    return conclude(outcome, state.settled_at);
+  }
+
+  /// The same for a move of `offers_`. It takes time only in the variables that have the value, and their factors.
+  std::optional<double> expand_value(std::size_t move, StopCheck& should_stop) {
+    ValueState& state = value_states_[move];
+    offered_.clear();
+    offers_->for_each(move, [&](Variable v, Label label) {
+      proposal_[v] = label;
+      if (label != labels_[v]) offered_.push_back(v);
+    });
+    suspects_ = offered_;
+    std::erase_if(suspects_, [&](Variable v) { return changed_at_[v] < state.settled_at; });
+    should_stop.tick(8 + offered_.size() / 4);
+    std::optional<double> change;
+    const bool only_pairs = fusion_->index().size() == fusion_->index().pair_count();
+    if (!(only_pairs ? suspects_ : offered_).empty()) {
+      for (const auto& [f, shift] : state.shifts) shifts_[f] = shift;
+      state.settled_at = 0;
+      change = conclude(fusion_->fuse(labels_, proposal_, suspects_, shifts_, should_stop, offered_), state.settled_at);
+      take_back_shifts(state);
+    }
+    for (const Variable v : offered_) proposal_[v] = labels_[v];
+    return change;
+  }
+
+  /// Moves the shifts from `shifts_` to the value's list, as far as there is room.
+  void take_back_shifts(ValueState& state) {
+    taken_.clear();
+    const auto take = [&](std::uint32_t f) {
+      if (const float shift = std::exchange(shifts_[f], 0); shift != 0) taken_.emplace_back(f, shift);
+    };
+    for (const auto& [f, shift] : state.shifts) take(f);
+    fusion_->for_each_shifted(take);
+    const auto bytes = [](std::size_t count) { return count == 0 ? 0 : 24 + 8 * static_cast<double>(count); };
+    if (taken_.size() > state.shifts.capacity()) {
+      listed_shift_bytes_ -= bytes(state.shifts.capacity());
+      state.shifts = ShiftList();
+      if (listed_shift_bytes_ + bytes(taken_.size()) > most_listed_shift_bytes_) return void(state.settled_at = 0);
+      listed_shift_bytes_ += bytes(taken_.size());
+    }
+    state.shifts = taken_;
+  }
+
+  /// Notes when a move was made, and near which variables it has changed labels.
+  std::optional<double> conclude(const typename Fusion<T>::Outcome& outcome, std::uint64_t& settled_at) {
+    const FactorIndex<T>& index = fusion_->index();
     ++now_;
-    if (outcome.settled) state.settled_at = now_;
+    if (outcome.settled) settled_at = now_;
     for (const Variable v : fusion_->switched()) {
       changed_at_[v] = now_;
       for (const auto [f, position] : index.uses(v)) {
@@ -135,7 +224,7 @@ class ExpansionEngine {
         changed_at_[index.pair_end(f, 1 - position)] = now_;
       }
     }
-    return outcome.change;
+    return fusion_->switched().empty() ? std::nullopt : std::optional(outcome.change);
   }
 
   const FactorGraph<T>* graph_;
@@ -150,6 +239,14 @@ class ExpansionEngine {
   std::vector<std::uint64_t> changed_at_;  // the variable, its unaries or a neighbour
   std::vector<Variable> suspects_;
   std::uint64_t now_ = 0;  // counts moves
+
+  // Of a graph that compares values.
+  std::optional<ValueOffers> offers_;
+  std::vector<ValueState> value_states_;
+  std::vector<Variable> offered_;
+  std::vector<float> shifts_;
+  ShiftList taken_;
+  double listed_shift_bytes_ = 0, most_listed_shift_bytes_ = 0;
 };
 
 template <Cost T>

@@ -11,12 +11,13 @@
 
 namespace quadrille::detail {
 
-/// Reads the keyword and the version that start each of our own formats.
-inline void expect_version(Tokenizer& tokens, std::string_view keyword, int newest) {
+/// Reads the keyword and the version that start each of our own formats, and returns the version.
+inline int expect_version(Tokenizer& tokens, std::string_view keyword, int newest) {
   tokens.expect(keyword);
   const std::int64_t found = tokens.integer("the format version", 1);
   if (found > newest)
     tokens.fail("the file has format version ", found, ", but this release reads only up to ", newest);
+  return static_cast<int>(found);
 }
 
 [[nodiscard]] inline int read_int(Tokenizer& tokens, std::string_view what, int least = 0) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -23,10 +24,12 @@ class GraphBuilder {
   [[nodiscard]] int arity(PotentialId id) const { return arities_[static_cast<std::size_t>(id)]; }
 
   void add_variables(std::int64_t count, Label labels) {
-    require_within(static_cast<double>(variables_ + count), limits::variables, "variables");
-    require_within(static_cast<double>(labels_ += count * labels), limits::listed_labels, "labels of all variables");
-    variables_ += static_cast<Variable>(count);
+    declare_variables(count, labels);
     change([=](FactorGraph<T>& graph) { graph.add_variables(count, labels); });
+  }
+  void add_variables(std::int64_t count, const std::shared_ptr<const Candidates>& list) {
+    declare_variables(count, list->size());
+    change([=](FactorGraph<T>& graph) { graph.add_variables(count, *list); });
   }
 
   void add_constant(double cost) { graph_.add_constant(cost); }
@@ -86,6 +89,12 @@ class GraphBuilder {
     std::int64_t line;
     std::function<void(FactorGraph<T>&)> apply;
   };
+
+  void declare_variables(std::int64_t count, Label labels) {
+    require_within(static_cast<double>(variables_ + count), limits::variables, "variables");
+    require_within(static_cast<double>(labels_ += count * labels), limits::listed_labels, "labels of all variables");
+    variables_ += static_cast<Variable>(count);
+  }
 
   PotentialId declare(int arity) {
     positions_ += arity;

@@ -16,7 +16,8 @@
 
 namespace quadrille::detail {
 
-inline constexpr int qdm_version = 1;
+/// The newest. Version 2 adds candidates.
+inline constexpr int qdm_version = 2;
 
 [[nodiscard]] inline Shape read_shape(Tokenizer& tokens) {
   Shape shape;

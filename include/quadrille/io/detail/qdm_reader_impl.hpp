@@ -1,6 +1,7 @@
 // The definitions of qdm_reader.hpp.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,7 +18,7 @@ class QdmReader {
   explicit QdmReader(Tokenizer& tokens) : tokens_(tokens), graph_(tokens) {}
 
   [[nodiscard]] FactorGraph<T> read() && {
-    expect_version(tokens_, "quadrille", qdm_version);
+    version_ = expect_version(tokens_, "quadrille", qdm_version);
     tokens_.located([&] {
       while (!tokens_.accept("end")) read_record();
     });
@@ -29,6 +30,7 @@ class QdmReader {
     if (tokens_.accept("factors")) return read_factors();
     if (tokens_.accept("potential")) return read_potential(tokens_, graph_);
     if (tokens_.accept("variables")) return read_variables();
+    if (accept_candidates()) return read_candidates();
     if (tokens_.accept("constant")) return graph_.add_constant(tokens_.number("a constant"));
     if (tokens_.accept("unaries")) return read_unaries();
     if (tokens_.accept("grid")) return read_grid();
@@ -36,10 +38,32 @@ class QdmReader {
     tokens_.unexpected(tokens_.word("a record or 'end'"), "a record or 'end'");
   }
 
+  bool accept_candidates() {
+    if (!tokens_.accept("candidates")) return false;
+    if (version_ < 2) tokens_.fail("'candidates' needs format version 2, but the file has version ", version_);
+    return true;
+  }
+
+  void read_candidates() {
+    const std::int64_t count = tokens_.count("a count of candidates", limits::labels);
+    const std::int64_t dimensions = tokens_.count("a candidate's dimension", limits::value_dimensions, 1);
+    std::vector<double> values;
+    read_numbers(tokens_, count * dimensions, "a candidate's value", values);
+    lists_.push_back(std::make_shared<const Candidates>(std::move(values), static_cast<int>(dimensions)));
+  }
+
   void read_variables() {
     const std::int64_t count = tokens_.count("a variable count", limits::variables);
-    const Label labels = read_label_count(tokens_);
-    graph_.add_variables(count, labels);
+    Label labels = 0;
+    if (accept_candidates()) {
+      const std::int64_t list = tokens_.integer("the number of a list of candidates");
+      if (list >= std::ssize(lists_)) tokens_.fail("list ", list, " of candidates is not defined");
+      labels = lists_[list]->size();
+      graph_.add_variables(count, lists_[list]);
+    } else {
+      labels = read_label_count(tokens_);
+      graph_.add_variables(count, labels);
+    }
     if (count > 0) runs_.push_back({graph_.variable_count(), labels});
   }
 
@@ -101,6 +125,8 @@ class QdmReader {
 
   Tokenizer& tokens_;
   GraphBuilder<T> graph_;
+  int version_ = 0;
+  std::vector<std::shared_ptr<const Candidates>> lists_;
   std::vector<VariableRun> runs_;
   std::vector<Variable> scope_;
   std::optional<Grid> grid_;

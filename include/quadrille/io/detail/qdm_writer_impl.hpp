@@ -9,11 +9,25 @@
 
 namespace quadrille::detail {
 
+inline void write_candidates(std::ostream& out, const CandidateLists& lists) {
+  for (CandidateLists::ListId list = 0; list < lists.list_count(); ++list) {
+    const int dimensions = lists.list_dimensions(list);
+    out << "candidates " << Exact{lists.list_values(list).size() / dimensions} << ' ' << Exact{dimensions} << ' ';
+    write_numbers(out, lists.list_values(list));
+    out << '\n';
+  }
+}
+
 template <Cost T>
 void write_variables(std::ostream& out, const FactorGraph<T>& graph) {
+  const CandidateLists& lists = Inside::candidates(graph);
+  const auto labels_of = [&](Variable v) { return std::pair(lists.list_of(v), graph.label_count(v)); };
   for (Variable first = 0, end = 0; first < graph.variable_count(); first = end) {
-    while (end < graph.variable_count() && graph.label_count(end) == graph.label_count(first)) ++end;
-    out << "variables " << Exact{end - first} << ' ' << Exact{graph.label_count(first)} << '\n';
+    while (end < graph.variable_count() && labels_of(end) == labels_of(first)) ++end;
+    const auto [list, count] = labels_of(first);
+    const bool listed = list != CandidateLists::no_list;
+    out << "variables " << Exact{end - first} << (listed ? " candidates " : " ") << Exact{listed ? list : count}
+        << '\n';
   }
   if (graph.constant() != 0) out << "constant " << Exact{graph.constant()} << '\n';
   std::vector<T> buffer;
@@ -52,7 +66,10 @@ void write_batch(std::ostream& out, const Batch<T>& batch) {
 
 template <Cost T>
 void write_qdm_text(std::ostream& out, const FactorGraph<T>& model) {
-  out << "quadrille " << Exact{qdm_version} << '\n';
+  const CandidateLists& lists = Inside::candidates(model);
+  const int lowest_version = lists.list_count() > 0 ? 2 : 1;
+  out << "quadrille " << Exact{lowest_version} << '\n';
+  write_candidates(out, lists);
   write_variables(out, model);
   for (std::size_t p = 0; p < model.potential_count(); ++p) {
     write_potential(out << "potential ", model.potential(static_cast<PotentialId>(p)));
