@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "quadrille/core/precision.hpp"
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/potentials/fourier.hpp"
 #include "quadrille/potentials/pairwise.hpp"
@@ -24,6 +25,9 @@ struct TrwsOptions {
   ProgressCallback progress = {};
   /// Bytes, beyond the graph's own. A `float` run with too few for its certificate has labels, and no bound.
   double memory_limit = infinity;
+  /// `narrow` keeps the messages of Potts terms and truncated distances in bytes. A model that they do not suit is
+  /// solved as by `full`.
+  Precision precision = Precision::full;
 };
 
 namespace detail {
@@ -74,7 +78,7 @@ class Trws {
 
   /// For each label, a lower bound on the energy of the labellings that use it, laid out as the graph's `unaries()`. A
   /// label whose bound is above some labelling's energy is in no optimum. It takes about three iterations. Throws
-  /// `InvalidInput` unless the last run finished on the graph as it is now.
+  /// `InvalidInput` unless the last run finished on the graph as it is now, with messages that are not narrow.
   [[nodiscard]] std::vector<double> label_bounds(int threads = 0) const {
     detail::Run call(threads);
     return state_->label_bounds(call);
@@ -93,7 +97,7 @@ class Trws {
 /// variables. It throws what `Trws` throws.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution trws(const G& graph, const TrwsOptions& options = {}) {
-  return detail::solve(graph, options, detail::run_trws<typename G::Scalar>);
+  return detail::solve_with_values(graph, options, detail::run_trws<typename G::Scalar>);
 }
 
 }  // namespace quadrille

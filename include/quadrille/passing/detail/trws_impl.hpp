@@ -1,49 +1,46 @@
-// The driver of TRW-S: when to decode, when to certify, and when to stop.
+// The driver of TRW-S: which messages to use, when to decode, when to certify, and when to stop.
 #pragma once
 
 #include <array>
 
-#include "quadrille/core/detail/dispatch.hpp"
-#include "quadrille/passing/detail/message_graph.hpp"
-#include "quadrille/passing/detail/trws_passes.hpp"
+#include "quadrille/passing/detail/narrow_trws/engine.hpp"
+#include "quadrille/passing/detail/trws_full.hpp"
 #include "quadrille/passing/trws.hpp"
-
-#ifndef QUADRILLE_COMPILED
-#include "quadrille/passing/detail/trws_sweep.hpp"
-#endif
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 template <Cost T>
 class TrwsDriver final : public TrwsState {
  public:
-  explicit TrwsDriver(const FactorGraph<T>& graph) : graph_(graph) {
-    graph_.refresh(Run());
-    memory_ = TrwsMemory(graph_.model());
+  /// A graph that is too large for full messages may still take narrow ones.
+  explicit TrwsDriver(const FactorGraph<T>& graph) : graph_(graph), seen_(Inside::revision(graph)) {
+    if (!has_only_distances(graph)) full_ = std::make_unique<FullTrws<T>>(graph, Run());
   }
 
   Solution resume(const TrwsOptions& options, Run& run) override {
     check_iterations(options.max_iterations);
     require(options.gap >= 0, "the gap must be at least 0, not ", options.gap);
     require(options.tolerance >= 0, "the tolerance must be at least 0, not ", options.tolerance);
-    follow_graph(run);
-    if (options.initial_labels.size() > 0) original().check_labels(options.initial_labels);
-    run.require_memory(memory_.iterating, "trws");
-    const Run::Reservation held(run, memory_.iterating);
+    follow_graph(options.precision, run);
+    if (!narrow_ && graph_.compares_values()) return solve_as_tables(options, run);
+    TrwsEngine& engine = narrow_ ? static_cast<TrwsEngine&>(*narrow_) : full_engine(run);
+    if (options.initial_labels.size() > 0) graph_.check_labels(options.initial_labels);
+    run.require_memory(engine.bytes(), "trws");
+    const Run::Reservation held(run, engine.bytes());
     Solution best;
     note_method(best, "trws");
     best.stop = Stop::iterations;
     best.lower_bound = bound_;
-    if (labels_.size() > 0) offer(original(), labels_, run, best);
-    if (options.initial_labels.size() > 0) offer(original(), options.initial_labels, run, best);
+    if (labels_.size() > 0) offer(graph_, labels_, run, best);
+    if (options.initial_labels.size() > 0) offer(graph_, options.initial_labels, run, best);
     run.begin("trws");
-    const Proof proof(original());
+    const Proof proof(graph_);
     Run overtime(run, Run::Overtime{});
     try {
-      prepare(overtime);
-      iterate(options, proof, run, overtime, best);
+      engine.prepare(overtime);
+      iterate(engine, options, proof, run, overtime, best);
     } catch (const Stopped&) {
-      if (best.labels.size() == 0) offer(original(), starting_labels(original()), run, best);
+      if (best.labels.size() == 0) offer(graph_, starting_labels(graph_), run, best);
     }
     labels_ = best.labels;
     bound_ = best.lower_bound;
@@ -52,81 +49,54 @@ class TrwsDriver final : public TrwsState {
     return best;
   }
 
-  [[nodiscard]] double bytes() const override { return memory_.iterating; }
+  [[nodiscard]] double bytes() const override {
+    if (narrow_) return narrow_->bytes();
+    return full_ ? full_->bytes() : TrwsMemory(graph_).iterating;
+  }
 
   [[nodiscard]] std::vector<double> label_bounds(Run& run) const override {
-    require(state_ == State::ready && graph_.is_current(),
-            "label bounds need a finished run on the graph as it is now");
-    return certify(run)->label_bounds(run);
+    require(!narrow_, "label bounds need a run with full messages, and the last had narrow ones");
+    require(full_ && full_->is_ready(), "label bounds need a finished run on the graph as it is now");
+    return full_->label_bounds(run);
   }
 
  private:
-  /// `stale` messages are for other unaries, and `broken` ones of no use.
-  enum class State : std::uint8_t { broken, stale, ready };
-
   static constexpr int window = 10;
 
-  [[nodiscard]] const FactorGraph<T>& original() const { return graph_.original(); }
-
-  void follow_graph(const Run& run) {
-    const Revision::Change change = graph_.refresh(run);
-    if (change == Revision::Change::none) return;
-    bound_ = -infinity;
-    state_ = std::min(state_, State::stale);
-    if (change != Revision::Change::replaced) return;
-    state_ = State::broken;
-    layout_.reset();
-    labels_.resize(0);
-    memory_ = TrwsMemory(graph_.model());
-  }
-
-  void prepare(Run& run) {
-    if (state_ == State::ready) return;
-    if (!layout_) layout_ = std::make_unique<const TrwsLayout<T>>(graph_.model(), run);
-    const bool fresh = std::exchange(state_, State::broken) == State::broken;
-    if (fresh) {
-      passes_.reset();
-      passes_ = with_kernels([&](auto bytes) { return TrwsKernels<bytes(), T>::passes(*layout_, in_double_, run); });
+  /// Forgets what the graph's changes have outdated. Afterwards `narrow_` is there if it is to be used.
+  void follow_graph(Precision precision, const Run& run) {
+    using enum Revision::Change;
+    const Revision::Change change = Inside::revision(graph_).since(seen_);
+    require(change != grown, "the graph has gained variables, potentials or factors since this solver was made");
+    if (change != none) bound_ = -infinity;
+    if (change == replaced) labels_.resize(0);
+    if (change == replaced || precision != Precision::narrow) narrow_.reset();
+    if (precision == Precision::narrow && (!narrow_ || change != none)) {
+      std::optional<NarrowTrwsPlan> plan = plan_narrow_trws(graph_, run);
+      if (!plan || (narrow_ && !narrow_->keeps_messages_under(*plan))) narrow_.reset();
+      if (plan && !narrow_) narrow_ = std::make_unique<NarrowTrws<>>();
+      if (plan) narrow_->follow(std::move(*plan));
     }
-    passes_->read_unaries(original().constant(), !fresh, run);
-    state_ = State::ready;
+    if (narrow_) full_.reset();
+    seen_.catch_up(Inside::revision(graph_));
   }
 
-  /// Returns the bound that it reached. Sums that overflow `float` would pass for proofs, so it starts again in
-  /// `double` if the bound comes anywhere near them.
-  double iteration(Run& run) {
-    state_ = State::broken;
-    passes_->pass(true, run);
-    passes_->pass(false, run);
-    const double bound = passes_->bound();
-    if (in_double_ || std::abs(bound) < 1e30) {
-      state_ = State::ready;
-      return bound;
-    }
-    run.require_memory(memory_.copy, "trws in double");
-    in_double_ = true;
-    prepare(run);
-    return iteration(run);
+  [[nodiscard]] TrwsEngine& full_engine(const Run& run) {
+    if (!full_) full_ = std::make_unique<FullTrws<T>>(graph_, run);
+    full_->follow_graph(run);
+    return *full_;
   }
 
-  /// A copy of the messages in `double`, after one more forward pass.
-  [[nodiscard]] std::unique_ptr<TrwsPasses> certify(Run& run) const {
-    std::unique_ptr<TrwsPasses> exact = passes_->copy_in_double(run);
-    exact->read_unaries(original().constant(), false, run);
-    exact->pass(true, run);
-    return exact;
-  }
-
-  /// Raises the bound of `best` by a certificate, or says why not.
-  void raise_by_certificate(Run& run, Solution& best) const {
-    const auto raise = [&] { best.lower_bound = std::max(best.lower_bound, certify(run)->bound()); };
-    if (memory_.copy <= run.memory_left() && try_to_finish(raise)) return;
-    best.skipped = {
-        {"trws-bound", run.expired() ? "time" : "memory", "its copy of the messages takes " + gibibytes(memory_.copy)}};
+  /// Full messages know labels only by their positions.
+  [[nodiscard]] Solution solve_as_tables(const TrwsOptions& options, Run& run) const {
+    const PlainGraph plain(graph_, run.memory_left());
+    const Run::Reservation held(run, plain.bytes());
+    return TrwsDriver(*plain).resume(options, run);
   }
 
   /// Iterations start while `run` lasts, and may end in `overtime`.
-  void iterate(const TrwsOptions& options, const Proof& proof, Run& run, Run& overtime, Solution& best) {
+  void iterate(TrwsEngine& engine, const TrwsOptions& options, const Proof& proof, Run& run, Run& overtime,
+               Solution& best) {
     std::array<double, window> past{};
     past.fill(-infinity);
     double reached = best.lower_bound;
@@ -139,48 +109,48 @@ class TrwsDriver final : public TrwsState {
       return near && proof.within(gap, energy, bound);
     };
     const auto decode = [&] {
-      if (std::exchange(decoded, done) != done) offer(original(), passes_->decode(overtime), run, best);
+      if (std::exchange(decoded, done) != done) offer(graph_, engine.decode(overtime), run, best);
     };
     const auto settle_bound = [&] {
-      if (std::exchange(certified, done) != done && (!in_double_ || done == 0)) raise_by_certificate(overtime, best);
+      if (std::exchange(certified, done) != done && (engine.slack() > 0 || done == 0)) engine.certify(overtime, best);
     };
 
     // Decoding and certifying cost more than an iteration, so they come at growing intervals.
     for (int next_decode = 1, next_proof = 1; done < options.max_iterations && !run.expired();) {
       const double began = run.seconds();
-      reached = std::max(reached, iteration(overtime));
-      if (in_double_) best.lower_bound = reached;
+      reached = std::max(reached, engine.iteration(overtime));
+      const double slack = engine.slack();
+      if (slack < infinity) best.lower_bound = std::max(best.lower_bound, reached - slack);
       const double gain = reached - std::exchange(past[done++ % window], reached);
       bool converged = gain < options.tolerance * std::max(1.0, std::abs(reached));
       // The last decoding and the certificate have to fit the time too.
-      const bool late = run.seconds_left() < 3 * (run.seconds() - began);
+      const bool late = run.seconds_left() < engine.closing_iterations() * (run.seconds() - began);
       if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
         const bool hopeful = has_closed(10 * options.gap + 0.01, best.energy, reached);
         next_decode += std::min(hopeful ? done : 3 * done, std::max(hopeful ? 32 : 48, done / 8));
       }
-      const double rounding = in_double_ ? 0 : 1e-6;  // How far the bound of a pass may be from the certificate's.
+      const double rounding = slack == 0 ? 0 : 1e-6;  // How far the bound of a pass may be from the certificate's.
       if (done >= next_proof && has_closed(options.gap + rounding, best.energy, reached)) {
         settle_bound();
         converged = converged || has_closed(options.gap, best.energy, best.lower_bound);
-        next_proof = in_double_ ? 0 : done + 1 + done / 4;
+        next_proof = slack == 0 ? 0 : done + 1 + done / 4;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
-      if (!run.proceed({"trws", fraction, done, best.energy, reached}) || converged || late) break;
+      const double reported = slack < infinity ? best.lower_bound : reached;
+      if (!run.proceed({"trws", fraction, done, best.energy, reported}) || converged || late) break;
     }
     if (!has_closed(0, best.energy, best.lower_bound)) decode();
     settle_bound();
     if (has_closed(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
   }
 
-  MessageGraph<T> graph_;
-  TrwsMemory memory_;
-  std::unique_ptr<const TrwsLayout<T>> layout_;
-  std::unique_ptr<TrwsPasses> passes_;
-  State state_ = State::broken;
-  bool in_double_ = std::same_as<T, double>;
+  const FactorGraph<T>& graph_;
+  Revision seen_;
+  std::unique_ptr<FullTrws<T>> full_;  // At most one of these two holds messages.
+  std::unique_ptr<NarrowTrws<>> narrow_;
   Labels labels_;
   double bound_ = -infinity;
 };

@@ -1,0 +1,112 @@
+// The order in which TRW-S visits the sites of a grid, on any number of threads. It stores nothing for a site.
+//
+// A strip is a few rows, each of which runs a little behind the one before, so that a core overlaps their work. Each
+// thread takes whole strips, and keeps behind the thread that has the strip before. The result is that of the plain
+// sequential pass.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "quadrille/core/detail/budget.hpp"
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+class StripSchedule {
+ public:
+  /// Visits some variables, in their order.
+  using Visit = FunctionRef<void(std::span<const Variable> variables, int worker)>;
+
+  StripSchedule() = default;
+
+  /// No site depends on one of an earlier row that lies `lag` or more columns further on. `work` is about the
+  /// nanoseconds that a site takes.
+  StripSchedule(int rows, int columns, int lag, double work)
+      : rows_(rows),
+        columns_(columns),
+        lag_(lag),
+        height_(work < 100 && 8 * lag < columns ? most_height : 1),
+        chunk_(static_cast<int>(std::clamp<double>(chunk_work / (work * height_), 4, most_chunk))),
+        between_checks_(1 + static_cast<std::size_t>(Run::work_between_checks / work)),
+        shared_(rows > 2 * height_ && columns > 3 * (chunk_ + lag * height_) && work * rows * columns > least_work) {}
+
+  /// Throws `Stopped` when the run ends.
+  void pass(bool forward, Run& run, const Visit& visit) const {
+    Team team{forward, std::vector<std::atomic<int>>((rows_ + height_ - 1) / height_)};
+    run_team(shared_ ? run.threads() : Threads(), [&](int worker, int /*workers*/) {
+      std::size_t unchecked = 0;
+      const auto checked_visit = [&](std::span<const Variable> variables, int /*worker*/) {
+        unchecked += variables.size();
+        if (unchecked >= between_checks_) {
+          unchecked = 0;
+          run.check(worker);
+        }
+        visit(variables, worker);
+      };
+      try {
+        for (int strip = team.next++; strip < std::ssize(team.steps) && !team.failed; strip = team.next++)
+          run_strip(strip, team, checked_visit);
+      } catch (...) {
+        team.failed = true;
+        throw;
+      }
+    });
+  }
+
+ private:
+  static constexpr int most_height = 4, most_chunk = 64;
+  static constexpr double chunk_work = 3000;  // Between two looks at another thread's progress.
+  static constexpr double least_work = 1e5;   // That repays waking a thread.
+
+  struct Team {
+    bool forward;
+    std::vector<std::atomic<int>> steps;  // That each strip has done.
+    std::atomic<int> next = 0;
+    std::atomic<bool> failed = false;
+  };
+
+  /// Waits until a strip has done so many steps, and returns how many it has; or fewer if the pass has failed.
+  static int await(const std::atomic<int>& done, int steps, const std::atomic<bool>& failed) {
+    for (int spins = 1; done.load(std::memory_order_acquire) < steps && !failed; ++spins) {
+      if (spins % (1 << 14) == 0) std::this_thread::yield();
+    }
+    return done.load(std::memory_order_acquire);
+  }
+
+  /// In step t, row r of a strip is at column `t - r * lag`. A backward pass is the same on the grid turned round.
+  void run_strip(int strip, Team& team, const Visit& visit) const {
+    const int top = strip * height_;
+    const int height = std::min(height_, rows_ - top);
+    const int steps = columns_ + lag_ * (height_ - 1);
+    const Variable last = rows_ * columns_ - 1;
+    std::array<Variable, std::size_t{most_height} * most_chunk> sites;
+    int clear = strip == 0 ? steps : 0;
+    for (int begin = 0; begin < steps; begin += chunk_) {
+      const int end = std::min(steps, begin + chunk_);
+      const int needed = std::min(steps, end + lag_ * height_);
+      if (clear < needed) clear = await(team.steps[strip - 1], needed, team.failed);
+      if (clear < needed) return;
+      std::size_t count = 0;
+      for (int step = begin; step < end; ++step) {
+        for (int row = 0, column = step; row < height; ++row, column -= lag_) {
+          const Variable site = (top + row) * columns_ + column;
+          sites[count] = team.forward ? site : last - site;
+          count += static_cast<unsigned>(column) < static_cast<unsigned>(columns_);
+        }
+      }
+      visit({sites.data(), count}, 0);
+      team.steps[strip].store(end, std::memory_order_release);
+    }
+  }
+
+  int rows_ = 0, columns_ = 0, lag_ = 1;
+  int height_ = 1;
+  int chunk_ = 1;  // Steps.
+  std::size_t between_checks_ = 1;
+  bool shared_ = false;
+};
+
+}  // namespace quadrille::detail::QUADRILLE_ISA

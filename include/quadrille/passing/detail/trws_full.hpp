@@ -1,0 +1,97 @@
+// TRW-S with messages in the graph's own type, for any graph.
+#pragma once
+
+#include "quadrille/core/detail/dispatch.hpp"
+#include "quadrille/passing/detail/message_graph.hpp"
+#include "quadrille/passing/detail/trws_engine.hpp"
+#include "quadrille/passing/detail/trws_passes.hpp"
+
+#ifndef QUADRILLE_COMPILED
+#include "quadrille/passing/detail/trws_sweep.hpp"
+#endif
+
+namespace quadrille::detail::QUADRILLE_ISA {
+
+template <Cost T>
+class FullTrws final : public TrwsEngine {
+ public:
+  FullTrws(const FactorGraph<T>& graph, const Run& run) : graph_(graph) { follow_graph(run); }
+
+  void follow_graph(const Run& run) {
+    const Revision::Change change = graph_.refresh(run);
+    if (change == Revision::Change::none) return;
+    state_ = std::min(state_, State::stale);
+    if (change != Revision::Change::replaced) return;
+    state_ = State::broken;
+    layout_.reset();
+    memory_ = TrwsMemory(graph_.model());
+  }
+
+  [[nodiscard]] double bytes() const override { return memory_.iterating; }
+  [[nodiscard]] double slack() const override { return in_double_ ? 0 : infinity; }
+  [[nodiscard]] double closing_iterations() const override { return 3; }
+
+  void prepare(Run& run) override {
+    if (state_ == State::ready) return;
+    if (!layout_) layout_ = std::make_unique<const TrwsLayout<T>>(graph_.model(), run);
+    const bool fresh = std::exchange(state_, State::broken) == State::broken;
+    if (fresh) {
+      passes_.reset();
+      passes_ = with_kernels([&](auto bytes) { return TrwsKernels<bytes(), T>::passes(*layout_, in_double_, run); });
+    }
+    passes_->read_unaries(graph_.original().constant(), !fresh, run);
+    state_ = State::ready;
+  }
+
+  /// Sums that overflow `float` would pass for proofs, so it starts again in `double` if the bound comes anywhere near
+  /// them.
+  [[nodiscard]] double iteration(Run& run) override {
+    state_ = State::broken;
+    passes_->pass(true, run);
+    passes_->pass(false, run);
+    const double bound = passes_->bound();
+    if (in_double_ || std::abs(bound) < 1e30) {
+      state_ = State::ready;
+      return bound;
+    }
+    run.require_memory(memory_.copy, "trws in double");
+    in_double_ = true;
+    prepare(run);
+    return iteration(run);
+  }
+
+  [[nodiscard]] Labels decode(Run& run) override { return passes_->decode(run); }
+
+  void certify(Run& run, Solution& best) const override {
+    const auto raise = [&] { best.lower_bound = std::max(best.lower_bound, exact_copy(run)->bound()); };
+    if (memory_.copy <= run.memory_left() && try_to_finish(raise)) return;
+    best.skipped = {
+        {"trws-bound", run.expired() ? "time" : "memory", "its copy of the messages takes " + gibibytes(memory_.copy)}};
+  }
+
+  /// Whether a run has finished on the graph as it is now.
+  [[nodiscard]] bool is_ready() const { return state_ == State::ready && graph_.is_current(); }
+  /// Requires `is_ready()`.
+  [[nodiscard]] std::vector<double> label_bounds(Run& run) const { return exact_copy(run)->label_bounds(run); }
+
+ private:
+  /// `stale` messages are for other unaries, and `broken` ones of no use.
+  enum class State : std::uint8_t { broken, stale, ready };
+
+  /// A copy of the messages in `double`, after one more forward pass.
+  [[nodiscard]] std::unique_ptr<TrwsPasses> exact_copy(Run& run) const {
+    std::unique_ptr<TrwsPasses> exact = passes_->copy_in_double(run);
+    exact->read_unaries(graph_.original().constant(), false, run);
+    exact->pass(true, run);
+    return exact;
+  }
+
+  MessageGraph<T> graph_;
+  TrwsMemory memory_;
+  std::unique_ptr<const TrwsLayout<T>> layout_;
+  std::unique_ptr<TrwsPasses> passes_;
+  State state_ = State::broken;
+  bool in_double_ = std::same_as<T, double>;
+};
+
+}  // namespace quadrille::detail::QUADRILLE_ISA
