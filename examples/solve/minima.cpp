@@ -26,6 +26,7 @@ Answer trws(const Model& model, const Settings& settings) {
   return in_precision(model, settings, [](const auto& graph, const Settings& left) {
     auto options = left.options<qd::TrwsOptions>();
     if (left.iterations) options.tolerance = 0;  // Only a proof cuts short the iterations that were asked for.
+    if (left.precision == "narrow") options.precision = qd::Precision::narrow;
     return qd::trws(graph, options);
   });
 }

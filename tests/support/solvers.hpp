@@ -87,6 +87,7 @@ template <Cost T>
           {"minibucket", with_options(mini_bucket_minimum<G>, {.max_terms = 4, .simplify = false})},
           {"bp", with_options(belief_propagation<G>)},
           {"trws", with_options(trws<G>)},
+          {"narrow trws", with_options(trws<G>, {.precision = Precision::narrow})},
           {"expansion", with_options(expansion<G>)},
           {"local search", with_options(local_search<G>, {.region_labellings = 16})},
           {"anneal", with_options(anneal<G>, {.max_iterations = 0})},
