@@ -10,12 +10,15 @@
 #include "common/program.hpp"
 #include "quadrille/graph/convert.hpp"
 #include "quadrille/potentials/fourier.hpp"
+#include "quadrille/potentials/pairwise.hpp"
 #include "solve/solve.hpp"
 
 namespace solve {
 
-/// No cost of the potential is below this. Requires one that TRW-S accepts.
-[[nodiscard]] inline double least_cost(const qd::PotentialView<double>& potential) {
+/// No cost of the batch is below this, before its weights. Requires a potential that TRW-S accepts.
+[[nodiscard]] inline double least_cost(const qd::Batch<double>& batch) {
+  if (batch.compares_values()) return 0;
+  const qd::PotentialView<double>& potential = batch.potential;
   if (potential.is_table() || potential.arity() == 0) return std::ranges::min(potential.tabulate());
   if (const auto* polynomial = potential.as<qd::FourierPotential>()) {
     double least = 0;
@@ -29,21 +32,26 @@ namespace solve {
 }
 
 /// What a lower bound on the rounded model proves of the original. Rounding moves each term by a small share of its
-/// size, and the sizes add up to the energy plus twice the negative terms.
+/// size, and the sizes add up to the energy plus twice the negative terms. A distance between values may also
+/// underflow.
 [[nodiscard]] inline double bound_before_rounding(const Model& model, double bound) {
   if (std::isinf(bound)) return bound;
   double negative = std::max(0.0, -model.constant());
+  double underflow = 0;
   for (qd::Variable v = 0; v < model.variable_count(); ++v)
     negative += std::max(0.0, -std::ranges::min(model.unaries(v)));
   for (std::size_t b = 0; b < model.batch_count(); ++b) {
     const qd::Batch<double> batch = model.batch(b);
-    const double depth = batch.switched_off() ? 0 : std::max(0.0, -least_cost(batch.potential));
-    for (std::size_t k = 0; k < batch.size; ++k) negative += batch.weight(k) * depth;
+    const double depth = batch.switched_off() ? 0 : std::max(0.0, -least_cost(batch));
+    for (std::size_t k = 0; k < batch.size; ++k) {
+      negative += batch.weight(k) * depth;
+      if (batch.compares_values()) underflow += batch.weight(k) * std::numeric_limits<float>::denorm_min();
+    }
   }
-  return bound - 2 * std::numeric_limits<float>::epsilon() * std::abs(bound + 2 * negative);
+  return bound - 2 * std::numeric_limits<float>::epsilon() * std::abs(bound + 2 * negative) - underflow;
 }
 
-/// Whether every number that a copy in `float` would round passes the test.
+/// Whether every number that a copy in `float` would store passes the test.
 [[nodiscard]] inline bool all_numbers(const Model& model, std::predicate<double> auto test) {
   const auto pass = [&](std::span<const double> numbers) { return std::all_of(numbers.begin(), numbers.end(), test); };
   for (std::size_t b = 0; b < model.batch_count(); ++b) {
@@ -53,6 +61,14 @@ namespace solve {
     if (!pass(model.potential(static_cast<qd::PotentialId>(p)).table())) return false;
   }
   return pass(model.unaries());
+}
+
+/// Whether a copy in `float` has the same energies. It rounds each distance between values, but those of Potts.
+[[nodiscard]] inline bool is_exact_in_float(const Model& model) {
+  for (std::size_t b = 0; b < model.batch_count(); ++b) {
+    if (model.batch(b).compares_values() && model.batch(b).potential.as<qd::Potts>() == nullptr) return false;
+  }
+  return all_numbers(model, [](double number) { return static_cast<float>(number) == number; });
 }
 
 /// Whether rounding moves it by a small share of its size: it neither overflows nor underflows.
@@ -72,8 +88,7 @@ template <class Solver>
     const qd::FactorGraph<float> copy = qd::to_factor_graph<float>(model);
     return solver(copy, beside_copy.after("", clock.seconds(), 0));
   }();
-  if (all_numbers(model, [](double number) { return static_cast<float>(number) == number; }))
-    return {std::move(result)};
+  if (is_exact_in_float(model)) return {std::move(result)};
 
   if (result.status == qd::Status::exact) {  // For the rounded model only.
     try {

@@ -8,7 +8,7 @@
 #include "support/enumerate.hpp"
 #include "support/value_models.hpp"
 
-namespace quadrille::test::values {
+namespace quadrille::test::value_moves {
 
 /// The labels with one value in place wherever a variable has it.
 Labels with_value(const FactorGraph<double>& graph, Labels labels, double value) {
@@ -147,4 +147,4 @@ TEST_CASE("expansion fuses proposals whose values are all distinct, with no inde
   }
 }
 
-}  // namespace quadrille::test::values
+}  // namespace quadrille::test::value_moves
