@@ -2,6 +2,7 @@
 option(QUADRILLE_PROGRAMS "Build the programs and the examples" ON)
 option(QUADRILLE_TESTS "Build the tests" ON)
 option(QUADRILLE_BENCHMARKS "Build the benchmarks" ON)
+option(QUADRILLE_MPI "Build the program quadrille-mpi too" OFF)
 option(QUADRILLE_PYTHON "Offer the target quadrille_python" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

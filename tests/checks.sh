@@ -34,7 +34,7 @@ check_newest() {
 # The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
 # sanitizers. All of them are built, without optimisation, and the quick ones run.
 quick_tests="properties|cases|faults|units|best|sparse|multilabel|potentials|factor_graph|pair_messages|user_paths|order"
-quick_tests+="|layers|tokenizer|uai|qdm|variants|other_formats"
+quick_tests+="|meetings|bands|layers|tokenizer|uai|qdm|variants|other_formats"
 check_clang() {
   need "${build_packages[@]}" clang-19 libc++-19-dev libc++abi-19-dev libclang-rt-19-dev
   cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Short \
@@ -120,6 +120,16 @@ check_package() {
     fi
     "$outside/$way/stripes"
   done
+}
+
+# The manual's program that needs MPI has the fence `c++`, so that the other tests leave it out.
+check_mpi() {
+  need jq
+  build quadrille-mpi $(programs)
+  sed -n '/^```c++/,/^```$/{/^```/!p}' docs/mpi.md >build/mpi_manual.cpp
+  mpicxx -std=c++20 -fopenmp -Wall -Wextra -Werror -DOMPI_SKIP_MPICXX -DQUADRILLE_COMPILED -Iinclude -isystem /usr/include/eigen3 \
+    build/mpi_manual.cpp build/libquadrille_compiled.a -o build/bin/mpi_manual
+  tests/mpi/program.sh build/bin
 }
 
 # Builds a wheel from the committed files, as pip does for a git URL, and runs the package's tests on it outside the checkout.

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <random>
 
+#include "common/ranks.hpp"
 #include "common/signals.hpp"
 
 namespace program {
@@ -112,6 +113,7 @@ std::ifstream open_input(const std::string& path) {
 }
 
 Descriptor open_descriptor(const std::string& path) {
+  require(path != standard_stream || ranks().size() == 1, "standard input reaches only rank 0: name a file instead");
   Descriptor file(path == standard_stream ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
   check_input(file.is_open(), path);
   return file;
@@ -125,6 +127,7 @@ std::string extension_of(const fs::path& path) {
 
 OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs) : path_(std::move(path)) {
   require(!path_.empty(), "the name of the output file is empty");
+  if (!is_first_rank()) return;
   const bool standard = path_ == standard_stream;
   FileStatus old = {};
   const bool exists = (standard ? fstat(STDOUT_FILENO, &old) : stat(path_.c_str(), &old)) == 0;

@@ -43,7 +43,7 @@ class Descriptor {
 ///
 /// `-`, a device, a pipe, and a file that the shell has opened are written through. A regular file is replaced, at the
 /// end of any links: the content collects in a file with no name, so that nothing stays behind however the program
-/// ends, and an older file is as it was until `commit`.
+/// ends, and an older file is as it was until `commit`. Of several ranks only the first opens it, and may fill it.
 class OutputFile {
  public:
   /// Refuses to write over any of `inputs`, under whatever name. Empty ones are skipped.

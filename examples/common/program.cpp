@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "common/files.hpp"
+#include "common/ranks.hpp"
 #include "common/result.hpp"
 
 namespace program {
@@ -16,8 +17,25 @@ namespace {
 std::string program_name = "quadrille";  // NOLINT(bugprone-throwing-static-initialization)
 
 void say(const std::string& message) {
+  if (!is_first_rank()) return;
   ProgressBar::clear();
   std::cerr << program_name + ": " + message + "\n";
+}
+
+/// "quadrille-solve" is "quadrille-mpi solve" there.
+std::string name_in_job(const std::string& name) {
+  return mpi_job ? text("quadrille-mpi ", name.substr(name.find('-') + 1)) : name;
+}
+
+/// Returns false if the flags ask only for help or the version, which it then prints.
+bool parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return true;
+  } catch (const CLI::Success& request) {
+    if (is_first_rank()) app.exit(request);
+    return false;
+  }
 }
 
 /// CLI11 takes a leading 0 for a sign of octal.
@@ -120,8 +138,8 @@ Command Command::add_subcommand(const std::string& name, const std::string& help
 bool Command::was_given() const { return app_->parsed(); }
 
 Program::Program(const std::string& name, const std::string& help, CommonFlags& flags)
-    : Command(new CLI::App(help, name)), flags_(flags) {
-  app_->set_version_flag("--version", text(name, " ", quadrille::version));
+    : Command(new CLI::App(help, name_in_job(name))), flags_(flags) {
+  app_->set_version_flag("--version", text(app_->get_name(), " ", quadrille::version));
   app_->add_option("--threads", flags.threads, "Threads to use; every core by default")->check(CLI::Range(0, 1 << 16));
   app_->add_option("--seed", flags.seed, "Seed of all random choices")->check(CLI::Range(0.0, 1.9e19));
   app_->add_flag("--json", flags.json, "Print the result as one JSON object");
@@ -138,7 +156,9 @@ int Program::run(int argc, char** argv, const std::function<Result()>& work) {
   return program::run(*app_, argc, argv, [&] {
     const bool taken = std::ranges::any_of(outputs_, [](const std::string* path) { return *path == standard_stream; });
     require(!taken || !flags_.json, "the output - excludes --json: both would go to standard output");
-    const Result result = work();
+    Result result = work();
+    if (!is_first_rank()) return;
+    if (mpi_job) result.json["ranks"] = ranks().size();
     if (!taken) flags_.json ? print_json(result) : print_summary(result);
     require<quadrille::Error>(static_cast<bool>(std::cout.flush()), "standard output cannot be written");
   });
@@ -155,13 +175,13 @@ int run(CLI::App& app, int argc, char** argv, const std::function<void()>& work)
     if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
   try {
-    read_integers_as_decimal(app);
-    app.parse(argc, argv);
-    std::signal(SIGXFSZ, SIG_IGN);  // A file that may not grow is then an error like a full disk.
-    work();
+    ranks().together([&] {
+      read_integers_as_decimal(app);
+      if (!parse(app, argc, argv)) return;
+      std::signal(SIGXFSZ, SIG_IGN);  // A file that may not grow is then an error like a full disk.
+      work();
+    });
     return 0;
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
   } catch (const quadrille::LimitExceeded& error) {
     return refuse(error.what(), 3);
   } catch (const std::bad_alloc&) {

@@ -77,7 +77,8 @@ class Program : public Command {
   Flag add_output(Command command, const std::string& name, std::string& path, const std::string& help);
 
   /// Parses the flags, runs `work`, and prints its result: as JSON, or for a person as a line for each key, with long
-  /// lists cut short. Returns the exit code.
+  /// lists cut short. Returns the exit code. Of several ranks all do the work, an error on any ends all, and only the
+  /// first prints.
   int run(int argc, char** argv, const std::function<Result()>& work);
 
  private:

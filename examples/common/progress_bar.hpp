@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <string>
 
+#include "common/ranks.hpp"
 #include "quadrille/core/run.hpp"
 
 namespace program {
@@ -60,7 +61,7 @@ class ProgressBar {
 
   static inline volatile std::sig_atomic_t interrupted = 0;
   static inline bool drawn = false;
-  bool terminal_ = isatty(STDERR_FILENO) == 1;
+  bool terminal_ = isatty(STDERR_FILENO) == 1 && is_first_rank();
   Clock::time_point next_draw_ = Clock::now() + std::chrono::milliseconds(200);
 };
 

@@ -4,14 +4,18 @@
 #include <optional>
 #include <string>
 
+#include "common/commands.hpp"
 #include "common/program.hpp"
+#include "common/ranks.hpp"
 #include "common/result.hpp"
 #include "common/texture.hpp"
 #include "quadrille/learn/learn.hpp"
 #include "quadrille/learn/prior_file.hpp"
 #include "quadrille/learn/restore.hpp"
 #include "quadrille/learn/scan.hpp"
+#include "quadrille/mpi/solvers.hpp"
 
+namespace restore {
 namespace {
 
 namespace qd = quadrille;
@@ -98,7 +102,7 @@ Json learn(const Flags& flags) {
           {"seconds", learned.seconds}};
 }
 
-Json restore(const Flags& flags) {
+Json restore_image(const Flags& flags) {
   std::ifstream in = program::open_input(flags.model);
   const qd::TexturePrior prior = qd::read_prior(in, flags.model);
   qd::Image<float> greys = program::read_grey(flags.image);
@@ -125,8 +129,10 @@ Json restore(const Flags& flags) {
   program::ProgressBar bar;
   const qd::RestoreOptions options{.threads = flags.common.threads, .progress = bar.callback()};
   const qd::Restoration restored = about(flags.image, [&] {
-    return costs.empty() ? qd::restore_texture(prior, noisy, options) : qd::restore_texture(prior, costs, options);
+    return costs.empty() ? qd::mpi::restore_texture(program::ranks(), prior, noisy, options)
+                         : qd::mpi::restore_texture(program::ranks(), prior, costs, options);
   });
+  if (!program::is_first_rank()) return {};
   output.draw_labels(qd::to_greys(restored.image, prior.levels));
   if (panel) {
     std::vector pictures = {captioned("noisy", noisy, truth, prior.levels),
@@ -203,7 +209,7 @@ void add_run_flags(program::Program& app, program::Command command, Flags& flags
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int command(int argc, char** argv) {
   Flags flags;
   program::Program app("quadrille-restore", "Learns a texture, and restores noisy or incomplete images of it.",
                        flags.common);
@@ -216,7 +222,11 @@ int main(int argc, char** argv) {
   demo_command.add("IMAGE", &flags.image, "A photograph of a texture").required();
   app.add_output(demo_command, "--panel", flags.panel, "The picture to write").required();
   return app.run(argc, argv, [&] {
+    require(!program::mpi_job || run_command.was_given(), learn_command.was_given() ? "learn" : "demo",
+            " cannot be spread over ranks: use quadrille-restore");
     if (learn_command.was_given()) return learn(flags);
-    return run_command.was_given() ? restore(flags) : demo(flags);
+    return run_command.was_given() ? restore_image(flags) : demo(flags);
   });
 }
+
+}  // namespace restore

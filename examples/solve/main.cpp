@@ -5,8 +5,10 @@
 #include <numbers>
 #include <optional>
 
+#include "common/commands.hpp"
 #include "common/files.hpp"
 #include "common/program.hpp"
+#include "common/ranks.hpp"
 #include "common/result.hpp"
 #include "quadrille/graph/convert.hpp"
 #include "quadrille/io/wcsp_reader.hpp"
@@ -36,6 +38,7 @@ std::vector<std::string> names_of(const std::vector<Named>& entries) {
 }
 
 Algorithm choose_algorithm(const Settings& settings) {
+  if (program::mpi_job) return shared_algorithm(settings);
   const std::vector<Algorithm> suited =
       settings.task == "map" ? minimum_algorithms() : sum_algorithms(settings.task == "mar");
   const auto found = std::ranges::find(suited, settings.algorithm, &Algorithm::name);
@@ -193,6 +196,7 @@ Result solve_model(const Settings& settings, bool for_person) {
                                       : solve_transformed(algorithm, problem.model, settings, notes);
   });
   const double seconds = clock.seconds();
+  if (!program::is_first_rank()) return Json();
   if (auto* solution = std::get_if<qd::Solution>(&answer.result)) {
     qd::apply_upper_bound(*solution, problem.upper_bound);
     std::erase_if(answer.solutions, [&](const auto& listed) { return listed.second >= problem.upper_bound; });
@@ -251,6 +255,7 @@ void add_flags(program::Program& app, Settings& settings) {
 void check_flags(const Settings& settings) {
   require(settings.model != program::standard_stream || settings.evidence != settings.model,
           "the model and the evidence cannot both come from standard input");
+  require(!program::mpi_job || settings.export_to.empty(), "--export cannot be spread over ranks: use quadrille-solve");
   require(settings.sample.value_or(0) >= 0, "--sample must be at least 0");
   require(settings.best.value_or(1) >= 1, "--best must be at least 1");
   require(!settings.best || (settings.task == "map" && settings.algorithm == "auto" && settings.transform.empty()),
@@ -265,18 +270,19 @@ void check_flags(const Settings& settings) {
 }
 
 }  // namespace
-}  // namespace solve
 
-int main(int argc, char** argv) {
+int command(int argc, char** argv) {
   program::CommonFlags flags;
   program::Program app("quadrille-solve", "Finds the least energy, log Z or the marginals of a model.", flags);
-  solve::Settings settings;
-  solve::add_flags(app, settings);
+  Settings settings;
+  add_flags(app, settings);
   return app.run(argc, argv, [&] {
     settings.threads = flags.threads;
     settings.seed = flags.seed;
-    solve::check_flags(settings);
-    return settings.export_to.empty() ? solve::solve_model(settings, !flags.json)
+    check_flags(settings);
+    return settings.export_to.empty() ? solve_model(settings, !flags.json)
                                       : program::Result(solve::export_only(settings));
   });
 }
+
+}  // namespace solve

@@ -1,4 +1,4 @@
-// The parts of quadrille-solve: the settings, and what each family of algorithms offers to main.cpp.
+// The parts of quadrille-solve: the settings, and what each family of algorithms offers to command.cpp.
 #pragma once
 
 #include <algorithm>
@@ -129,6 +129,10 @@ std::vector<Transform> transforms();
 
 // sums.cpp
 std::vector<Algorithm> sum_algorithms(bool marginals);
+
+// ranks.cpp
+/// The one that quadrille-mpi has for these settings. Refuses any other.
+Algorithm shared_algorithm(const Settings& settings);
 
 // formats.cpp
 /// Reads `settings.model` in the format of `--format` or of its extension, and applies the evidence.

@@ -9,7 +9,7 @@ namespace quadrille {
 struct ExactOptions {
   bool marginals = false;  ///< For `exact_partition`. They take three to five times as long as log Z alone.
   bool simplify = true;
-  /// Where the messages do not fit the memory, solve slices of the model one after another instead of refusing.
+  /// Where the messages do not fit the memory, solve slices of the model instead of refusing.
   bool conditioning = false;
   OrderOptions order = {};
   double memory_limit = 4.0 * (1 << 30);  ///< Bytes, beyond the graph's own.

@@ -97,7 +97,7 @@ namespace mpi {
 /// The ranks of a communicator, all of which make this call. MPI must have been started, with `MPI_THREAD_FUNNELED` or
 /// more if the solvers are to use threads.
 [[nodiscard]] inline Ranks ranks_of(MPI_Comm communicator = MPI_COMM_WORLD) {
-  return Ranks(std::make_unique<detail::MpiTransport>(communicator));
+  return detail::InsideRanks::over<Ranks>(std::make_unique<detail::MpiTransport>(communicator));
 }
 
 }  // namespace mpi

@@ -7,6 +7,25 @@
 #include "quadrille/graph/grid.hpp"
 #include "quadrille/mpi/detail/meetings.hpp"
 
+namespace quadrille::detail {
+
+/// What the library reads of `Ranks` and `Band` beyond their public members.
+struct InsideRanks {
+  template <class Ranks>
+  [[nodiscard]] static Ranks over(std::unique_ptr<Transport> transport) {
+    Ranks ranks;
+    if (transport->size() > 1) ranks.meetings_ = std::make_shared<Meetings>(std::move(transport));
+    return ranks;
+  }
+
+  template <class RanksOrBand>
+  [[nodiscard]] static Team team(const RanksOrBand& owner) {
+    return owner.team();
+  }
+};
+
+}  // namespace quadrille::detail
+
 namespace quadrille::mpi {
 
 /// Processes that all make the same calls. `ranks_of`, in mpi.hpp, gives those of a communicator. Copies are the same
@@ -15,8 +34,6 @@ class Ranks {
  public:
   /// This process alone, with no need of MPI.
   Ranks() = default;
-  explicit Ranks(std::unique_ptr<detail::Transport> transport)
-      : meetings_(transport->size() > 1 ? std::make_shared<detail::Meetings>(std::move(transport)) : nullptr) {}
 
   [[nodiscard]] int rank() const { return team().rank(); }
   [[nodiscard]] int size() const { return team().size(); }
@@ -35,10 +52,12 @@ class Ranks {
     }
   }
 
-  /// What the solvers take.
+ private:
+  friend detail::InsideRanks;
+  friend class Band;
+
   [[nodiscard]] detail::Team team() const { return {meetings_.get()}; }
 
- private:
   std::shared_ptr<detail::Meetings> meetings_;
 };
 
@@ -87,6 +106,7 @@ class Band {
   [[nodiscard]] Image<Label> whole_image(const Labels& labels) const {
     return ranks_.together([&] {
       detail::require(labels.size() == grid().size(), "expected ", grid().size(), " labels, but got ", labels.size());
+      ranks_.team().require_same({1.0 * whole_.size(), 1.0 * row_size()}, "grids");
       Image<Label> image(whole_.rows(), whole_.columns());
       Label* next = image.data();
       for (const std::vector<Label>& part :
@@ -96,14 +116,15 @@ class Band {
     });
   }
 
-  /// What the solvers take.
+ private:
+  friend detail::InsideRanks;
+
   [[nodiscard]] detail::Team team() const {
     detail::Team team = ranks_.team();
     team.shared = {top_ > 0 ? overlap_ * row_size() : 0, grid().size() - own_rows_ * row_size()};
     return team;
   }
 
- private:
   [[nodiscard]] Variable row_size() const { return whole_.size() / whole_.extents()[0]; }
 
   /// At most `count` rows from the top of the band.

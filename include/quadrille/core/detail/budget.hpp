@@ -192,6 +192,7 @@ class WorkMeter {
   WorkMeter(Run& run, std::string_view stage, double total) : run_(run), stage_(stage), total_(total) {}
 
   [[nodiscard]] Run& run() const { return run_; }
+  [[nodiscard]] double done() const { return done_; }
 
   /// Counts work that is about to be done, and throws `Stopped` if the run has ended. Worker 0 is the caller's
   /// thread; it alone counts, so it should count for all.

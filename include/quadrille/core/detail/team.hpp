@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <initializer_list>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -34,8 +35,9 @@ struct Team {
   /// Where each rank has its own graph: how many of its first variables are the last ones of the rank before it, and
   /// how many of its last are the first of the rank after it. The whole energy is the sum of the graphs' energies.
   std::array<Variable, 2> shared = {};
-  /// Why this rank would like to stop. The run of an iterative solver does not end by itself, but by a `vote`.
-  Stop wish = Stop::converged;
+  /// There, all must stop after the same iteration. So the solver's run never ends, and this one has the caller's time
+  /// limit and callback: see `proceed_together`.
+  Run* limits = nullptr;
 
   [[nodiscard]] bool alone() const { return channel == nullptr; }
   [[nodiscard]] int rank() const { return alone() ? 0 : channel->rank(); }
@@ -53,16 +55,34 @@ struct Team {
     return all;
   }
 
-  /// Each neighbour must send as many items as it gets.
+  /// Sends to the ranks before and after this one, and returns the `expected` numbers of items from those two.
   template <class Item>
     requires std::is_trivially_copyable_v<Item>
-  [[nodiscard]] std::array<std::vector<Item>, 2> trade(std::span<const Item> before,
-                                                       std::span<const Item> after) const {
+  [[nodiscard]] std::array<std::vector<Item>, 2> trade(std::array<std::span<const Item>, 2> own,
+                                                       std::array<std::size_t, 2> expected) const {
     if (alone()) return {};
-    const std::array<Bytes, 2> theirs = channel->trade({std::as_bytes(before), std::as_bytes(after)});
-    require(theirs[0].size() == before.size_bytes() && theirs[1].size() == after.size_bytes(), "rank ", rank(),
-            " and a neighbour differ in the label counts of the variables that they share, or in their graphs' types");
+    const std::array<Bytes, 2> theirs = channel->trade({std::as_bytes(own[0]), std::as_bytes(own[1])});
+    require(theirs[0].size() == expected[0] * sizeof(Item) && theirs[1].size() == expected[1] * sizeof(Item),
+            "two neighbouring ranks differ in the variables that they share, or in the label counts of those");
     return {items_of<Item>(theirs[0]), items_of<Item>(theirs[1])};
+  }
+
+  /// The same in one direction: `forward` to the rank after this one, or else to the rank before.
+  template <class Item>
+  [[nodiscard]] std::vector<Item> pass_on(bool forward, std::span<const Item> own, std::size_t expected) const {
+    const std::span<const Item> none;
+    return std::move(forward ? trade<Item>({none, own}, {expected, 0})[0] : trade<Item>({own, none}, {0, expected})[1]);
+  }
+
+  /// Throws `InvalidInput` unless all ranks give the same numbers.
+  void require_same(std::initializer_list<double> own, std::string_view what) const {
+    if (alone()) return;
+    const std::vector<std::vector<double>> all = gather<double>({own.begin(), own.size()});
+    for (int other = 1; other < size(); ++other) {
+      const bool same = all[other].size() == all[0].size() &&
+                        std::memcmp(all[other].data(), all[0].data(), all[0].size() * sizeof(double)) == 0;
+      require(same, "rank ", other, " and rank 0 were given different ", what);
+    }
   }
 
   [[nodiscard]] double sum(double own) const {
@@ -73,8 +93,6 @@ struct Team {
   }
   [[nodiscard]] bool any(bool own) const { return largest(own ? 1 : 0) > 0; }
   [[nodiscard]] Stop gravest(Stop own) const { return static_cast<Stop>(largest(static_cast<double>(own))); }
-  /// `Stop::converged` if all would go on.
-  [[nodiscard]] Stop vote() const { return gravest(wish); }
 
  private:
   template <class Item>
@@ -105,6 +123,24 @@ inline void require_room(int ranks, int rows, int least_rows) {
 [[nodiscard]] inline const Team& team_of(const Run& run) {
   static constexpr Team alone;
   return run.team != nullptr ? *run.team : alone;
+}
+
+/// Whether any rank has less time left than that rank's `seconds`.
+[[nodiscard]] inline bool lacks_time(const Run& run, double seconds) {
+  const Team& team = team_of(run);
+  return team.any((team.limits != nullptr ? *team.limits : run).seconds_left() < seconds);
+}
+
+/// `Run::proceed` at the end of an iteration. Where ranks have bands, it is true on all or on none, and says why not in
+/// `report`.
+[[nodiscard]] inline bool proceed_together(Run& run, const Progress& progress, Report& report) {
+  const Team& team = team_of(run);
+  if (team.limits == nullptr) return run.proceed(progress);
+  Stop wish = Stop::converged;
+  if (!team.limits->proceed(progress)) wish = team.limits->interrupted() ? Stop::interrupted : Stop::time;
+  const Stop verdict = team.gravest(wish);
+  if (verdict != Stop::converged) report.stop = verdict;
+  return verdict == Stop::converged;
 }
 
 }  // namespace quadrille::detail

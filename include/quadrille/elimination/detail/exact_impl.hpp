@@ -1,7 +1,7 @@
 // Exact elimination: from a graph to a plan, and from its answer back.
 #pragma once
 
-#include "quadrille/elimination/detail/exact_plan.hpp"
+#include "quadrille/elimination/detail/exact_sharing.hpp"
 #include "quadrille/elimination/detail/table_solver.hpp"
 #include "quadrille/elimination/exact.hpp"
 
@@ -11,11 +11,16 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 ExactPlan plan_or_refuse(const Simplification<>& simplified, Query query, const ExactOptions& options, Run& run) {
   const Structure structure = structure_of(simplified.model(), &run);
-  const EliminationOrder order = any_order(structure, restricted_to(options.order, simplified.survivors()), run);
-  const double bytes = run.memory_left() - exact_overhead(bytes_of(simplified.model()), query, options.conditioning);
+  const Team& team = team_of(run);
+  const EliminationOrder order = common_order(structure, restricted_to(options.order, simplified.survivors()), run);
+  const double model_bytes = bytes_of(simplified.model());
+  const double bytes =
+      -team.largest(-run.memory_left()) - exact_overhead(model_bytes, query, options.conditioning || !team.alone());
+  const double most_operations = options.max_operations * team.size();
   ExactPlan plan;
-  if (order.operations <= options.max_operations) {
-    plan = plan_exact(structure, order, query, bytes, options.conditioning ? options.max_operations : 0, &run);
+  if (order.operations <= most_operations) {
+    plan = plan_exact(structure, order, query, bytes, options.conditioning ? most_operations : 0, &run);
+    SliceSharing<>(plan, structure, query, bytes, run).share(model_bytes, team.size());
     if (plan.bytes <= bytes && plan.operations <= options.max_operations) return plan;
     plan = plan_exact(structure, order, query, bytes, 0, &run);
   } else {
@@ -34,9 +39,17 @@ Result eliminate_exactly(const FactorGraph<T>& graph, Query query, const ExactOp
   check_order_options(options.order, graph.variable_count());
   require(options.max_operations > 0, "max_operations must be above 0, not ", options.max_operations);
   const auto solve = [&](Simplification<>& simplified, Result& result) {
+    const Team& team = team_of(run);
+    const std::vector<int> labels = simplified.model().labels;
+    team.require_same({1.0 * graph.total_labels(), 1.0 * graph.factor_count(), bytes_of(simplified.model()),
+                       simplified.infeasible() ? 1.0 : 0.0},
+                      "graphs");
+    team.require_same({static_cast<double>(query), options.conditioning ? 1.0 : 0.0, options.max_operations},
+                      "options");
     if (simplified.infeasible()) return report(simplified, ExactAnswer(), result);
     const ExactPlan plan = plan_or_refuse(simplified, query, options, run);
-    report(simplified, solve_exact(simplified.take_model(), plan, query, run), result);
+    ExactAnswer own = solve_exact(simplified.take_model(), plan, query, run);
+    report(simplified, answer_of_all(team, std::move(own), labels, query), result);
   };
   return solve_on_tables<Result>("exact", graph, query, options.simplify, run, solve);
 }

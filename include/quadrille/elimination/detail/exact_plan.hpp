@@ -3,6 +3,7 @@
 #pragma once
 
 #include "quadrille/core/detail/semiring.hpp"
+#include "quadrille/core/detail/team.hpp"
 #include "quadrille/elimination/detail/dense/exact_pass.hpp"
 #include "quadrille/elimination/detail/order_impl.hpp"
 #include "quadrille/potentials/shape.hpp"
@@ -15,7 +16,8 @@ struct ExactPlan {
   ClusterTree tree;
   std::vector<int> conditioned;  ///< In the tree's numbering.
   double bytes = 0;              ///< Of the messages.
-  double operations = 0;         ///< Of all passes over all slices.
+  double operations = 0;         ///< Of all passes over all slices, or over those of one rank.
+  int slices_at_once = 1;        ///< The most that threads may take side by side.
 };
 
 /// The variable that spans the most of the largest messages; -1 if there is none left.
@@ -110,8 +112,64 @@ std::vector<Item> by_variable(std::vector<Item> items, std::span<const int> orde
   return placed;
 }
 
-/// Slices run one after another, since one fills the memory, and each on all threads. No scope of the model may be
-/// empty. Throws `Stopped` when the run ends.
+/// Takes in the answer of further slices. Of equal minima it keeps the earlier.
+QUADRILLE_ON_DEMAND
+void merge_answer(ExactAnswer& total, ExactAnswer part, Query query) {
+  if (part.cost == infinity) return;
+  if (query == Query::minimum) {
+    if (part.cost < total.cost) total = std::move(part);
+    return;
+  }
+  const double share = 1 / (1 + std::exp(part.cost - total.cost));
+  total.cost = SumProduct::merge(total.cost, part.cost);
+  blend(total.marginals, std::move(part.marginals), share);
+}
+
+/// The answer of the slice with the `chosen` labels. A minimum that is not below `best` gets no labels.
+QUADRILLE_ON_DEMAND
+ExactAnswer solve_slice(const TableModel& model, const ExactPlan& plan, std::span<const int> chosen, Query query,
+                        double best, WorkMeter& meter) {
+  const TableModel slice =
+      chosen.empty() ? TableModel() : slice_of(copy_of(model, meter.run()), plan.conditioned, chosen);
+  ExactPass pass(chosen.empty() ? model : slice, plan.tree, query, meter);
+  ExactAnswer answer;
+  answer.cost = pass.cost();
+  if (query == Query::minimum && answer.cost < best) {
+    answer.labels = pass.labels();
+    for (std::size_t k = 0; k < chosen.size(); ++k) answer.labels[plan.conditioned[k]] = chosen[k];
+  } else if (query == Query::marginals && answer.cost < infinity) {
+    answer.marginals = pass.marginals();
+    for (std::size_t k = 0; k < chosen.size(); ++k) {
+      std::vector<double>& certain = answer.marginals[plan.conditioned[k]];
+      certain.assign(model.labels[plan.conditioned[k]], 0);
+      certain[chosen[k]] = 1;
+    }
+  }
+  return answer;
+}
+
+/// Adds some slices to `total`, in their order. One has all threads, and several have one each.
+QUADRILLE_ON_DEMAND
+void add_slices(const TableModel& model, const ExactPlan& plan, std::span<const std::vector<int>> slices, Query query,
+                WorkMeter& meter, ExactAnswer& total) {
+  if (slices.size() == 1)
+    return merge_answer(total, solve_slice(model, plan, slices[0], query, total.cost, meter), query);
+  std::vector<ExactAnswer> answers(slices.size());
+  std::vector<double> work(slices.size());
+  parallel_for(slices.size(), meter.run().threads(), [&](std::size_t k, int worker) {
+    Run own(1, infinity, [&](const Progress& /*progress*/) { return meter.run().poll(worker); });
+    WorkMeter own_meter(own, "exact", plan.operations);
+    answers[k] = solve_slice(model, plan, slices[k], query, total.cost, own_meter);
+    work[k] = own_meter.done();
+  });
+  for (std::size_t k = 0; k < slices.size(); ++k) {
+    merge_answer(total, std::move(answers[k]), query);
+    meter.advance(work[k]);
+  }
+}
+
+/// Where ranks share the run, they take the slices in turn, and the answer is of this rank's alone. No scope of the
+/// model may be empty. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 ExactAnswer solve_exact(TableModel original, const ExactPlan& plan, Query query, Run& run) {
   WorkMeter meter(run, "exact", plan.operations);
@@ -119,25 +177,18 @@ ExactAnswer solve_exact(TableModel original, const ExactPlan& plan, Query query,
   Shape shape;
   for (const int variable : plan.conditioned) shape.push_back(model.labels[variable]);
 
+  const Team& team = team_of(run);
+  const int at_once = std::min(plan.slices_at_once, run.threads().count);
   ExactAnswer answer;
+  std::vector<std::vector<int>> waiting;
   std::vector<int> chosen(shape.size());
-  for (bool more = true; more; more = next_labelling(chosen, shape)) {
-    const TableModel slice = shape.empty() ? TableModel() : slice_of(copy_of(model, run), plan.conditioned, chosen);
-    ExactPass pass(shape.empty() ? model : slice, plan.tree, query, meter);
-    if (pass.cost() == infinity || (query == Query::minimum && pass.cost() >= answer.cost)) continue;
-    const double share = 1 / (1 + std::exp(pass.cost() - answer.cost));
-    answer.cost = query == Query::minimum ? pass.cost() : SumProduct::merge(answer.cost, pass.cost());
-    if (query == Query::minimum) {
-      answer.labels = pass.labels();
-      for (std::size_t k = 0; k < shape.size(); ++k) answer.labels[plan.conditioned[k]] = chosen[k];
-    } else if (query == Query::marginals) {
-      Distributions marginals = pass.marginals();
-      for (std::size_t k = 0; k < shape.size(); ++k) {
-        marginals[plan.conditioned[k]].assign(shape[k], 0);
-        marginals[plan.conditioned[k]][chosen[k]] = 1;
-      }
-      blend(answer.marginals, std::move(marginals), share);
-    }
+  int turn = 0;
+  for (bool more = true; more; turn = (turn + 1) % team.size()) {
+    if (turn == team.rank()) waiting.push_back(chosen);
+    more = next_labelling(chosen, shape);
+    if (more && std::ssize(waiting) < at_once) continue;
+    add_slices(model, plan, waiting, query, meter, answer);
+    waiting.clear();
   }
   answer.labels = by_variable(std::move(answer.labels), plan.tree.order);
   answer.marginals = by_variable(std::move(answer.marginals), plan.tree.order);

@@ -130,6 +130,7 @@ Restoration run_restore(const TexturePrior& prior, const NoisyImage& noisy, Run&
   require(box.rows() >= side && box.columns() >= side, "the image, of ", box.columns(), " x ", box.rows(),
           " pixels, is smaller than the patch of ", side, " x ", side);
   const Team& team = team_of(run);
+  team.require_same({1.0 * box.rows(), 1.0 * box.columns(), 1.0 * prior.levels, 1.0 * side}, "images or priors");
   require_room(team.size(), box.rows(), side);
   const double image_bytes = 8.0 * static_cast<double>(box.size());  // The result, and the order of filling.
   run.require_memory(image_bytes + texture_energy_bytes(prior, run), "restoration");

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <string>
 
 #include "quadrille/core/detail/team.hpp"
@@ -39,48 +40,66 @@ class Meetings final : public Channel {
   void together(FunctionRef<void()> work) {
     const int depth = ++depth_;
     std::exception_ptr error;
+    bool abandoned = false;
     try {
       work();
-    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the meeting tells whose error it is
+    } catch (const Abandoned&) {
+      abandoned = true;
+    } catch (const Stopped&) {  // Some rank has returned where this one wanted to talk.
+      abandoned = true;
     } catch (...) {
       error = std::current_exception();
     }
     --depth_;
-    Meeting meeting;
-    for (bool all_left = false; !all_left; all_left = !meeting.gathers && !meeting.trades && meeting.deepest == depth) {
-      meeting = meet(Purpose::leave, depth, error != nullptr);
-      if (meeting.shallowest < depth) error ? std::rethrow_exception(error) : throw Abandoned();
-    }
+    const Meeting meeting = leave(depth, error, abandoned);
     if (meeting.first_failed < size()) share_error(meeting.first_failed, error);
+    require(!meeting.abandoned, out_of_step);
   }
 
  private:
   enum class Purpose : std::uint8_t { gather, trade, leave };
   enum class ErrorKind : char { other, invalid, parse, unsupported, limit, memory };
 
+  static constexpr const char* out_of_step =
+      "the ranks are out of step: each must make the same calls, with the same options";
+
   /// Unwinds the work of a rank once another has failed. It is no `std::exception`, so that nothing else catches it.
   struct Abandoned {};
 
   struct Meeting {
     bool gathers = false, trades = false;
+    bool abandoned = false;           // Whether some rank has given up its work for another's sake.
     int deepest = 0, shallowest = 0;  // Of the calls of `together` that ranks are leaving.
     int first_failed = 0;             // A rank, or their count.
   };
 
-  [[nodiscard]] Meeting meet(Purpose purpose, int depth, bool failed) {
+  [[nodiscard]] Meeting meet(Purpose purpose, int depth, bool failed, bool abandoned) {
     const bool leaves = purpose == Purpose::leave;
-    std::array<int, 5> numbers = {purpose == Purpose::gather, purpose == Purpose::trade, leaves ? depth : 0,
-                                  leaves ? -depth : -std::numeric_limits<int>::max(), failed ? -rank() : -size()};
+    std::array<int, 6> numbers = {purpose == Purpose::gather,
+                                  purpose == Purpose::trade,
+                                  abandoned,
+                                  leaves ? depth : 0,
+                                  leaves ? -depth : -std::numeric_limits<int>::max(),
+                                  failed ? -rank() : -size()};
     transport_->take_largest(numbers);
-    return {numbers[0] > 0, numbers[1] > 0, numbers[2], -numbers[3], -numbers[4]};
+    return {numbers[0] > 0, numbers[1] > 0, numbers[2] > 0, numbers[3], -numbers[4], -numbers[5]};
   }
 
   void meet_for(Purpose purpose) {
-    const Meeting meeting = meet(purpose, depth_, false);
+    const Meeting meeting = meet(purpose, depth_, false, false);
     if (meeting.first_failed < size()) throw Abandoned();
     if (meeting.deepest > 0) throw Stopped();
-    require(meeting.gathers != meeting.trades,
-            "the ranks are out of step: each must make the same calls, with the same options");
+    require(meeting.gathers != meeting.trades, out_of_step);
+  }
+
+  /// Meets until all ranks are leaving the same call of `together`. If some are leaving one further out, so does this.
+  [[nodiscard]] Meeting leave(int depth, const std::exception_ptr& error, bool abandoned) {
+    for (;;) {
+      const Meeting meeting = meet(Purpose::leave, depth, error != nullptr, abandoned);
+      if (meeting.shallowest < depth && error) std::rethrow_exception(error);
+      if (meeting.shallowest < depth) throw Abandoned();
+      if (!meeting.gathers && !meeting.trades && meeting.deepest == depth) return meeting;
+    }
   }
 
   /// The kind of an exception, then its text.
