@@ -70,7 +70,8 @@ class NarrowCertificate {
         pitch_(state.plan.pitch),
         unit_(1 / state.plan.scale),
         margin_(padded<double>(state.plan.stages.reach)),
-        guard_(pitch_ + margin_) {}
+        guard_(pitch_ + margin_),
+        ends_(state.plan.degree) {}
 
   [[nodiscard]] double bound(Run& run) {
     const NarrowTrwsPlan& plan = state_.plan;
@@ -97,11 +98,11 @@ class NarrowCertificate {
   static constexpr std::size_t width = lanes<double>;
 
   /// The most edges that have one end before some variable, and the other not.
-  [[nodiscard]] std::size_t most_open_edges() const {
+  [[nodiscard]] std::size_t most_open_edges() {
     std::size_t open = 0;
     std::size_t most = 0;
     for (Variable v = 0; v < state_.plan.model.variables; ++v) {
-      open += layout_.degree(v, true) - layout_.degree(v, false);
+      open += layout_.list_links(v, true, ends_) - layout_.list_links(v, false, ends_);
       most = std::max(most, open);
     }
     return most;
@@ -123,29 +124,23 @@ class NarrowCertificate {
     double* const belief = belief_.data();
     const std::size_t pitch = pitch_;
     const double unit = unit_;
-    for (const bool later : {false, true}) {
-      for (std::size_t k = 0; k < layout_.link_count(v, later); ++k) {
-        const std::size_t edge = layout_.link(v, later, k).edge;
-        if (layout_.term_of[edge] == NarrowTerms::none) continue;
-        if (later) {
-          const std::uint8_t* const rounded = &state_.messages[edge * pitch];
-          for (std::size_t l = 0; l < pitch; l += width)
-            store(belief + l, load(belief + l) + unit * widened(rounded + l));
-        } else {
-          const double* const exact = &exact_[row_of_[edge] * pitch];
-          for (std::size_t l = 0; l < pitch; l += width) store(belief + l, load(belief + l) + load(exact + l));
-          free_rows_.push_back(row_of_[edge]);
-        }
-      }
+    const std::size_t coming = layout_.list_links(v, false, ends_);
+    for (const auto& [edge, other] : std::span(ends_).first(coming)) {
+      const double* const exact = &exact_[row_of_[edge] * pitch];
+      for (std::size_t l = 0; l < pitch; l += width) store(belief + l, load(belief + l) + load(exact + l));
+      free_rows_.push_back(row_of_[edge]);
+    }
+    const std::span going = std::span(ends_).first(layout_.list_links(v, true, ends_));
+    for (const auto& [edge, other] : going) {
+      const std::uint8_t* const rounded = &state_.messages[edge * pitch];
+      for (std::size_t l = 0; l < pitch; l += width) store(belief + l, load(belief + l) + unit * widened(rounded + l));
     }
     const double least = least_of_row(belief, pitch);
-    const auto chains = static_cast<double>(std::max(layout_.degree(v, false), layout_.degree(v, true)));
-    for (std::size_t k = 0; k < layout_.link_count(v, true) && least < infinity; ++k) {
-      const auto [edge, other] = layout_.link(v, true, k);
-      if (layout_.term_of[edge] == NarrowTerms::none) continue;
+    if (least == infinity || going.empty()) return least;
+    const double part = 1 / static_cast<double>(std::max(coming, going.size()));
+    double* const share = line(0);
+    for (const auto& [edge, other] : going) {
       const std::uint8_t* const rounded = &state_.messages[edge * pitch];
-      double* const share = line(0);
-      const double part = 1 / chains;
       for (std::size_t l = 0; l < pitch; l += width)
         store(share + l, (load(belief + l) - least) * part - unit * widened(rounded + l));
       send(edge, layout_.shift(v, other));
@@ -200,8 +195,9 @@ class NarrowCertificate {
   std::size_t pitch_;
   double unit_;
   std::size_t margin_, guard_;
-  std::vector<double> weights_;        // Of each edge.
-  std::vector<std::uint32_t> row_of_;  // Its row of `exact_`, while it is open.
+  std::vector<std::pair<std::size_t, Variable>> ends_;  // Edges of one variable, with their other ends.
+  std::vector<double> weights_;                         // Of each edge.
+  std::vector<std::uint32_t> row_of_;                   // Its row of `exact_`, while it is open.
   std::vector<std::uint32_t> free_rows_;
   Buffer<double> exact_, belief_;
   std::array<Buffer<double>, 2> lines_;

@@ -45,9 +45,9 @@ class NarrowTrws final : public TrwsEngine {
   [[nodiscard]] Labels decode(Run& run) override {
     Labels labels(state_.plan.model.variables);
     make_scratch(run);
-    state_.layout->pass(true, run, [&](std::span<const Variable> variables, int worker) {
+    state_.layout->pass(true, run, [&](const Tile& tile, int worker) {
       with_kernels(
-          [&](auto bytes) { NarrowTrwsKernels<bytes()>::choose(state_, variables, labels.data(), scratch_[worker]); });
+          [&](auto bytes) { NarrowTrwsKernels<bytes()>::choose(state_, tile, labels.data(), scratch_[worker]); });
     });
     return labels;
   }
@@ -102,9 +102,8 @@ class NarrowTrws final : public TrwsEngine {
   [[nodiscard]] std::int64_t pass(bool forward, Run& run) {
     make_scratch(run);
     for (NarrowScratch& scratch : scratch_) scratch.bound = 0;
-    state_.layout->pass(forward, run, [&](std::span<const Variable> variables, int worker) {
-      with_kernels(
-          [&](auto bytes) { NarrowTrwsKernels<bytes()>::update(state_, variables, forward, scratch_[worker]); });
+    state_.layout->pass(forward, run, [&](const Tile& tile, int worker) {
+      with_kernels([&](auto bytes) { NarrowTrwsKernels<bytes()>::update(state_, tile, forward, scratch_[worker]); });
     });
     std::int64_t bound = 0;
     for (const NarrowScratch& scratch : scratch_) bound += scratch.bound;

@@ -13,8 +13,7 @@ RoundedRows NarrowTrwsKernels<Bytes>::round_unaries(NarrowState& state, Variable
 }
 
 template <std::size_t Bytes>
-void NarrowTrwsKernels<Bytes>::update(NarrowState& state, std::span<const Variable> variables, bool forward,
-                                      NarrowScratch& scratch) {
+void NarrowTrwsKernels<Bytes>::update(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
   const std::size_t blocks = state.plan.pitch / NarrowTrwsPlan::block;
   auto* kernel = blocks == 1 ? update_narrow_graph<1> : update_narrow_graph<0>;
   if (state.layout->planes.size() == 2) {
@@ -23,13 +22,12 @@ void NarrowTrwsKernels<Bytes>::update(NarrowState& state, std::span<const Variab
     if (blocks == 2) kernel = update_narrow_grid<2>;
     if (blocks == 4) kernel = update_narrow_grid<4>;
   }
-  kernel(state, variables, forward, scratch);
+  kernel(state, tile, forward, scratch);
 }
 
 template <std::size_t Bytes>
-void NarrowTrwsKernels<Bytes>::choose(NarrowState& state, std::span<const Variable> variables, Label* labels,
-                                      NarrowScratch& scratch) {
-  choose_narrow<0>(state, variables, labels, scratch);
+void NarrowTrwsKernels<Bytes>::choose(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch) {
+  (state.plan.pitch == NarrowTrwsPlan::block ? choose_narrow<1> : choose_narrow<0>)(state, tile, labels, scratch);
 }
 
 template <std::size_t Bytes>

@@ -1,8 +1,8 @@
 // The edges of narrow TRW-S, and the order of its passes.
 //
 // An edge is a number, and two bytes for its term. On a grid that is all: each stencil is a plane of edges, numbered by
-// their earlier ends. So the messages that cross from one row to the next are one range of each plane, and a band of
-// rows needs nothing else of its neighbours. Other graphs list the edges of each variable.
+// their earlier ends. So the messages that cross from one row to the next are one range of each plane, and the tiles of
+// a band of rows need nothing else of its neighbours. Other graphs list the edges of each variable.
 #pragma once
 
 #include "quadrille/graph/detail/variable_index.hpp"
@@ -14,29 +14,31 @@ namespace quadrille::detail::QUADRILLE_ISA {
 
 class NarrowLayout {
  public:
-  /// Variable v has the edge `first + v` to the variable `v + stride`, unless its term is `none`. Before `first` lie
-  /// `stride` places that have none.
+  /// The site at a place has the edge `later + place` to the variable `stride` further on, and `earlier + place` to the
+  /// one as far back. An edge that would leave the grid has the term `none`. After each row lie `gap` spare places, so
+  /// that such an edge is no other site's too.
   struct Plane {
-    std::size_t first;
+    std::size_t earlier, later;
     Variable stride;
   };
 
-  struct Link {
-    std::uint32_t edge;
-    Variable other;
-  };
-
   /// Throws `Stopped` when the run ends.
-  NarrowLayout(const NarrowTrwsPlan& plan, Run& run) : terms(plan), term_of(plan.edges, NarrowTerms::none) {
+  NarrowLayout(const NarrowTrwsPlan& plan, Run& run)
+      : terms(plan),
+        term_of(plan.edges, NarrowTerms::none),
+        gap(plan.gap),
+        variables_(plan.model.variables),
+        columns_(plan.grid != nullptr ? plan.grid->columns() : variables_) {
     const DistanceModel& model = plan.model;
     const double edge_work = 2 + static_cast<double>(plan.pitch) * (4 + plan.stages.singles) / 24;
     if (plan.grid != nullptr) {
       add_planes(model, *plan.grid, edge_work);
     } else {
-      add_lists(model, edge_work, run);
+      add_lists(model, run);
+      add_ranges(edge_work, run);
     }
     for_each_edge(model, [&](std::size_t edge, std::size_t form, double weight) {
-      if (edge % 4096 == 0) run.tick(4096 * 4);
+      if (edge % 4096 == 0) run.tick(4096 * 8);
       term_of[edge] = terms.add_edge(form, weight);
     });
     if (model.lists == nullptr) return;
@@ -44,20 +46,25 @@ class NarrowLayout {
     for (Variable v = 0; v < model.variables; ++v) offsets[v] = static_cast<int>(model.lists->value(v, 0));
   }
 
-  /// The places that `v` has for edges to later variables, or to earlier ones. Some may have the term `none`.
-  [[nodiscard]] std::size_t link_count(Variable v, bool later) const {
-    return planes.empty() ? links_[later][v].size() : planes.size();
+  [[nodiscard]] std::size_t place_of(Variable v) const { return v + static_cast<std::size_t>(v / columns_) * gap; }
+
+  /// Calls `visit(edge, other end)` for the edges from a variable to later ones, or for those to earlier ones.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_link(Variable v, std::size_t place, bool later, const Visit& visit) const {
+    if (planes.empty()) {
+      for (const Link link : links_[later][v]) visit(link.edge, link.other);
+      return;
+    }
+    for (const Plane& plane : planes) {
+      const std::size_t edge = (later ? plane.later : plane.earlier) + place;
+      if (term_of[edge] != NarrowTerms::none) visit(edge, later ? v + plane.stride : v - plane.stride);
+    }
   }
-  [[nodiscard]] Link link(Variable v, bool later, std::size_t k) const {
-    if (planes.empty()) return links_[later][v][k];
-    const Variable other = later ? v + planes[k].stride : v - planes[k].stride;
-    return {static_cast<std::uint32_t>(planes[k].first + std::min(v, other)), other};
-  }
-  /// Those of them that are edges.
-  [[nodiscard]] std::size_t degree(Variable v, bool later) const {
-    if (planes.empty()) return links_[later][v].size();
+
+  /// The same as a list, for which `ends` has room. Returns their number.
+  std::size_t list_links(Variable v, bool later, std::span<std::pair<std::size_t, Variable>> ends) const {
     std::size_t count = 0;
-    for (std::size_t k = 0; k < planes.size(); ++k) count += term_of[link(v, later, k).edge] != NarrowTerms::none;
+    for_each_link(v, place_of(v), later, [&](std::size_t edge, Variable other) { ends[count++] = {edge, other}; });
     return count;
   }
 
@@ -73,47 +80,54 @@ class NarrowLayout {
 
   /// Visits all variables, so that those which share an edge keep their order. Throws `Stopped` when the run ends.
   void pass(bool forward, Run& run, const StripSchedule::Visit& visit) const {
-    if (!planes.empty()) return strips_.pass(forward, run, visit);
+    if (!planes.empty() || run.threads().count == 1) return strips_.pass(forward, run, visit);
     levels_.pass(forward, run, [&](std::size_t begin, std::size_t end, int worker) {
-      visit(levels_.order().subspan(begin, end - begin), worker);
+      for (const Variable range : levels_.order().subspan(begin, end - begin)) {
+        const int size = range_starts_[range + 1] - range_starts_[range];
+        visit({range_starts_[range] + (forward ? 0 : size - 1), forward ? 1 : -1, 0, size, size}, worker);
+      }
     });
   }
 
   NarrowTerms terms;
   std::vector<NarrowTerms::Index> term_of;  // For each edge.
   std::vector<Plane> planes;                // Empty unless the graph is a grid.
-  std::vector<int> offsets;                 // The value of each variable's label 0. Empty if all are 0.
+  int gap;
+  std::vector<int> offsets;  // The value of each variable's label 0. Empty if all are 0.
 
  private:
+  struct Link {
+    std::uint32_t edge;
+    Variable other;
+  };
+
   /// Calls `visit(edge, form, weight)` for each edge.
   template <std::invocable<std::size_t, std::size_t, double> Visit>
   void for_each_edge(const DistanceModel& model, const Visit& visit) const {
     std::size_t count = 0;
     for (std::size_t b = 0; b < model.batches.size(); ++b) {
       model.batches[b].for_each_edge([&](Variable earlier, Variable /*later*/, double weight) {
-        visit(planes.empty() ? count++ : planes[b].first + earlier, model.batches[b].form, weight);
+        visit(planes.empty() ? count++ : planes[b].later + place_of(earlier), model.batches[b].form, weight);
       });
     }
   }
 
   void add_planes(const DistanceModel& model, const Grid& grid, double edge_work) {
+    const std::ptrdiff_t width = columns_ + gap;
     int lag = 1;
-    std::size_t end = 0;
+    std::size_t start = 0;
     for (const DistanceBatch& batch : model.batches) {
-      const Variable stride = stride_of(*batch.stencil);
-      planes.push_back({end + stride, stride});
-      end += stride + model.variables;
-      const std::span<const int> ends = batch.stencil->offsets();
-      const int across = ends.back() - ends[grid.dimensions() - 1];
-      const bool ascending = batch.stencil->deltas()[0] < batch.stencil->deltas()[1];
-      lag = std::max(lag, 1 + (ascending ? -across : across));
+      const GridStep step(*batch.stencil);
+      planes.push_back({start, start + step.stride(width), static_cast<Variable>(step.stride(columns_))});
+      start = planes.back().later + grid.rows() * width;
+      lag = std::max(lag, 1 - step.columns);
     }
-    strips_ = StripSchedule(grid.rows(), grid.columns(), lag, edge_work * static_cast<double>(planes.size()));
+    strips_ = StripSchedule(grid.rows(), columns_, lag, edge_work * static_cast<double>(planes.size()));
   }
 
-  void add_lists(const DistanceModel& model, double edge_work, Run& run) {
+  void add_lists(const DistanceModel& model, Run& run) {
     for (const bool later : {false, true}) {
-      links_[later] = VariableIndex<Link>(model.variables, [&](const auto& add) {
+      links_[later] = VariableIndex<Link>(variables_, [&](const auto& add) {
         std::uint32_t edge = 0;
         for (const DistanceBatch& batch : model.batches) {
           batch.for_each_edge([&](Variable low, Variable high, double /*weight*/) {
@@ -123,20 +137,45 @@ class NarrowLayout {
         }
       });
     }
-    std::vector<std::uint32_t> levels(model.variables, 0);
-    std::vector<float> work(model.variables);
-    for (Variable v = 0; v < model.variables; ++v) {
-      run.tick(20);
-      for (const Link earlier : links_[0][v]) levels[v] = std::max(levels[v], levels[earlier.other] + 1);
-      const std::size_t chains = std::max({links_[0][v].size(), links_[1][v].size(), std::size_t{2}});
-      work[v] = static_cast<float>(10 + edge_work * static_cast<double>(chains));
-    }
-    levels_ = LevelSchedule(levels, work);
   }
 
+  /// One thread visits the variables in their order. Several share out short ranges in which each variable is joined to
+  /// the one before, and so still read memory in its order.
+  void add_ranges(double edge_work, Run& run) {
+    constexpr Variable longest = 32;
+    std::vector<std::uint32_t> range_of(variables_);
+    std::vector<std::uint32_t> levels;
+    std::vector<float> work;
+    double all_work = 0;
+    for (Variable v = 0; v < variables_; ++v) {
+      run.tick(20);
+      const std::span<const Link> earlier = links_[0][v];
+      const bool joined = std::any_of(earlier.begin(), earlier.end(), [&](Link link) { return link.other == v - 1; });
+      if (!joined || v - range_starts_.back() == longest) {
+        range_starts_.push_back(v);
+        levels.push_back(0);
+        work.push_back(0);
+      }
+      range_of[v] = levels.size() - 1;
+      for (const Link link : earlier) {
+        if (link.other < range_starts_.back())
+          levels.back() = std::max(levels.back(), levels[range_of[link.other]] + 1);
+      }
+      const double own = 30 + edge_work * static_cast<double>(std::max(earlier.size(), links_[1][v].size()) + 1);
+      work.back() += static_cast<float>(own);
+      all_work += own;
+    }
+    range_starts_.push_back(variables_);
+    levels_ = LevelSchedule(levels, work);
+    strips_ = StripSchedule(1, variables_, 1, all_work / variables_);
+  }
+
+  Variable variables_;
+  int columns_;
   StripSchedule strips_;
   std::array<VariableIndex<Link>, 2> links_;  // To earlier variables, and to later ones.
-  LevelSchedule levels_;
+  std::vector<Variable> range_starts_;
+  LevelSchedule levels_;  // Of the ranges.
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

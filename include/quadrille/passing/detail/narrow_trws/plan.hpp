@@ -36,6 +36,7 @@ struct NarrowTrwsPlan {
   DistanceModel model;
   std::size_t pitch = 0;       ///< The length of a row.
   const Grid* grid = nullptr;  ///< Where all batches are stencils on one grid of all variables.
+  int gap = 0;                 ///< The most columns that one of its edges spans.
   std::size_t edges = 0;       ///< On a grid, with the places that no factor takes.
   int degree = 0;              ///< The most edges of a variable.
   TransformStages stages;
@@ -51,7 +52,7 @@ struct NarrowTrwsPlan {
     const auto links = static_cast<double>(edges);
     const double unaries = cells != nullptr ? 0 : variables * row * (byte_factor > 0 ? 1 : 2);
     const double labellings_and_offsets = variables * (model.lists != nullptr ? 20 : 16);
-    const double lists_and_schedule = grid != nullptr ? 0 : 16 * links + 64 * variables;
+    const double lists_and_schedule = grid != nullptr ? 0 : 16 * links + 80 * variables;
     const double kinds_of_edge = 1 + std::min(links, 256.0 * static_cast<double>(model.forms.size()));
     const double terms = 3 * kinds_of_edge * (160 + 16 * stages.singles + 2 * stages.reach);
     const double scratch = threads * (48 * row + 64.0 * degree + 8192);
@@ -60,19 +61,28 @@ struct NarrowTrwsPlan {
   }
 };
 
-/// How many variables lie between the two ends of a stencil's factors.
-[[nodiscard]] inline Variable stride_of(const Stencil& pairs) {
-  return std::abs(pairs.deltas()[1] - pairs.deltas()[0]);
-}
+/// From the earlier end of a stencil's factors to the later one. The rows of all slices of a grid count together.
+struct GridStep {
+  explicit GridStep(const Stencil& pairs) {
+    const Variable stride = pairs.deltas()[1] - pairs.deltas()[0];
+    const int across = pairs.offsets().back() - pairs.offsets()[pairs.grid().dimensions() - 1];
+    columns = stride > 0 ? across : -across;
+    rows = (std::abs(stride) - columns) / pairs.grid().columns();
+  }
+
+  /// In a grid of this width.
+  [[nodiscard]] std::size_t stride(std::ptrdiff_t width) const { return rows * width + columns; }
+
+  int rows, columns;
+};
 
 /// Works out a plan, step by step.
 QUADRILLE_ON_DEMAND
 class NarrowTrwsPlanner {
  public:
-  NarrowTrwsPlanner(DistanceModel model, const Run& run) : memory_(run.memory_left()) {
+  NarrowTrwsPlanner(DistanceModel model, const Run& run) : memory_(run.memory_left()), threads_(run.threads().count) {
     plan_.model = std::move(model);
     plan_.pitch = (plan_.model.labels + Plan::block - 1) / Plan::block * Plan::block;
-    plan_.threads = run.threads().count;
   }
 
   [[nodiscard]] std::optional<NarrowTrwsPlan> plan() && {
@@ -91,6 +101,7 @@ class NarrowTrwsPlanner {
     const bool vast = model.volume != nullptr && model.volume->format.computed &&
                       1.0 * model.variables * model.labels > most_computed_words;
     if (plan_.byte_factor == 0 && model.same_counts && (vast || plan_.bytes() > memory_)) round_unaries_to_bytes();
+    plan_.threads = threads_;  // Only now, so that no choice depends on them.
     return std::move(plan_);
   }
 
@@ -109,13 +120,17 @@ class NarrowTrwsPlanner {
     const Stencil* const first = model.batches[0].stencil;
     if (first == nullptr || first->grid().size() != model.variables || model.batches.size() > most_stencils)
       return false;
-    std::size_t places = 0;
+    int gap = 0;
     for (const DistanceBatch& batch : model.batches) {
       if (batch.stencil == nullptr || batch.stencil->grid() != first->grid() || batch.stencil->step() > 1) return false;
-      places += model.variables + stride_of(*batch.stencil);
+      gap = std::max(gap, std::abs(GridStep(*batch.stencil).columns));
     }
+    if (gap > 2 + first->grid().columns() / 4) return false;
     plan_.grid = &first->grid();
-    plan_.edges = places;
+    plan_.gap = gap;
+    const std::ptrdiff_t width = plan_.grid->columns() + gap;
+    for (const DistanceBatch& batch : model.batches)
+      plan_.edges += plan_.grid->rows() * width + GridStep(*batch.stencil).stride(width);
     plan_.degree = 2 * static_cast<int>(model.batches.size());
     return true;
   }
@@ -210,6 +225,7 @@ class NarrowTrwsPlanner {
 
   Plan plan_;
   double memory_;
+  int threads_;
   double top_cap_ = 0, top_weight_ = 0;  // Of the edge with the greatest cap.
   bool whole_ = true;                    // Whether the sampled unaries are.
   std::vector<double> spreads_;          // Of the sampled variables whose finite unaries differ.

@@ -93,10 +93,10 @@ template <std::size_t Bytes>
 struct NarrowTrwsKernels {
   /// Fills the rows of `copied` from `begin` to `end`, each less its least cost.
   static RoundedRows round_unaries(NarrowState& state, Variable begin, Variable end);
-  /// Sends the messages of these variables to those ahead, and adds their part of the pass's bound to the scratch's.
-  static void update(NarrowState& state, std::span<const Variable> variables, bool forward, NarrowScratch& scratch);
+  /// Sends the messages of a tile's variables to those ahead, and adds their part of the pass's bound to the scratch's.
+  static void update(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch);
   /// Gives each variable its best label, given the labels of the earlier ones and the messages of the later ones.
-  static void choose(NarrowState& state, std::span<const Variable> variables, Label* labels, NarrowScratch& scratch);
+  static void choose(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch);
   /// A bound on the model's own costs; -inf if the run has too little memory. Throws `Stopped` when it ends.
   static double certificate(const NarrowState& state, Run& run);
 };

@@ -5,9 +5,7 @@
 // sequential pass.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <span>
 #include <thread>
 #include <vector>
 
@@ -15,10 +13,39 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Some steps of a strip. In step t, row r is `t - r * lag` columns from where the pass enters it, if that is inside.
+/// A range of variables of any graph is a tile of one row.
+struct Tile {
+  Variable first;  ///< Where the pass enters row 0.
+  int direction;   ///< 1 in a forward pass, and -1 in a backward one.
+  int begin, end;
+  int columns;
+  int rows = 1, lag = 0;
+
+  [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end - begin) * rows; }
+
+  /// Calls `visit(variable, place)` in the order of the pass. Places number the sites of a grid whose rows are longer
+  /// by `gap`.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(int gap, const Visit& visit) const {
+    const std::ptrdiff_t next_row = std::ptrdiff_t{direction} * (columns - lag);
+    const std::ptrdiff_t next_places = next_row + std::ptrdiff_t{direction} * gap;
+    const std::ptrdiff_t gaps = gap == 0 ? 0 : std::ptrdiff_t{first / columns} * gap;
+    for (int step = begin; step < end; ++step) {
+      const int top = step < columns ? 0 : (step - columns) / lag + 1;
+      const int bottom = step >= lag * rows ? rows : step / lag + 1;
+      const std::ptrdiff_t start = first + std::ptrdiff_t{direction} * step;
+      std::ptrdiff_t variable = start + top * next_row;
+      std::ptrdiff_t place = start + gaps + top * next_places;
+      for (int left = bottom - top; left > 0; --left, variable += next_row, place += next_places)
+        visit(static_cast<std::size_t>(variable), static_cast<std::size_t>(place));
+    }
+  }
+};
+
 class StripSchedule {
  public:
-  /// Visits some variables, in their order.
-  using Visit = FunctionRef<void(std::span<const Variable> variables, int worker)>;
+  using Visit = FunctionRef<void(const Tile& tile, int worker)>;
 
   StripSchedule() = default;
 
@@ -38,13 +65,13 @@ class StripSchedule {
     Team team{forward, std::vector<std::atomic<int>>((rows_ + height_ - 1) / height_)};
     run_team(shared_ ? run.threads() : Threads(), [&](int worker, int /*workers*/) {
       std::size_t unchecked = 0;
-      const auto checked_visit = [&](std::span<const Variable> variables, int /*worker*/) {
-        unchecked += variables.size();
+      const auto checked_visit = [&](const Tile& tile, int /*worker*/) {
+        unchecked += tile.size();
         if (unchecked >= between_checks_) {
           unchecked = 0;
           run.check(worker);
         }
-        visit(variables, worker);
+        visit(tile, worker);
       };
       try {
         for (int strip = team.next++; strip < std::ssize(team.steps) && !team.failed; strip = team.next++)
@@ -76,28 +103,18 @@ class StripSchedule {
     return done.load(std::memory_order_acquire);
   }
 
-  /// In step t, row r of a strip is at column `t - r * lag`. A backward pass is the same on the grid turned round.
+  /// A backward pass is the same on the grid turned round.
   void run_strip(int strip, Team& team, const Visit& visit) const {
     const int top = strip * height_;
-    const int height = std::min(height_, rows_ - top);
     const int steps = columns_ + lag_ * (height_ - 1);
-    const Variable last = rows_ * columns_ - 1;
-    std::array<Variable, std::size_t{most_height} * most_chunk> sites;
+    const Variable first = team.forward ? top * columns_ : (rows_ - top) * columns_ - 1;
     int clear = strip == 0 ? steps : 0;
     for (int begin = 0; begin < steps; begin += chunk_) {
       const int end = std::min(steps, begin + chunk_);
       const int needed = std::min(steps, end + lag_ * height_);
       if (clear < needed) clear = await(team.steps[strip - 1], needed, team.failed);
       if (clear < needed) return;
-      std::size_t count = 0;
-      for (int step = begin; step < end; ++step) {
-        for (int row = 0, column = step; row < height; ++row, column -= lag_) {
-          const Variable site = (top + row) * columns_ + column;
-          sites[count] = team.forward ? site : last - site;
-          count += static_cast<unsigned>(column) < static_cast<unsigned>(columns_);
-        }
-      }
-      visit({sites.data(), count}, 0);
+      visit({first, team.forward ? 1 : -1, begin, end, columns_, std::min(height_, rows_ - top), lag_}, 0);
       team.steps[strip].store(end, std::memory_order_release);
     }
   }

@@ -60,6 +60,7 @@ class TwinTransform {
   [[gnu::always_inline]] void relax(twin::Bytes price) const {
     twin::Bytes before = out_of_reach();
     twin::Bytes own = get(0);
+#pragma GCC unroll 4
     for (std::size_t k = 1; k < blocks_; ++k) {
       const twin::Bytes after = get(k);
       put(k - 1, relaxed<Distance>(before, own, after, price));
@@ -70,8 +71,17 @@ class TwinTransform {
   }
 
   [[gnu::always_inline]] void relax_blocks(twin::Bytes price) const {
-    for (std::size_t k = 1; k < blocks_; ++k) put(k, twin::min(get(k), twin::saturated_sum(get(k - 1), price)));
-    for (std::size_t k = blocks_ - 1; k > 0; --k) put(k - 1, twin::min(get(k - 1), twin::saturated_sum(get(k), price)));
+    twin::Bytes last = get(0);
+#pragma GCC unroll 4
+    for (std::size_t k = 1; k < blocks_; ++k) {
+      last = twin::min(get(k), twin::saturated_sum(last, price));
+      put(k, last);
+    }
+#pragma GCC unroll 4
+    for (std::size_t k = blocks_ - 1; k > 0; --k) {
+      last = twin::min(get(k - 1), twin::saturated_sum(last, price));
+      put(k - 1, last);
+    }
   }
 
   std::uint8_t* row_;
@@ -130,54 +140,53 @@ class NarrowSweep {
         has_bytes_(state.plan.byte_factor > 0) {}
 
   /// On a grid of two stencils, where each variable lies on one chain of each.
-  [[gnu::always_inline]] void update_grid(std::span<const Variable> variables, bool forward) const {
-    const NarrowTerms::Index* const term_of = layout_.term_of.data();
+  [[gnu::always_inline]] void update_grid(const Tile& tile, bool forward) const {
     const int* const offsets = layout_.offsets.empty() ? nullptr : layout_.offsets.data();
-    std::array<std::size_t, 2> ahead{};  // A variable's edges, less its number.
-    std::array<std::size_t, 2> behind{};
-    std::array<Variable, 2> step{};
-    for (const int k : {0, 1}) {
-      const auto [first, stride] = layout_.planes[k];
-      ahead[k] = first - (forward ? 0 : stride);
-      behind[k] = first - (forward ? stride : 0);
-      step[k] = forward ? stride : -stride;
-    }
-    std::int64_t bound = 0;
-    for (const Variable v : variables) {
-      NarrowLink a = link(ahead[0] + v, term_of[ahead[0] + v], 0);
-      NarrowLink b = link(ahead[1] + v, term_of[ahead[1] + v], 0);
+    const std::array<Side, 2> ahead = {side(0, forward), side(1, forward)};
+    const std::array<Side, 2> behind = {side(0, !forward), side(1, !forward)};
+    twin::Sums bound{};  // A tile is too small to overflow it.
+    tile.for_each(layout_.gap, [&](std::size_t v, std::size_t place) __attribute__((always_inline)) {
+      const std::size_t row = place * pitch();
+      NarrowLink a = {ahead[0].messages + row, records_ + ahead[0].terms[place] * record_size_, 0, 0};
+      NarrowLink b = {ahead[1].messages + row, records_ + ahead[1].terms[place] * record_size_, 0, 0};
       if (offsets != nullptr) {
-        a.shift = a.message == silence_ ? 0 : offsets[v + step[0]] - offsets[v];
-        b.shift = b.message == silence_ ? 0 : offsets[v + step[1]] - offsets[v];
+        a.shift = a.term == records_ ? 0 : offsets[v + ahead[0].step] - offsets[v];
+        b.shift = b.term == records_ ? 0 : offsets[v + ahead[1].step] - offsets[v];
       }
-      bound += update_two(v, message(behind[0] + v, term_of[behind[0] + v]),
-                          message(behind[1] + v, term_of[behind[1] + v]), a, b);
-    }
-    scratch_.bound += bound;
+      if constexpr (Blocks == 0) {
+        const std::ptrdiff_t soon = 2 * tile.direction * static_cast<std::ptrdiff_t>(pitch());
+        prefetch(unary_row(v), has_bytes_ ? soon : 2 * soon, has_bytes_ ? pitch() : 2 * pitch());
+        prefetch(a.message, soon, pitch());
+        prefetch(b.message, soon, pitch());
+      }
+      twin::add_halves(update_two(v, behind[0].messages + row, behind[1].messages + row, a, b), bound);
+    });
+    scratch_.bound += twin::total(bound);
   }
 
   /// On any graph. As many chains run through a variable as it has edges on its fuller side.
-  [[gnu::always_inline]] void update_any(std::span<const Variable> variables, bool forward) const {
+  [[gnu::always_inline]] void update_any(const Tile& tile, bool forward) const {
     NarrowLink* const ahead = scratch_.links.data();
     NarrowLink* const behind = ahead + scratch_.links.size() / 2;
-    for (const Variable v : variables) {
-      const std::size_t coming = list_links(v, !forward, behind);
-      const std::size_t going = list_links(v, forward, ahead);
+    tile.for_each(layout_.gap, [&](std::size_t v, std::size_t place) __attribute__((always_inline)) {
+      const std::size_t coming = list_links(v, place, !forward, behind);
+      const std::size_t going = list_links(v, place, forward, ahead);
       const std::size_t chains = std::max({coming, going, std::size_t{1}});
-      for (std::size_t k = going; k <= chains; ++k) ahead[k] = link(0, NarrowTerms::none, 0);
+      for (std::size_t k = going; k < chains + chains % 2; ++k) ahead[k] = {silence_, records_, 0, 0};
       for (std::size_t k = coming; k < 2; ++k) behind[k].message = silence_;
-      scratch_.bound += chains == 2 ? update_two(v, behind[0].message, behind[1].message, ahead[0], ahead[1])
+      scratch_.bound += chains == 2 ? sum_of(update_two(v, behind[0].message, behind[1].message, ahead[0], ahead[1]))
                                     : update_many(v, {behind, coming}, ahead, chains);
-    }
+    });
   }
 
-  [[gnu::always_inline]] void choose(std::span<const Variable> variables, Label* labels) const {
+  [[gnu::always_inline]] void choose(const Tile& tile, Label* labels) const {
     std::int16_t* const score = scratch_.belief.data();
     NarrowLink* const links = scratch_.links.data();
-    for (const Variable v : variables) {
+    tile.for_each(layout_.gap, [&](std::size_t v, std::size_t place) __attribute__((always_inline)) {
       set_to_unaries(v, score);
-      for (const NarrowLink& later : std::span(links, list_links(v, true, links))) add_bytes(later.message, score);
-      for (const NarrowLink& earlier : std::span(links, list_links(v, false, links))) {
+      for (const NarrowLink& later : std::span(links, list_links(v, place, true, links)))
+        add_bytes(later.message, score);
+      for (const NarrowLink& earlier : std::span(links, list_links(v, place, false, links))) {
         const int matching = labels[earlier.other] + earlier.shift;  // The label with the value of the other's.
         for (std::size_t k = 0; k < pitch(); k += block) {
           const std::uint8_t* const costs = layout_.terms.profile(earlier.term, static_cast<int>(k) - matching);
@@ -185,7 +194,7 @@ class NarrowSweep {
         }
       }
       labels[v] = place_of_least(score);
-    }
+    });
   }
 
  private:
@@ -194,28 +203,39 @@ class NarrowSweep {
   [[nodiscard, gnu::always_inline]] std::size_t pitch() const { return Blocks > 0 ? Blocks * block : pitch_; }
   [[nodiscard, gnu::always_inline]] static twin::Words words(const void* from) { return load_as<twin::Words>(from); }
 
-  [[nodiscard, gnu::always_inline]] std::uint8_t* message(std::size_t edge, NarrowTerms::Index term) const {
-    return term == NarrowTerms::none ? silence_ : messages_ + edge * pitch();
+  /// The edges of one plane of a grid that lie on one side of their sites, by the places of those.
+  struct Side {
+    std::uint8_t* messages;
+    const NarrowTerms::Index* terms;
+    std::ptrdiff_t step;  // To the other end.
+  };
+
+  [[nodiscard, gnu::always_inline]] Side side(std::size_t index, bool later) const {
+    const NarrowLayout::Plane& plane = layout_.planes[index];
+    const std::size_t first = later ? plane.later : plane.earlier;
+    return {messages_ + first * pitch(), layout_.term_of.data() + first, later ? plane.stride : -plane.stride};
   }
-  [[nodiscard, gnu::always_inline]] NarrowLink link(std::size_t edge, NarrowTerms::Index term, Variable other) const {
-    return {message(edge, term), records_ + term * record_size_, other, 0};
+
+  /// The hardware does not foresee long rows that are read upwards, one below the other. `offset` may lead anywhere.
+  [[gnu::always_inline]] static void prefetch(const std::uint8_t* row, std::ptrdiff_t offset, std::size_t bytes) {
+    const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(row) + offset;
+    for (std::size_t k = 0; k < bytes; k += cache_line)
+      __builtin_prefetch(reinterpret_cast<const void*>(start + k));  // NOLINT(performance-no-int-to-ptr)
   }
 
   /// Returns how many there are.
-  [[nodiscard, gnu::always_inline]] std::size_t list_links(Variable v, bool later, NarrowLink* links) const {
-    const std::size_t count = layout_.link_count(v, later);
-    std::size_t found = 0;
-    for (std::size_t k = 0; k < count; ++k) {
-      const auto [edge, other] = layout_.link(v, later, k);
-      const NarrowTerms::Index term = layout_.term_of[edge];
-      if (term == NarrowTerms::none) continue;
-      links[found] = link(edge, term, other);
-      links[found++].shift = layout_.shift(v, other);
-    }
-    return found;
+  [[nodiscard, gnu::always_inline]] std::size_t list_links(std::size_t v, std::size_t place, bool later,
+                                                           NarrowLink* links) const {
+    const auto own = static_cast<Variable>(v);
+    std::size_t count = 0;
+    layout_.for_each_link(own, place, later, [&](std::size_t edge, Variable other) __attribute__((always_inline)) {
+      links[count++] = {messages_ + edge * pitch(), records_ + layout_.term_of[edge] * record_size_, other,
+                        layout_.shift(own, other)};
+    });
+    return count;
   }
 
-  [[nodiscard, gnu::always_inline]] const std::uint8_t* unary_row(Variable v) const {
+  [[nodiscard, gnu::always_inline]] const std::uint8_t* unary_row(std::size_t v) const {
     return v < first_copied_ ? cells_ + v * labels_ : copied_ + (v - first_copied_) * copied_row_bytes_;
   }
   /// The block that starts at label `k`.
@@ -225,7 +245,7 @@ class NarrowSweep {
     return twin::max(costs, words(padding_ + k));
   }
 
-  [[gnu::always_inline]] void set_to_unaries(Variable v, std::int16_t* sums) const {
+  [[gnu::always_inline]] void set_to_unaries(std::size_t v, std::int16_t* sums) const {
     const std::uint8_t* const row = unary_row(v);
     for (std::size_t k = 0; k < pitch(); k += block) store_as(sums + k, unaries(row, k));
   }
@@ -247,10 +267,16 @@ class NarrowSweep {
     return twin::first_word(twin::least_of_all(first));
   }
 
-  /// These three return what they add to the bound.
-  [[nodiscard, gnu::always_inline]] int update_two(Variable v, const std::uint8_t* first_in,
-                                                   const std::uint8_t* second_in, const NarrowLink& a,
-                                                   const NarrowLink& b) const {
+  [[nodiscard, gnu::always_inline]] static std::int64_t sum_of(twin::Words halves) {
+    twin::Sums sums{};
+    twin::add_halves(halves, sums);
+    return twin::total(sums);
+  }
+
+  /// Returns what each edge adds to the bound, in a half each.
+  [[nodiscard, gnu::always_inline]] twin::Words update_two(std::size_t v, const std::uint8_t* first_in,
+                                                           const std::uint8_t* second_in, const NarrowLink& a,
+                                                           const NarrowLink& b) const {
     std::array<std::int16_t, 2 * block * std::max<std::size_t>(Blocks, 1)> registers;
     std::int16_t* const shares = Blocks > 0 ? registers.data() : scratch_.shares.data();
     const std::uint8_t* const row = unary_row(v);
@@ -263,12 +289,14 @@ class NarrowSweep {
       const twin::Words half = twin::halved(belief);
       put_shares(half - from_a, belief - from_b - half, shares + 2 * k, least);
     }
-    return send(shares, twin::least_of_halves(least), a, b);
+    least = twin::least_of_halves(least);
+    send(shares, least, a, b);
+    return least;
   }
 
-  /// `ahead` is filled up to `chains + 1` with links that are not there.
-  [[nodiscard, gnu::always_inline]] int update_many(Variable v, std::span<const NarrowLink> behind,
-                                                    const NarrowLink* ahead, std::size_t chains) const {
+  /// `ahead` is filled up to an even count with links that are not there. Returns what it adds to the bound.
+  [[nodiscard, gnu::always_inline]] std::int64_t update_many(std::size_t v, std::span<const NarrowLink> behind,
+                                                             const NarrowLink* ahead, std::size_t chains) const {
     std::int16_t* const belief = scratch_.belief.data();
     std::int16_t* const shares = scratch_.shares.data();
     set_to_unaries(v, belief);
@@ -276,7 +304,7 @@ class NarrowSweep {
     for (const NarrowLink& out : std::span(ahead, chains)) add_bytes(out.message, belief);
     // The chains before chain c have `c / chains` of the belief together, so that rounding loses nothing.
     const auto fraction = static_cast<int>(UINT16_MAX / static_cast<unsigned>(chains));
-    int bound = 0;
+    std::int64_t bound = 0;
     for (std::size_t c = 0; c < chains; c += 2) {
       const twin::Words before = twin::all(static_cast<int>(c) * fraction);
       const twin::Words between = twin::all(static_cast<int>(c + 1) * fraction);
@@ -289,7 +317,9 @@ class NarrowSweep {
         put_shares(middle - twin::high_product(whole, before) - twin::load_widened(ahead[c].message + k),
                    end - middle - twin::load_widened(ahead[c + 1].message + k), shares + 2 * k, least);
       }
-      bound += send(shares, twin::least_of_halves(least), ahead[c], ahead[c + 1]);
+      least = twin::least_of_halves(least);
+      send(shares, least, ahead[c], ahead[c + 1]);
+      bound += sum_of(least);
     }
     return bound;
   }
@@ -304,30 +334,31 @@ class NarrowSweep {
     least = twin::min(least, twin::min(low, high));
   }
 
-  [[nodiscard, gnu::always_inline]] int send(const std::int16_t* shares, twin::Words least, const NarrowLink& a,
-                                             const NarrowLink& b) const {
+  [[gnu::always_inline]] void send(const std::int16_t* shares, twin::Words least, const NarrowLink& a,
+                                   const NarrowLink& b) const {
     const std::size_t blocks = pitch() / block;
     if ((a.shift | b.shift) != 0) [[unlikely]] {
       narrow(shares, least, TwinTransform(scratch_.twins.data() + 2 * scratch_.margin, blocks, a, b));
-      send_shifted(a, b, pitch(), stages_, scratch_);
-      return twin::first_word(least) + twin::second_word(least);
+      return send_shifted(a, b, pitch(), stages_, scratch_);
     }
     std::array<std::uint8_t, 2 * block * std::max<std::size_t>(Blocks, 1)> registers;
     const TwinTransform rows(Blocks > 0 ? registers.data() : scratch_.twins.data(), blocks, a, b);
     narrow(shares, least, rows);
     rows.run(stages_);
     const twin::Bytes caps = rows.caps();
+#pragma GCC unroll 4
     for (std::size_t k = 0; k < blocks; ++k) {
       const twin::Bytes messages = twin::min(rows.get(k), caps);
       store_as(a.message + k * block, twin::first(messages));
       store_as(b.message + k * block, twin::second(messages));
     }
-    return twin::first_word(least) + twin::second_word(least);
   }
 
   [[gnu::always_inline]] void narrow(const std::int16_t* shares, twin::Words least, const TwinTransform& rows) const {
-    for (std::size_t k = 0; k < pitch(); k += block) {
-      rows.put(k / block, twin::narrowed(words(shares + 2 * k) - least, words(shares + 2 * k + block) - least));
+    const std::size_t blocks = pitch() / block;
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < blocks; ++k) {
+      rows.put(k, twin::narrowed(words(shares + 2 * k * block) - least, words(shares + (2 * k + 1) * block) - least));
     }
   }
 
@@ -344,28 +375,25 @@ class NarrowSweep {
   std::size_t labels_;
   const std::uint8_t* copied_;
   std::size_t copied_row_bytes_;
-  Variable first_copied_;
+  std::size_t first_copied_;
   const std::int16_t* padding_;
   bool has_bytes_;
 };
 
 /// Each is a function of its own, in which the sweep's members are local.
 template <std::size_t Blocks>
-[[gnu::noinline]] void update_narrow_grid(NarrowState& state, std::span<const Variable> variables, bool forward,
-                                          NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).update_grid(variables, forward);
+[[gnu::noinline]] void update_narrow_grid(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
+  NarrowSweep<Blocks>(state, scratch).update_grid(tile, forward);
 }
 
 template <std::size_t Blocks>
-[[gnu::noinline]] void update_narrow_graph(NarrowState& state, std::span<const Variable> variables, bool forward,
-                                           NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).update_any(variables, forward);
+[[gnu::noinline]] void update_narrow_graph(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
+  NarrowSweep<Blocks>(state, scratch).update_any(tile, forward);
 }
 
 template <std::size_t Blocks>
-[[gnu::noinline]] void choose_narrow(NarrowState& state, std::span<const Variable> variables, Label* labels,
-                                     NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).choose(variables, labels);
+[[gnu::noinline]] void choose_narrow(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch) {
+  NarrowSweep<Blocks>(state, scratch).choose(tile, labels);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_KERNELS

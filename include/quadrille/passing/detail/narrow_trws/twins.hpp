@@ -26,8 +26,11 @@ using Words = Pack<std::int16_t, 32>;
 [[nodiscard]] inline Words seconds(Words a, Words b) {
   return Words(_mm256_permute2x128_si256(__m256i(a), __m256i(b), 0x31));
 }
+using Sums = Pack<std::int32_t, 32>;
+/// Adds the word that fills each half to that half of `sums`.
+inline void add_halves(Words filled, Sums& sums) { sums += Sums(filled) >> 16; }
+[[nodiscard]] inline std::int64_t total(Sums sums) { return std::int64_t{sums[0]} + sums[4]; }
 [[nodiscard]] inline int first_word(Words a) { return a[0]; }
-[[nodiscard]] inline int second_word(Words a) { return a[8]; }
 
 [[nodiscard]] inline Words all(int word) { return Words(_mm256_set1_epi16(static_cast<std::int16_t>(word))); }
 [[nodiscard]] inline Words widened(HalfBytes a) { return Words(_mm256_cvtepu8_epi16(__m128i(a))); }
@@ -76,8 +79,10 @@ using Words = Pair<HalfWords>;
 [[nodiscard]] inline HalfBytes second(Bytes a) { return a.high; }
 [[nodiscard]] inline Words firsts(Words a, Words b) { return {a.low, b.low}; }
 [[nodiscard]] inline Words seconds(Words a, Words b) { return {a.high, b.high}; }
+using Sums = Pack<std::int32_t, 16>;
+inline void add_halves(Words filled, Sums& sums) { sums += (Sums(filled.low) >> 16) + (Sums(filled.high) >> 16); }
+[[nodiscard]] inline std::int64_t total(Sums sums) { return sums[0]; }
 [[nodiscard]] inline int first_word(Words a) { return a.low[0]; }
-[[nodiscard]] inline int second_word(Words a) { return a.high[0]; }
 
 [[nodiscard]] inline Words all(int word) {
   const HalfWords half = static_cast<std::int16_t>(word) - HalfWords{};
