@@ -63,7 +63,7 @@ struct Team {
     if (alone()) return {};
     const std::array<Bytes, 2> theirs = channel->trade({std::as_bytes(own[0]), std::as_bytes(own[1])});
     require(theirs[0].size() == expected[0] * sizeof(Item) && theirs[1].size() == expected[1] * sizeof(Item),
-            "two neighbouring ranks differ in the variables that they share, or in the label counts of those");
+            "two neighbouring ranks differ in the variables that they share");
     return {items_of<Item>(theirs[0]), items_of<Item>(theirs[1])};
   }
 

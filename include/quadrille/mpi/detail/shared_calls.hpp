@@ -29,6 +29,15 @@ template <Graph G, class Options, class Engine>
   });
 }
 
+template <Cost T>
+void require_same_label_counts(const Team& team, const FactorGraph<T>& graph) {
+  std::array<std::vector<Label>, 2> own;
+  for (Variable k = 0; k < team.shared[0]; ++k) own[0].push_back(graph.label_count(k));
+  for (Variable k = team.shared[1]; k > 0; --k) own[1].push_back(graph.label_count(graph.variable_count() - k));
+  require(team.trade<Label>({own[0], own[1]}, {own[0].size(), own[1].size()}) == own,
+          "two neighbouring ranks differ in the label counts of the variables that they share");
+}
+
 /// Where each rank has a band. The ranks must agree on all options that steer the iterations: those that both solvers
 /// have, and one `further`.
 template <Cost T, class Options, class Engine>
@@ -43,6 +52,7 @@ template <Cost T, class Options, class Engine>
     team.require_same({1.0 * options.max_iterations, options.tolerance, static_cast<double>(options.precision),
                        options.initial_labels.size() > 0 ? 1.0 : 0.0, further, sizeof(T)},
                       "options or scalar types");
+    require_same_label_counts(team, graph);
     team.limits = &limits;
     const auto report = [&](const Progress& progress) {
       limits.proceed(progress);

@@ -22,8 +22,6 @@ double offer_together(const FactorGraph<T>& graph, const Labels& labels, Run& ru
   if (team.alone()) return offer(graph, labels, run, best, shortcut);
   Labels agreed = labels;
   take_owners_labels(team, agreed);
-  for (Variable v = graph.variable_count() - team.shared[1]; v < graph.variable_count(); ++v)
-    require(agreed[v] < graph.label_count(v), "two neighbouring ranks differ in the label count of variable ", v);
   const double energy = team.sum(energy_of(graph, agreed, run, false, shortcut));
   if (energy < best.energy) {
     best.energy = energy;

@@ -7,6 +7,7 @@
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// It takes little memory before `prepare`. Members that take a run throw `Stopped` when it ends.
+/// Where ranks have bands, `iteration` gives the whole model's bound, and the other members this rank's part of a sum.
 class TrwsEngine {
  public:
   virtual ~TrwsEngine() = default;
@@ -19,6 +20,8 @@ class TrwsEngine {
   [[nodiscard]] virtual double iteration(Run& run) = 0;
   /// So much less than that is a true bound. It is 0 for exact arithmetic, and +inf where nothing is known.
   [[nodiscard]] virtual double slack() const = 0;
+  /// See `TrwsSeams::insist_on`.
+  virtual void insist_on(std::span<const Label> wanted) = 0;
   [[nodiscard]] virtual Labels decode(Run& run) = 0;
   /// Raises the bound of `best` by evaluating the messages in `double`, if time and memory allow.
   virtual void certify(Run& run, Solution& best) const = 0;

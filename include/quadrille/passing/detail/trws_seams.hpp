@@ -24,6 +24,20 @@ struct SeamEnd {
 /// To the rank before this one, and to the rank after. Each list is in the order of its variables.
 using SeamEnds = std::array<std::vector<SeamEnd>, 2>;
 
+/// Costs for the shared variables that cancel those which the neighbours have, or forbid an impossible label in both.
+/// With them in place of the edges between copies, each rank can bound its own energy, and those bounds add up.
+struct SeamCosts {
+  std::array<Variable, 2> first = {};
+  std::array<std::vector<std::vector<double>>, 2> rows;
+
+  void add_to(Variable v, double* costs) const {
+    for (const int side : {0, 1}) {
+      if (v < first[side] || v - first[side] >= std::ssize(rows[side])) continue;
+      for (const double cost : rows[side][v - first[side]]) *costs++ += cost;
+    }
+  }
+};
+
 /// The latest messages in both directions. They travel as `Entry`: bytes, or doubles.
 template <class Entry>
 class TrwsSeams {
@@ -64,23 +78,25 @@ class TrwsSeams {
     return correction;
   }
 
-  /// Calls `visit(end, costs)` with costs that cancel those at the edge's other end, or forbid an impossible label at
-  /// both. With them in place of the edges, each rank can bound its own energy, and those bounds add up. They split the
-  /// belief of each edge evenly, so that at a fixed point both ends have their least cost at the same labels.
-  void for_each_split(FunctionRef<void(const SeamEnd&, std::span<const double>)> visit) const {
-    std::vector<double> costs;
+  /// Half of each edge's belief goes to either end. At a fixed point both then have their least cost at the same
+  /// labels, and nothing is lost. An entry of 1 is a cost of `unit`.
+  [[nodiscard]] SeamCosts split(double unit) const {
+    SeamCosts costs;
     for (const int side : {0, 1}) {
+      if (ends_[side].empty()) continue;
+      costs.first[side] = ends_[side].front().variable;
+      costs.rows[side].resize(ends_[side].back().variable - costs.first[side] + 1);
       std::size_t k = 0;
       for (const SeamEnd& end : ends_[side]) {
-        costs.resize(end.labels);
-        for (double& cost : costs) {
+        std::vector<double>& row = costs.rows[side][end.variable - costs.first[side]];
+        row.resize(end.labels);
+        for (Label l = 0; l < end.labels; ++l, ++k) {
           const double half = 0.5 * received_[side][k] - 0.5 * sent_[side][k];
-          cost = std::isfinite(half) ? half : infinity;
-          ++k;
+          row[l] += std::isfinite(half) ? unit * half : infinity;
         }
-        visit(end, costs);
       }
     }
+    return costs;
   }
 
   /// Makes the rows to the rank before this one say that each variable must have its `wanted` label; or, with none,

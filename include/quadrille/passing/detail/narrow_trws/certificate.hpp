@@ -73,7 +73,7 @@ class NarrowCertificate {
         guard_(pitch_ + margin_),
         ends_(state.plan.degree) {}
 
-  [[nodiscard]] double bound(Run& run) {
+  [[nodiscard]] double bound(const SeamCosts& seams, Run& run) {
     const NarrowTrwsPlan& plan = state_.plan;
     const std::size_t rows = most_open_edges();
     const double bytes = 8.0 * rows * (pitch_ + 1) + 12.0 * plan.edges + 64.0 * guard_;
@@ -85,6 +85,7 @@ class NarrowCertificate {
     for (Variable v = 0; v < plan.model.variables; ++v) {
       run.tick(2.0 * pitch_ * plan.degree);
       read(v, belief_);
+      seams.add_to(v, belief_.data());
       const double least = visit(v);
       if (least == infinity) return infinity;
       const double next = sum + least;

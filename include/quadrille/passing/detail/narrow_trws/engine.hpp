@@ -38,9 +38,14 @@ class NarrowTrws final : public TrwsEngine {
   }
 
   [[nodiscard]] double iteration(Run& run) override {
+    const Team& team = team_of(run);
     (void)pass(true, run);
-    return floor_ + static_cast<double>(pass(false, run)) / state_.plan.scale;
+    seams_.trade(team, true, state_.messages.data());
+    const auto units = static_cast<double>(pass(false, run));
+    return team.sum(floor_ + (units + seams_.trade(team, false, state_.messages.data())) / state_.plan.scale);
   }
+
+  void insist_on(std::span<const Label> wanted) override { seams_.insist_on(wanted, state_.messages.data()); }
 
   [[nodiscard]] Labels decode(Run& run) override {
     Labels labels(state_.plan.model.variables);
@@ -54,15 +59,16 @@ class NarrowTrws final : public TrwsEngine {
 
   void certify(Run& run, Solution& best) const override {
     try_to_finish([&] {
+      const SeamCosts seams = seams_.split(1 / state_.plan.scale);
       const double bound =
-          with_kernels([&](auto bytes) { return NarrowTrwsKernels<bytes()>::certificate(state_, run); });
+          with_kernels([&](auto bytes) { return NarrowTrwsKernels<bytes()>::certificate(state_, seams, run); });
       best.lower_bound = std::max(best.lower_bound, bound);
     });
   }
 
  private:
   void clear_messages(Run& run) {
-    state_.layout.emplace(state_.plan, run);
+    seams_ = TrwsSeams<std::uint8_t>(state_.layout.emplace(state_.plan, run).seam_ends);
     auto& messages = state_.messages;
     resize_in_large_pages(messages, state_.plan.edges * state_.plan.pitch);
     parallel_pieces(messages.size(), 1 << 21, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
@@ -111,6 +117,7 @@ class NarrowTrws final : public TrwsEngine {
   }
 
   NarrowState state_;
+  TrwsSeams<std::uint8_t> seams_;
   std::vector<NarrowScratch> scratch_;
   double floor_ = 0;        // The constant, and what was taken out of the unaries before they were rounded.
   double unary_error_ = 0;  // In units.

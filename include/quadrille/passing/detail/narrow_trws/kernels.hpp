@@ -31,8 +31,8 @@ void NarrowTrwsKernels<Bytes>::choose(NarrowState& state, const Tile& tile, Labe
 }
 
 template <std::size_t Bytes>
-double NarrowTrwsKernels<Bytes>::certificate(const NarrowState& state, Run& run) {
-  return NarrowCertificate<>(state).bound(run);
+double NarrowTrwsKernels<Bytes>::certificate(const NarrowState& state, const SeamCosts& seams, Run& run) {
+  return NarrowCertificate<>(state).bound(seams, run);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -9,6 +9,7 @@
 #include "quadrille/passing/detail/narrow_trws/strips.hpp"
 #include "quadrille/passing/detail/narrow_trws/terms.hpp"
 #include "quadrille/passing/detail/trws_schedule.hpp"
+#include "quadrille/passing/detail/trws_seams.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -34,12 +35,16 @@ class NarrowLayout {
     if (plan.grid != nullptr) {
       add_planes(model, *plan.grid, edge_work);
     } else {
-      add_lists(model, run);
+      add_lists(plan, run);
       add_ranges(edge_work, run);
     }
     for_each_edge(model, [&](std::size_t edge, std::size_t form, double weight) {
       if (edge % 4096 == 0) run.tick(4096 * 8);
       term_of[edge] = terms.add_edge(form, weight);
+    });
+    for_each_seam_edge(plan, [&](bool later, Variable v, std::size_t edge) {
+      term_of[edge] = NarrowTerms::seam;
+      seam_ends[later].push_back({v, model.label_count(v), edge * plan.pitch});
     });
     if (model.lists == nullptr) return;
     offsets.resize(model.variables);
@@ -49,6 +54,7 @@ class NarrowLayout {
   [[nodiscard]] std::size_t place_of(Variable v) const { return v + static_cast<std::size_t>(v / columns_) * gap; }
 
   /// Calls `visit(edge, other end)` for the edges from a variable to later ones, or for those to earlier ones.
+  /// Where that end is a copy in another rank, it is given as the variable itself.
   template <class Visit>
   [[gnu::always_inline]] void for_each_link(Variable v, std::size_t place, bool later, const Visit& visit) const {
     if (planes.empty()) {
@@ -57,14 +63,17 @@ class NarrowLayout {
     }
     for (const Plane& plane : planes) {
       const std::size_t edge = (later ? plane.later : plane.earlier) + place;
-      if (term_of[edge] != NarrowTerms::none) visit(edge, later ? v + plane.stride : v - plane.stride);
+      const Variable stride = term_of[edge] == NarrowTerms::seam ? 0 : plane.stride;
+      if (term_of[edge] != NarrowTerms::none) visit(edge, later ? v + stride : v - stride);
     }
   }
 
-  /// The same as a list, for which `ends` has room. Returns their number.
+  /// The same, without those to copies, as a list for which `ends` has room. Returns their number.
   std::size_t list_links(Variable v, bool later, std::span<std::pair<std::size_t, Variable>> ends) const {
     std::size_t count = 0;
-    for_each_link(v, place_of(v), later, [&](std::size_t edge, Variable other) { ends[count++] = {edge, other}; });
+    for_each_link(v, place_of(v), later, [&](std::size_t edge, Variable other) {
+      if (other != v) ends[count++] = {edge, other};
+    });
     return count;
   }
 
@@ -94,6 +103,7 @@ class NarrowLayout {
   std::vector<Plane> planes;                // Empty unless the graph is a grid.
   int gap;
   std::vector<int> offsets;  // The value of each variable's label 0. Empty if all are 0.
+  SeamEnds seam_ends;
 
  private:
   struct Link {
@@ -112,6 +122,24 @@ class NarrowLayout {
     }
   }
 
+  /// Calls `visit(later, variable, edge)` for the edges to copies. On a grid they take places that would lead out of
+  /// it, and otherwise the last numbers.
+  void for_each_seam_edge(const NarrowTrwsPlan& plan, FunctionRef<void(bool, Variable, std::size_t)> visit) const {
+    std::vector<Plane> spare;
+    for (std::size_t b = 0; b < planes.size(); ++b) {
+      const GridStep step(*plan.model.batches[b].stencil);
+      if (step.passes(std::max(plan.shared[0], plan.shared[1]), *plan.grid)) spare.push_back(planes[b]);
+    }
+    std::size_t next = plan.edges - std::size_t{1} * plan.seam_edges * (plan.shared[0] + plan.shared[1]);
+    for (const bool later : {false, true}) {
+      const Variable first = later ? variables_ - plan.shared[1] : 0;
+      for (Variable v = first; v < first + plan.shared[later]; ++v) {
+        for (int k = 0; k < plan.seam_edges; ++k)
+          visit(later, v, planes.empty() ? next++ : (later ? spare[k].later : spare[k].earlier) + place_of(v));
+      }
+    }
+  }
+
   void add_planes(const DistanceModel& model, const Grid& grid, double edge_work) {
     const std::ptrdiff_t width = columns_ + gap;
     int lag = 1;
@@ -125,16 +153,19 @@ class NarrowLayout {
     strips_ = StripSchedule(grid.rows(), columns_, lag, edge_work * static_cast<double>(planes.size()));
   }
 
-  void add_lists(const DistanceModel& model, Run& run) {
+  void add_lists(const NarrowTrwsPlan& plan, Run& run) {
     for (const bool later : {false, true}) {
       links_[later] = VariableIndex<Link>(variables_, [&](const auto& add) {
         std::uint32_t edge = 0;
-        for (const DistanceBatch& batch : model.batches) {
+        for (const DistanceBatch& batch : plan.model.batches) {
           batch.for_each_edge([&](Variable low, Variable high, double /*weight*/) {
             run.tick(8);
             add(later ? low : high, Link{edge++, later ? high : low});
           });
         }
+        for_each_seam_edge(plan, [&](bool side, Variable v, std::size_t number) {
+          if (side == later) add(v, Link{static_cast<std::uint32_t>(number), v});
+        });
       });
     }
   }

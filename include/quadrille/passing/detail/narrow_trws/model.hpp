@@ -63,6 +63,7 @@ struct DistanceModel {
   bool same_counts = true;
   double constant = 0;
   UnaryReader read;
+  std::function<Label(Variable)> label_count;
   const Cells* volume = nullptr;
   /// Where distances compare values. Each list is a run of consecutive whole numbers.
   const CandidateLists* lists = nullptr;
@@ -136,6 +137,7 @@ template <Cost T>
     const std::span<const T> costs = graph.unaries(v, buffer);
     std::fill(std::copy(costs.begin(), costs.end(), row.begin()), row.end(), infinity);
   };
+  model.label_count = [&graph](Variable v) { return graph.label_count(v); };
   if (graph.compares_values()) model.lists = &Inside::candidates(graph);
   const std::optional<double> span = model.lists != nullptr ? span_of_runs(*model.lists, model.labels) : 0.0;
   if (!span) return std::nullopt;

@@ -4,7 +4,7 @@
 // cap at most 255 units.
 #pragma once
 
-#include "quadrille/core/detail/budget.hpp"
+#include "quadrille/core/detail/team.hpp"
 #include "quadrille/passing/detail/narrow_trws/model.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -35,7 +35,7 @@ struct NarrowTrwsPlan {
 
   DistanceModel model;
   std::size_t pitch = 0;       ///< The length of a row.
-  const Grid* grid = nullptr;  ///< Where all batches are stencils on one grid of all variables.
+  const Grid* grid = nullptr;  ///< Of all variables, where all batches are stencils on it or on its first rows.
   int gap = 0;                 ///< The most columns that one of its edges spans.
   std::size_t edges = 0;       ///< On a grid, with the places that no factor takes.
   int degree = 0;              ///< The most edges of a variable.
@@ -45,6 +45,12 @@ struct NarrowTrwsPlan {
   int byte_factor = 0;
   const std::uint8_t* cells = nullptr;  ///< Those bytes, where they are the graph's own.
   int threads = 1;
+  /// See `Team::shared`. Each of those variables has `seam_edges` edges to its copy in the other rank.
+  std::array<Variable, 2> shared = {};
+  int seam_edges = 0;
+
+  /// In units.
+  [[nodiscard]] int greatest_cap() const { return std::min(UINT8_MAX, most_caps / std::max(1, degree)); }
 
   [[nodiscard]] double bytes() const {
     const double variables = model.variables;
@@ -73,27 +79,34 @@ struct GridStep {
   /// In a grid of this width.
   [[nodiscard]] std::size_t stride(std::ptrdiff_t width) const { return rows * width + columns; }
 
+  /// Whether it leaves the grid from each of the first so many variables, backwards, and from each of the last.
+  [[nodiscard]] bool passes(Variable variables, const Grid& grid) const { return rows * grid.columns() >= variables; }
+
   int rows, columns;
 };
 
-/// Works out a plan, step by step.
+/// Works out a plan, step by step. Ranks that share a model all get one, in the same units, or all get none.
 QUADRILLE_ON_DEMAND
 class NarrowTrwsPlanner {
  public:
-  NarrowTrwsPlanner(DistanceModel model, const Run& run) : memory_(run.memory_left()), threads_(run.threads().count) {
+  NarrowTrwsPlanner(DistanceModel model, const Run& run)
+      : team_(team_of(run)), memory_(run.memory_left()), threads_(run.threads().count) {
     plan_.model = std::move(model);
+    plan_.shared = team_.shared;
     plan_.pitch = (plan_.model.labels + Plan::block - 1) / Plan::block * Plan::block;
   }
 
   [[nodiscard]] std::optional<NarrowTrwsPlan> plan() && {
     const DistanceModel& model = plan_.model;
-    if (model.batches.empty() || model.labels > most_labels) return std::nullopt;
-    for (const DistanceForm& form : model.forms) {
-      if (form.limit > UINT8_MAX) return std::nullopt;  // A step of one label would be less than a unit.
-    }
+    // Past this limit, a step of one label would be less than a unit.
+    const auto is_long = [](const DistanceForm& form) { return form.limit > UINT8_MAX; };
+    const bool too_long = std::any_of(model.forms.begin(), model.forms.end(), is_long);
+    if (team_.any(model.batches.empty() || model.labels > most_labels || too_long)) return std::nullopt;
     plan_.stages = TransformStages(model.forms);
     if (!find_grid()) count_edges();
-    if (plan_.edges > UINT32_MAX || 1.0 * plan_.edges * plan_.pitch > limits::working_bytes) return std::nullopt;
+    if (!team_.alone()) add_seams();
+    if (team_.any(plan_.edges > UINT32_MAX || 1.0 * plan_.edges * plan_.pitch > limits::working_bytes))
+      return std::nullopt;
     find_heaviest_edge();
     sample_unaries();
     choose_scale();
@@ -115,18 +128,33 @@ class NarrowTrwsPlanner {
   /// In units. A model is too fine if most of its edges have a lower cap, or most variables less spread in unaries.
   static constexpr double least_cap = 8, least_spread = 4;
 
+  [[nodiscard]] static bool is_start_of(const Grid& part, const Grid& grid) {
+    return part.first() == 0 && std::ranges::equal(part.extents().subspan(1), grid.extents().subspan(1));
+  }
+
+  /// The stencils that have spare places for an edge from each shared variable to its copy.
+  [[nodiscard]] int planes_for_seams(const Grid& grid) const {
+    const auto has_places = [&](const DistanceBatch& batch) {
+      return GridStep(*batch.stencil).passes(std::max(plan_.shared[0], plan_.shared[1]), grid);
+    };
+    return static_cast<int>(std::count_if(plan_.model.batches.begin(), plan_.model.batches.end(), has_places));
+  }
+
   bool find_grid() {
     const DistanceModel& model = plan_.model;
-    const Stencil* const first = model.batches[0].stencil;
-    if (first == nullptr || first->grid().size() != model.variables || model.batches.size() > most_stencils)
-      return false;
+    const Grid* grid = nullptr;
+    for (const DistanceBatch& batch : model.batches) {
+      if (batch.stencil == nullptr || batch.stencil->step() > 1) return false;
+      if (batch.stencil->grid().size() == model.variables) grid = &batch.stencil->grid();
+    }
+    if (grid == nullptr || model.batches.size() > most_stencils) return false;
     int gap = 0;
     for (const DistanceBatch& batch : model.batches) {
-      if (batch.stencil == nullptr || batch.stencil->grid() != first->grid() || batch.stencil->step() > 1) return false;
+      if (!is_start_of(batch.stencil->grid(), *grid)) return false;
       gap = std::max(gap, std::abs(GridStep(*batch.stencil).columns));
     }
-    if (gap > 2 + first->grid().columns() / 4) return false;
-    plan_.grid = &first->grid();
+    if (gap > 2 + grid->columns() / 4 || planes_for_seams(*grid) == 0) return false;
+    plan_.grid = grid;
     plan_.gap = gap;
     const std::ptrdiff_t width = plan_.grid->columns() + gap;
     for (const DistanceBatch& batch : model.batches)
@@ -145,6 +173,17 @@ class NarrowTrwsPlanner {
     }
   }
 
+  /// An edge between copies is a Potts term with the greatest cap. So there should be as many as edges cross a row.
+  void add_seams() {
+    const int wanted = plan_.grid != nullptr ? planes_for_seams(*plan_.grid) : std::max(1, plan_.degree / 2 - 1);
+    plan_.seam_edges = static_cast<int>(-team_.largest(-wanted));
+    if (plan_.grid == nullptr) {
+      plan_.edges += std::size_t{1} * plan_.seam_edges * (plan_.shared[0] + plan_.shared[1]);
+      plan_.degree += plan_.seam_edges;
+    }
+    plan_.degree = static_cast<int>(team_.largest(plan_.degree));
+  }
+
   void find_heaviest_edge() {
     for (const DistanceBatch& batch : plan_.model.batches) {
       double weight = 0;
@@ -155,6 +194,8 @@ class NarrowTrwsPlanner {
       top_cap_ = cap;
       top_weight_ = weight;
     }
+    const double own_cap = std::exchange(top_cap_, team_.largest(top_cap_));
+    top_weight_ = team_.largest(own_cap == top_cap_ ? top_weight_ : 0);
   }
 
   /// The sample only steers the choice of a scale, and so need not be right about all.
@@ -174,6 +215,7 @@ class NarrowTrwsPlanner {
       }
       if (spread > 0) spreads_.push_back(spread);
     }
+    whole_ = !team_.any(!whole_);
   }
 
   /// The greatest whole number up to `finest`, or one down to half of it that also keeps the greatest weight whole.
@@ -187,13 +229,12 @@ class NarrowTrwsPlanner {
 
   /// Whole costs stay whole if they can, so that the passes are exact. Otherwise the greatest weight does.
   void choose_scale() {
-    const double units = std::min(UINT8_MAX, Plan::most_caps / std::max(1, plan_.degree));
-    const double finest = units / top_cap_;
+    const double finest = plan_.greatest_cap() / top_cap_;
     const double slope = std::floor(finest * top_weight_);
     plan_.scale = whole_ && finest >= 1 ? whole_scale(finest) : slope / top_weight_;
 
     const Cells* const volume = plan_.model.volume;
-    if (volume == nullptr || volume->format.bytes != 1 || most_byte_scale * top_cap_ < 4 * least_cap) return;
+    if (team_.any(volume == nullptr || volume->format.bytes != 1) || most_byte_scale * top_cap_ < 4 * least_cap) return;
     const double scale = finest >= 1 ? whole_scale(std::min(finest, most_byte_scale)) : plan_.scale;
     plan_.byte_factor = static_cast<int>(256 * scale);
     plan_.scale = plan_.byte_factor / 256.0;
@@ -211,8 +252,10 @@ class NarrowTrwsPlanner {
     }
     const auto is_fine = [&](double spread) { return spread * plan_.scale < least_spread; };
     const bool exact = whole_ && plan_.scale == std::floor(plan_.scale);
-    const bool fine_unaries = 2 * std::count_if(spreads_.begin(), spreads_.end(), is_fine) > std::ssize(spreads_);
-    return fine_edges > 0 || (fine_unaries && !exact);
+    const std::ptrdiff_t fine_unaries =
+        2 * std::count_if(spreads_.begin(), spreads_.end(), is_fine) - std::ssize(spreads_);
+    const auto prevail = [&](std::ptrdiff_t lead) { return team_.sum(static_cast<double>(lead)) > 0; };
+    return prevail(fine_edges) || (prevail(fine_unaries) && !exact);
   }
 
   /// The greatest byte stands for all higher costs, so it must pass the caps of all edges of a variable.
@@ -224,6 +267,7 @@ class NarrowTrwsPlanner {
   }
 
   Plan plan_;
+  const Team& team_;
   double memory_;
   int threads_;
   double top_cap_ = 0, top_weight_ = 0;  // Of the edge with the greatest cap.
@@ -236,9 +280,9 @@ template <Cost T>
 [[nodiscard]] std::optional<NarrowTrwsPlan> plan_narrow_trws(const FactorGraph<T>& graph, const Run& run) {
   // All rows have the length of the longest.
   const double mean_labels = static_cast<double>(graph.total_labels()) / std::max(1, graph.variable_count());
-  if (graph.max_label_count() > 2 * mean_labels + NarrowTrwsPlan::block) return std::nullopt;
-  std::optional<DistanceModel> model = distance_model(graph);
-  if (!model) return std::nullopt;
+  const bool even = graph.max_label_count() <= 2 * mean_labels + NarrowTrwsPlan::block;
+  std::optional<DistanceModel> model = even ? distance_model(graph) : std::nullopt;
+  if (team_of(run).any(!model) || !model) return std::nullopt;
   return NarrowTrwsPlanner<>(std::move(*model), run).plan();
 }
 

@@ -98,7 +98,7 @@ struct NarrowTrwsKernels {
   /// Gives each variable its best label, given the labels of the earlier ones and the messages of the later ones.
   static void choose(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch);
   /// A bound on the model's own costs; -inf if the run has too little memory. Throws `Stopped` when it ends.
-  static double certificate(const NarrowState& state, Run& run);
+  static double certificate(const NarrowState& state, const SeamCosts& seams, Run& run);
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -150,8 +150,8 @@ class NarrowSweep {
       NarrowLink a = {ahead[0].messages + row, records_ + ahead[0].terms[place] * record_size_, 0, 0};
       NarrowLink b = {ahead[1].messages + row, records_ + ahead[1].terms[place] * record_size_, 0, 0};
       if (offsets != nullptr) {
-        a.shift = a.term == records_ ? 0 : offsets[v + ahead[0].step] - offsets[v];
-        b.shift = b.term == records_ ? 0 : offsets[v + ahead[1].step] - offsets[v];
+        a.shift = ahead[0].terms[place] <= NarrowTerms::seam ? 0 : offsets[v + ahead[0].step] - offsets[v];
+        b.shift = ahead[1].terms[place] <= NarrowTerms::seam ? 0 : offsets[v + ahead[1].step] - offsets[v];
       }
       if constexpr (Blocks == 0) {
         const std::ptrdiff_t soon = 2 * tile.direction * static_cast<std::ptrdiff_t>(pitch());
@@ -187,6 +187,10 @@ class NarrowSweep {
       for (const NarrowLink& later : std::span(links, list_links(v, place, true, links)))
         add_bytes(later.message, score);
       for (const NarrowLink& earlier : std::span(links, list_links(v, place, false, links))) {
+        if (earlier.other == static_cast<Variable>(v)) [[unlikely]] {  // Its copy has no label here.
+          add_bytes(earlier.message, score);
+          continue;
+        }
         const int matching = labels[earlier.other] + earlier.shift;  // The label with the value of the other's.
         for (std::size_t k = 0; k < pitch(); k += block) {
           const std::uint8_t* const costs = layout_.terms.profile(earlier.term, static_cast<int>(k) - matching);

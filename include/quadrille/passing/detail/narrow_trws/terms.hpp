@@ -13,6 +13,8 @@ class NarrowTerms {
   using Index = std::uint16_t;
   /// Stands for no edge. It costs nothing.
   static constexpr Index none = 0;
+  /// Joins a variable to its copy in another rank. Any distance costs the greatest cap.
+  static constexpr Index seam = 1;
 
   NarrowTerms() = default;
   explicit NarrowTerms(const NarrowTrwsPlan& plan)
@@ -22,8 +24,10 @@ class NarrowTerms {
         profile_start_(block * (1 + stages_.singles + stages_.doubles)),
         record_size_(profile_start_ + (2 * stages_.reach + 3 * block) / block * block),
         index_of_(256 * forms_.size(), none),
-        known_(1),
-        records_(record_size_, 0) {}
+        known_(2),
+        records_(record_size_, 0) {
+    records_.resize(2 * record_size_, static_cast<std::uint8_t>(plan.greatest_cap()));
+  }
 
   /// The term of one more edge.
   [[nodiscard]] Index add_edge(std::size_t form, double weight) {
