@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "quadrille/core/detail/cost_model.hpp"
+#include "quadrille/core/detail/team.hpp"
 #include "quadrille/elimination/detail/cluster_tree.hpp"
 #include "quadrille/elimination/detail/greedy_order.hpp"
 #include "quadrille/elimination/detail/order_annealing.hpp"
@@ -65,7 +66,8 @@ class OrderSearch {
   /// It gives up early on an order that is far out of reach and has stopped improving.
   void improve(double effort) {
     if (!best_ || best_->operations > beyond_annealing) return;
-    const auto affordable = [&] { return std::min(effort, best_->operations / 2); };
+    const int sharers = std::min(team_of(meter_.run()).size(), 8);  // More ranks seldom divide the cost evenly.
+    const auto affordable = [&] { return std::min(effort, best_->operations / 2 / sharers); };
     double round = std::max(spent_, 1e5);
     while (spent_ + round < affordable()) {
       if (best_->operations > 64 * effort && spent_ > 16 * std::max(spent_at_last_gain_, 4e6)) return;
