@@ -235,6 +235,7 @@ void add_flags(program::Program& app, Settings& settings) {
   app.add("--terms", &settings.terms, "Most coefficients or entries that an eliminated message keeps");
   app.add("--keep", &settings.keep, "Which terms fourier keeps").one_of({"largest", "lowest-degree"});
   app.add("--basis", &settings.basis, "The basis of fourier").one_of({"uniform", "adapted", "indicator"});
+  app.add("--rank", &settings.rank, "The rank of the messages of low-rank; 32 by default");
   app.add("--no-simplify", &settings.no_simplify, "Eliminate the model as it is");
   app.add("--time", &settings.time, "Time budget in seconds");
   app.add("--memory", &settings.memory, "Memory budget in GiB");
@@ -258,6 +259,7 @@ void check_flags(const Settings& settings) {
   require(settings.iterations.value_or(0) >= 0, "--iterations must be at least 0");
   require(settings.damping.value_or(0) >= 0 && settings.damping.value_or(0) < 1, "--damping must be from 0 to below 1");
   require(settings.terms.value_or(1) >= 1, "--terms must be at least 1");
+  require(settings.rank.value_or(1) >= 1, "--rank must be at least 1");
   require(settings.time.value_or(0) >= 0, "--time must be at least 0");
   require(settings.memory.value_or(1) > 0, "--memory must be above 0");
   require(settings.transform.empty() || settings.task == "map", "--transform keeps minima but not sums, so --task ",

@@ -29,7 +29,7 @@ struct Settings {
   std::string transform, evidence, keep, basis, output, export_to, format;
   std::vector<std::string> observations;  ///< Each is NAME=STATE.
   std::string precision = "double";
-  std::optional<int> sample, iterations, best;
+  std::optional<int> sample, iterations, rank, best;
   std::optional<std::int64_t> terms;
   std::optional<double> damping, time, memory;  ///< Seconds and GiB.
   bool no_simplify = false;
@@ -60,6 +60,7 @@ struct Settings {
       chosen.max_iterations = iterations.value_or(chosen.max_iterations);
     if constexpr (requires { chosen.damping; }) chosen.damping = damping.value_or(chosen.damping);
     if constexpr (requires { chosen.max_terms; }) chosen.max_terms = terms.value_or(chosen.max_terms);
+    if constexpr (requires { chosen.rank; }) chosen.rank = rank.value_or(chosen.rank);
     if constexpr (requires { chosen.marginals; }) chosen.marginals = task == "mar";
     if constexpr (requires { chosen.simplify; }) chosen.simplify = !no_simplify;
     if constexpr (requires { chosen.order; }) chosen.order.seed = seed;

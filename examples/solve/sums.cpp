@@ -3,6 +3,7 @@
 
 #include "quadrille/elimination/bounds.hpp"
 #include "quadrille/elimination/fourier.hpp"
+#include "quadrille/elimination/low_rank.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/sampling/ais.hpp"
 #include "solve/precision.hpp"
@@ -33,6 +34,7 @@ std::vector<Algorithm> sum_algorithms(bool marginals) {
                                 plain_algorithm("exact", qd::exact_partition<Model>),
                                 {"bp", sum_product},
                                 {"fourier", fourier},
+                                plain_algorithm("low-rank", qd::low_rank_elimination<Model>),
                                 plain_algorithm("ais", qd::annealed_importance_sampling<Model>)};
   if (marginals) return all;
   all.push_back(plain_algorithm("minibucket", qd::mini_bucket<Model>));

@@ -9,6 +9,7 @@
 #include "quadrille/elimination/bounds.hpp"
 #include "quadrille/elimination/exact.hpp"
 #include "quadrille/elimination/fourier.hpp"
+#include "quadrille/elimination/low_rank.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
 #include "quadrille/elimination/order.hpp"
 #include "quadrille/graph/convert.hpp"

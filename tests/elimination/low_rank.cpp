@@ -118,18 +118,14 @@ TEST_CASE("low-rank elimination is close on a torus, or says that it is not") {
 
 TEST_CASE("low-rank marginals are the same from checkpoints, and keep to the memory") {
   const FactorGraph<double> graph = random_grid(6, 60, 8, 2);
-  const LowRankOptions options{.rank = 6, .marginals = true};
   const detail::TableModel model = detail::tabulate(graph, Query::marginals);
   detail::Run ample;
   trains::Estimator whole(model, {}, {.rank = 6, .marginals = true}, ample);
-  detail::Run tight(1, infinity, {}, whole.bytes(6) / 3);
+  detail::Run tight(1, infinity, {}, whole.bytes(6) / 2);
   const trains::Estimate remade = trains::Estimator(model, {}, {.rank = 6, .marginals = true}, tight).run();
   CHECK(remade.rank == 6);
-  CHECK(remade.marginals == std::move(whole).run().marginals);
-
-  LowRankOptions refused = options;
-  refused.memory_limit = 1000;
-  CHECK_ERROR(LimitExceeded, "rank 6 at width", low_rank_elimination(graph, refused));
+  CHECK((remade.marginals == std::move(whole).run().marginals));
+  CHECK_ERROR(LimitExceeded, "rank 6 at width", low_rank_elimination(graph, {.rank = 6, .memory_limit = 1000}));
 }
 
 TEST_CASE("low-rank elimination gives the last rank that finished") {

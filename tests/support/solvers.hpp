@@ -118,6 +118,8 @@ template <Cost T>
       {"fourier, uniform", fourier(6, Basis::uniform)},
       {"fourier, adapted", fourier(6, Basis::adapted)},
       {"fourier, indicator", fourier(6, Basis::indicator)},
+      {"low-rank", with_options(low_rank_elimination<G>, {.rank = 8, .marginals = true})},
+      {"low-rank, rank 2", with_options(low_rank_elimination<G>, {.rank = 2, .simplify = false})},
       {"ais", with_options(annealed_importance_sampling<G>, {.chains = 8, .max_iterations = 20, .marginals = true})}};
 }
 

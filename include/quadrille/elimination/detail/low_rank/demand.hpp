@@ -69,7 +69,7 @@ class Demand {
   };
 
   /// For one square matrix of the rank: its share of a truncation, and its storage.
-  static double unit_seconds(double rank) { return 1e-9 * (1000 + rank * rank * (14 + 0.3 * rank)); }
+  static double unit_seconds(double rank) { return 1e-9 * (1500 + rank * rank * (18 + 0.4 * rank)); }
   static double unit_bytes(double rank) { return 100 + rank * rank * sizeof(double); }
 
   void add_gate(const Schedule<>& schedule, int gate, Front& front) {
@@ -79,15 +79,13 @@ class Demand {
       return std::lower_bound(front.sites.begin(), front.sites.end(), std::pair(schedule.place(variable), 0));
     };
     const double states = schedule.states(gate);
-    double entries = 0;
     for (const int variable : scope) {
-      entries += states * states * labels[variable];
       if (schedule.first_gate(variable) != gate) continue;
       front.sites.insert(find(variable), {schedule.place(variable), labels[variable]});
       front.labels += labels[variable];
     }
     width_ = std::max(width_, static_cast<int>(front.sites.size()));
-    gate_bytes_ = std::max(gate_bytes_, 2 * sizeof(Core::Entry) * entries);
+    gate_bytes_ = std::max(gate_bytes_, 2 * sizeof(Core::Entry) * schedule.entries(gate));
 
     const std::ptrdiff_t first = find(scope.front()) - front.sites.begin();
     const std::ptrdiff_t last = find(scope.back()) - front.sites.begin();

@@ -267,7 +267,8 @@ class Estimator {
     best_.discarded = better.discarded;
     best_.rank = rank;
     best_.gap = positive ? std::max(std::abs(pair.first.log_z - pair.second.log_z), pair.mismatch) : infinity;
-    best_.error = 2 * best_.gap + 0.1 * std::sqrt(better.discarded) + unsettled + rounding();
+    const double dropped = 0.1 * std::sqrt(better.discarded) + 2 * better.discarded;
+    best_.error = 2 * best_.gap + dropped + unsettled + rounding();
     best_.marginals = best_.error < infinity ? std::move(pair.marginals) : Distributions();
   }
 

@@ -1,4 +1,4 @@
-// The linear algebra of tensor trains: products, and factorizations of a limited rank.
+// Factorizations of a limited rank.
 //
 // Strong couplings give matrices whose rows and columns differ by many orders of magnitude, and later factors may
 // make the small ones large. An SVD blurs all that is below 1e-16 of the largest entry. Householder QR with pivoting
@@ -6,83 +6,31 @@
 #pragma once
 
 #include <Eigen/QR>
-#include <concepts>
 
 #include "quadrille/elimination/detail/bucket_tree.hpp"
+#include "quadrille/elimination/detail/low_rank/matrix.hpp"
 
 namespace quadrille::detail::trains::QUADRILLE_ISA {
-
-using Eigen::Index;
-
-/// Unaligned, so that it is allocated alike under every `-march`. A `resize` to as many entries keeps them.
-template <std::floating_point Real>
-using Matrix = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic, Eigen::DontAlign>;
 
 /// Counts about so many nanoseconds of work, and throws `Stopped` if the run has ended.
 using CountWork = FunctionRef<void(double)>;
 
-/// Keeps Eigen's products from starting threads of their own, for as long as it lives.
-class SerialProducts {
- public:
-  SerialProducts(const SerialProducts&) = delete;
-  SerialProducts& operator=(const SerialProducts&) = delete;
-#ifdef _OPENMP
-  SerialProducts() { omp_set_num_threads(1); }
-  ~SerialProducts() { omp_set_num_threads(usual_); }
-
- private:
-  int usual_ = omp_get_max_threads();
-#else
-  SerialProducts() = default;
-#endif
-};
-
-/// Adds `a * b` to `sum`. All products go through here, so that only one kind is compiled.
-template <std::floating_point Real>
-void add_product(Eigen::Ref<Matrix<Real>> sum, const Eigen::Ref<const Matrix<Real>>& a,
-                 const Eigen::Ref<const Matrix<Real>>& b) {
-  [[maybe_unused]] const SerialProducts serial;
-  sum.noalias() += a * b;
-}
-
-template <std::floating_point Real>
-[[nodiscard]] Matrix<Real> product_of(const Eigen::Ref<const Matrix<Real>>& a,
-                                      const Eigen::Ref<const Matrix<Real>>& b) {
-  Matrix<Real> product = Matrix<Real>::Zero(a.rows(), b.cols());
-  add_product<Real>(product, a, b);
-  return product;
-}
-
-template <std::floating_point Real>
-[[nodiscard]] Matrix<Real> transposed(const Eigen::Ref<const Matrix<Real>>& matrix) {
-  return matrix.transpose();
-}
-
-/// Divides a matrix by its largest magnitude, and returns the log of that: -inf if next to nothing is left.
-template <std::floating_point Real>
-double normalize(Matrix<Real>& matrix) {
-  const Real largest = matrix.cwiseAbs().maxCoeff();
-  if (!(largest > 1e-290)) return -infinity;
-  matrix *= 1 / largest;
-  return std::log(largest);
-}
-
 /// Applies the reflection that is stored in column `k` of `reflections` to the columns of `target` from `first` on.
 template <std::floating_point Real>
-void reflect(const Matrix<Real>& reflections, Index k, Real coefficient, Matrix<Real>& target, Index first,
-             std::vector<Real>& workspace) {
+void reflect(Matrix<Real>& reflections, Index k, Real coefficient, Matrix<Real>& target, Index first,
+             Buffer<Real>& workspace) {
   const Index rows = reflections.rows() - k;
   workspace.resize(target.cols());
-  target.bottomRightCorner(rows, target.cols() - first)
-      .applyHouseholderOnTheLeft(reflections.col(k).tail(rows - 1), coefficient, workspace.data());
+  target.block(k, first, rows, target.cols() - first)
+      .applyHouseholderOnTheLeft(reflections.below(k + 1, k), coefficient, workspace.data());
 }
 
 /// The leading columns of Q, one for each reflection. Its row `k` becomes row `rows[k]`.
 template <std::floating_point Real>
-[[nodiscard]] Matrix<Real> basis_of(const Matrix<Real>& reflections, std::span<const Real> coefficients,
+[[nodiscard]] Matrix<Real> basis_of(Matrix<Real>& reflections, std::span<const Real> coefficients,
                                     std::span<const int> rows, CountWork count) {
-  Matrix<Real> basis = Matrix<Real>::Identity(reflections.rows(), std::ssize(coefficients));
-  std::vector<Real> workspace;
+  Matrix<Real> basis = Matrix<Real>::identity(reflections.rows(), std::ssize(coefficients));
+  Buffer<Real> workspace;
   for (Index k = basis.cols(); k-- > 0;) {
     count(0.3 * static_cast<double>(basis.size()));
     reflect(reflections, k, coefficients[k], basis, k, workspace);
@@ -107,17 +55,17 @@ class PartialQr {
         norms_(qr_.cols()) {
     Real total = 0;
     for (Index column = 0; column < qr_.cols(); ++column) {
-      const Real norm = qr_.col(column).squaredNorm();
+      const Real norm = qr_.below(0, column).squaredNorm();
       norms_[column] = {norm, norm};
       total += norm;
     }
     const Index steps = std::min({rank, qr_.rows(), qr_.cols()});
     coefficients_.reserve(steps);
-    std::vector<Real> workspace;
+    Buffer<Real> workspace;
     for (Index k = 0; k < steps && pivot(k); ++k) {
       count(100 + 0.3 * static_cast<double>(qr_.size()));
       Real diagonal = 0;
-      qr_.col(k).tail(qr_.rows() - k).makeHouseholderInPlace(coefficients_.emplace_back(), diagonal);
+      qr_.below(k, k).makeHouseholderInPlace(coefficients_.emplace_back(), diagonal);
       qr_(k, k) = diagonal;
       reflect(qr_, k, coefficients_.back(), qr_, k + 1, workspace);
       update_norms(k);
@@ -131,11 +79,11 @@ class PartialQr {
   /// The original number of each column.
   [[nodiscard]] const std::vector<int>& columns() const { return columns_; }
 
-  [[nodiscard]] Matrix<Real> q(CountWork count) const { return basis_of<Real>(qr_, coefficients_, rows_, count); }
+  [[nodiscard]] Matrix<Real> q(CountWork count) { return basis_of<Real>(qr_, coefficients_, rows_, count); }
 
   /// Column `k` of the pivoted R becomes column `places[k]`.
   [[nodiscard]] Matrix<Real> r(std::span<const int> places) const {
-    Matrix<Real> r = Matrix<Real>::Zero(rank(), qr_.cols());
+    Matrix<Real> r(rank(), qr_.cols());
     for (Index k = 0; k < qr_.cols(); ++k) std::copy_n(&qr_(0, k), std::min(k + 1, rank()), &r(0, places[k]));
     return r;
   }
@@ -152,7 +100,7 @@ class PartialQr {
   bool pivot(Index k) {
     const Index column = std::ranges::max_element(norms_.begin() + k, norms_.end(), {}, &Norms::left) - norms_.begin();
     if (k > 0 && norms_[column].left <= negligible) return false;
-    qr_.col(k).swap(qr_.col(column));
+    if (column != k) std::swap_ranges(&qr_(0, k), &qr_(0, k) + qr_.rows(), &qr_(0, column));
     std::swap(norms_[k], norms_[column]);
     std::swap(columns_[k], columns_[column]);
     Index row = k;
@@ -171,7 +119,7 @@ class PartialQr {
       if (norms.summed == 0) continue;
       norms.left -= qr_(k, column) * qr_(k, column);
       if (norms.left > 1e-10 * norms.summed) continue;
-      norms.left = norms.summed = qr_.col(column).tail(qr_.rows() - k - 1).squaredNorm();
+      norms.left = norms.summed = qr_.below(k + 1, column).squaredNorm();
     }
   }
 
@@ -181,6 +129,16 @@ class PartialQr {
   std::vector<Real> coefficients_;
   double dropped_ = 0;
 };
+
+/// Replaces a matrix by the reflections of its QR decomposition, with no pivoting, and returns their coefficients.
+template <std::floating_point Real>
+[[nodiscard]] std::vector<Real> decompose_in_place(Matrix<Real>& matrix) {
+  using Storage = Eigen::Ref<typename Matrix<Real>::Plain>;
+  [[maybe_unused]] const SerialProducts serial;
+  ViewOf<Real> view = matrix.all();
+  const Eigen::HouseholderQR<Storage> qr(view);
+  return {qr.hCoeffs().data(), qr.hCoeffs().data() + qr.hCoeffs().size()};
+}
 
 /// A matrix as `basis * rest`, where `basis` has orthonormal columns.
 template <std::floating_point Real>
@@ -196,18 +154,14 @@ struct Factors {
 template <std::floating_point Real>
 [[nodiscard]] Factors<Real> factorize(Matrix<Real> matrix, Index rank, CountWork count) {
   if (std::min(matrix.rows(), matrix.cols()) <= rank) {
-    const PartialQr<Real> qr(std::move(matrix), rank, count);
+    PartialQr<Real> qr(std::move(matrix), rank, count);
     return {qr.q(count), qr.r(qr.columns()), qr.dropped()};
   }
-  const PartialQr<Real> first(transposed<Real>(matrix), rank, count);
-  Eigen::HouseholderQR<Matrix<Real>> second;
-  {
-    [[maybe_unused]] const SerialProducts serial;
-    second.compute(transposed<Real>(first.r(variable_range(0, static_cast<int>(matrix.rows())))));
-  }
-  const std::span<const Real> coefficients(second.hCoeffs().data(), first.rank());
-  Matrix<Real> basis = basis_of<Real>(second.matrixQR(), coefficients, first.columns(), count);
-  Matrix<Real> rest = product_of<Real>(transposed<Real>(basis), matrix);
+  const PartialQr<Real> first(transposed<Real>(matrix.read()), rank, count);
+  Matrix<Real> reflections = transposed<Real>(first.r(variable_range(0, static_cast<int>(matrix.rows()))).read());
+  const std::vector<Real> coefficients = decompose_in_place(reflections);
+  Matrix<Real> basis = basis_of<Real>(reflections, coefficients, first.columns(), count);
+  Matrix<Real> rest = product_of<Real>(transposed<Real>(basis.read()).read(), matrix.read());
   return {std::move(basis), std::move(rest), first.dropped()};
 }
 

@@ -67,6 +67,13 @@ class Schedule {
                     entries_over(model_.labels, scope.subspan(middle + 1)));
   }
 
+  /// At least the entries of all cores of a gate.
+  [[nodiscard]] double entries(int gate) const {
+    double labels = 0;
+    for (const int variable : variables_[gate]) labels += model_.labels[variable];
+    return states(gate) * labels + (is_wide(gate) ? static_cast<double>(first_table(gate).costs.size()) : 0);
+  }
+
   /// Writes over `gate`, whose storage it reuses.
   void make_gate(int index, Direction direction, Gate& gate) const {
     const std::span<const int> scope = variables_[index];

@@ -73,36 +73,38 @@ void meet(const Train<Real>& forward, const Train<Real>& backward, const Schedul
 
   // `outer` sums the sites beyond one. Its rows belong to the forward train, and its columns to the backward one.
   std::vector<Dense> with_right(ours.size());
-  Dense outer = Dense::Identity(1, 1);
+  Dense outer = Dense::identity(1, 1);
   double log_z = forward.log_scale() + backward.log_scale() - schedule.model().constant;
   for (std::size_t k = ours.size(); k-- > 0;) {
     count(work(k));
-    with_right[k] = product_of<Real>(ours[k].matrices, outer);
+    with_right[k] = product_of<Real>(ours[k].matrices.read(), outer.read());
     const Index rows = ours[k].left_rank();
-    outer.setZero(rows, theirs[k].left_rank());
+    outer = Dense(rows, theirs[k].left_rank());
     for (int label = 0; label < ours[k].labels; ++label) {
-      add_product<Real>(outer, with_right[k].middleRows(label * rows, rows), transposed<Real>(theirs[k].at(label)));
+      add_product<Real>(outer.all(), with_right[k].read(label * rows, 0, rows, with_right[k].cols()),
+                        transposed<Real>(theirs[k].at(label)).read());
     }
-    log_z += normalize(outer);
+    log_z += outer.normalize();
   }
   const bool positive = outer(0, 0) * forward.sign() * backward.sign() > 0 && log_z > -infinity;
   pair.mismatch = std::max(pair.mismatch, positive ? std::abs(log_z - pair.first.log_z) : infinity);
 
-  outer = Dense::Identity(1, 1);
+  outer = Dense::identity(1, 1);
   for (std::size_t k = 0; k < ours.size(); ++k) {
     count(work(k));
     const Index rows = ours[k].left_rank();
-    Dense with_left = Dense::Zero(with_right[k].rows(), with_right[k].cols());
+    const Index columns = with_right[k].cols();
+    Dense with_left(with_right[k].rows(), columns);
     std::vector<double>& marginal = pair.marginals[schedule.original(ours[k].variable)];
     marginal.resize(ours[k].labels);
     for (int label = 0; label < ours[k].labels; ++label) {
-      auto part = with_left.middleRows(label * rows, rows);
-      add_product<Real>(part, outer, theirs[k].at(label));
-      marginal[label] = part.cwiseProduct(with_right[k].middleRows(label * rows, rows)).sum();
+      const ViewOf<Real> part = with_left.block(label * rows, 0, rows, columns);
+      add_product<Real>(part, outer.read(), theirs[k].at(label));
+      marginal[label] = part.cwiseProduct(with_right[k].read(label * rows, 0, rows, columns)).sum();
     }
     pair.mismatch = std::max(pair.mismatch, make_distribution(marginal));
-    outer = product_of<Real>(transposed<Real>(ours[k].matrices), with_left);
-    normalize(outer);
+    outer = product_of<Real>(transposed<Real>(ours[k].matrices.read()).read(), with_left.read());
+    outer.normalize();
   }
 }
 

@@ -19,8 +19,8 @@ class Train {
     Dense matrices;  ///< One for each label, one below the other.
 
     [[nodiscard]] Index left_rank() const { return matrices.rows() / labels; }
-    [[nodiscard]] Eigen::Ref<const Dense> at(int label) const {
-      return matrices.middleRows(label * left_rank(), left_rank());
+    [[nodiscard]] ConstViewOf<Real> at(int label) const {
+      return matrices.read(label * left_rank(), 0, left_rank(), matrices.cols());
     }
   };
 
@@ -106,7 +106,7 @@ class Train {
     std::span<const Spanned> spanned = window.spanned;
     Dense tail;
     for (; window.outputs > 0 && !spanned.back().stays(); spanned = spanned.first(spanned.size() - 1)) {
-      tail = prepended(spanned.back(), tail, count);
+      tail = prepended(*spanned.back().core, *spanned.back().site, tail, count);
       if (!rescale(tail)) return {};
     }
     std::vector<Site> made;
@@ -116,11 +116,11 @@ class Train {
     for (const Spanned& item : spanned) {
       const Core passing = item.core == nullptr ? identity_core(item.site->labels, states) : Core();
       const Core& core = item.core == nullptr ? passing : *item.core;
-      if (block.size() == 0 && item.site == nullptr) {
+      if (block.empty() && item.site == nullptr) {
         const Index bond = sites_.empty() ? 1 : sites_[window.first].left_rank();
-        block = Dense::Identity(bond, bond);
+        block = Dense::identity(bond, bond);
       }
-      block = appended(block, core, item.site, &item == &spanned.back() && tail.size() > 0 ? &tail : nullptr, count);
+      block = appended(block, core, item.site, &item == &spanned.back() && !tail.empty() ? &tail : nullptr, count);
       states = core.right_states;
       if (item.site != nullptr) item.site->matrices = Dense();
       if (!rescale(block)) return {};
@@ -151,58 +151,52 @@ class Train {
   /// columns for each state; the label, if it stays, becomes the slowest index of the rows. An empty block stands for
   /// the identity.
   static Dense appended(const Dense& block, const Core& core, const Site* site, const Dense* tail, CountWork count) {
-    const Index rows = block.size() > 0 ? block.rows() : site->left_rank();
+    const Index rows = block.empty() ? site->left_rank() : block.rows();
     const Index inner = block.cols() / core.left_states;
     const Index outer = site != nullptr ? site->matrices.cols() : inner;
     const Index columns = tail != nullptr ? tail->cols() / core.right_states : outer;
-    Dense result =
-        Dense::Zero(core.leaves ? rows : rows * core.labels, (tail != nullptr ? 1 : core.right_states) * columns);
-    Dense term;
+    Dense result(core.leaves ? rows : rows * core.labels, tail != nullptr ? columns : core.right_states * columns);
+    Dense product;
     const Core::Entry* previous = nullptr;
     for (const Core::Entry& entry : core.entries) {
       count(50 + 0.1 * static_cast<double>(rows * outer * outer));
-      if (previous == nullptr || previous->left != entry.left || previous->label != entry.label) {
-        if (block.size() == 0) {
-          term = site->at(entry.label);
-        } else if (site == nullptr) {
-          term = block.middleCols(entry.left * inner, inner);
-        } else {
-          term.setZero(rows, outer);
-          add_product<Real>(term, block.middleCols(entry.left * inner, inner), site->at(entry.label));
-        }
-      }
+      const bool same = previous != nullptr && previous->left == entry.left && previous->label == entry.label;
       previous = &entry;
-      auto target = result.block(core.leaves ? 0 : entry.label * rows, tail != nullptr ? 0 : entry.right * columns,
-                                 rows, columns);
+      if (!same && !block.empty() && site != nullptr) {
+        product = product_of<Real>(block.group(entry.left, inner), site->at(entry.label));
+      }
+      const ConstViewOf<Real> term = block.empty()     ? site->at(entry.label)
+                                     : site == nullptr ? block.group(entry.left, inner)
+                                                       : product.read();
+      const Index row = core.leaves ? 0 : entry.label * rows;
       if (tail == nullptr) {
-        target += entry.weight * term;
+        result.block(row, entry.right * columns, rows, columns) += entry.weight * term;
       } else {
-        Dense weighted = tail->middleCols(entry.right * columns, columns);
-        weighted *= entry.weight;
-        add_product<Real>(target, term, weighted);
+        add_product<Real>(result.block(row, 0, rows, columns), term, tail->group(entry.right, columns), entry.weight);
       }
     }
     return result;
   }
 
   /// A site that leaves, with its core, times `tail`. An empty tail stands for the identity.
-  static Dense prepended(const Spanned& item, const Dense& tail, CountWork count) {
-    const Core& core = *item.core;
-    const Index columns = tail.size() > 0 ? tail.cols() / core.right_states : item.site->matrices.cols();
-    Dense result = Dense::Zero(item.site->left_rank(), core.left_states * columns);
-    Dense term;
+  static Dense prepended(const Core& core, const Site& site, const Dense& tail, CountWork count) {
+    const Index columns = tail.empty() ? site.matrices.cols() : tail.cols() / core.right_states;
+    Dense result(site.left_rank(), core.left_states * columns);
     for (const Core::Entry& entry : core.entries) {
       count(50 + 0.1 * static_cast<double>(result.rows() * columns * columns));
-      term = item.site->at(entry.label);
-      if (tail.size() > 0) term = product_of<Real>(term, tail.middleCols(entry.right * columns, columns));
-      result.block(0, entry.left * columns, result.rows(), columns) += entry.weight * term;
+      ViewOf<Real> target = result.block(0, entry.left * columns, result.rows(), columns);
+      if (tail.empty()) {
+        target += entry.weight * site.at(entry.label);
+      } else {
+        add_product<Real>(target, site.at(entry.label), tail.group(entry.right, columns), entry.weight);
+      }
     }
     return result;
   }
 
   /// Returns false if the function has vanished.
   bool rescale(Dense& block) {
-    log_scale_ += normalize(block);
+    log_scale_ += block.normalize();
     return !vanished();
   }
 
@@ -216,17 +210,15 @@ class Train {
 
   /// Makes the rows of `site` orthonormal, and returns the factor that this leaves on its left.
   Dense split_off_right(Site& site, CountWork count) {
-    site.matrices.resize(site.left_rank(), site.labels * site.matrices.cols());
-    const Dense rest = split_off(transposed<Real>(site.matrices), rank_, site, count);
-    site.matrices = transposed<Real>(site.matrices);
+    site.matrices.reshape(site.left_rank());
+    const Dense rest = split_off(transposed<Real>(site.matrices.read()), rank_, site, count);
+    site.matrices = transposed<Real>(site.matrices.read());
     stack(site);
-    return transposed<Real>(rest);
+    return transposed<Real>(rest.read());
   }
 
   /// Reads matrices that lie side by side, the label being the fastest index of the columns, as one below the other.
-  static void stack(Site& site) {
-    site.matrices.resize(site.matrices.rows() * site.labels, site.matrices.cols() / site.labels);
-  }
+  static void stack(Site& site) { site.matrices.reshape(site.matrices.rows() * site.labels); }
 
   /// `right`, the centre, holds the block of both. The centre ends on the side of `next_place`.
   void split_pair(Site& left, Site& right, int next_place, CountWork count) {
@@ -234,7 +226,7 @@ class Train {
       left.matrices = split_off_right(right, count);
       --centre_;
     } else {
-      right.matrices.resize(right.left_rank(), right.labels * right.matrices.cols());
+      right.matrices.reshape(right.left_rank());
       right.matrices = split_off(std::move(right.matrices), rank_, left, count);
       stack(right);
     }
@@ -245,13 +237,13 @@ class Train {
     for (; centre_ < target; ++centre_) {
       Site& next = sites_[centre_ + 1];
       const Dense rest = split_off(std::move(sites_[centre_].matrices), rank_, sites_[centre_], count);
-      next.matrices.resize(next.left_rank(), next.labels * next.matrices.cols());
-      next.matrices = product_of<Real>(rest, next.matrices);
+      next.matrices.reshape(next.left_rank());
+      next.matrices = product_of<Real>(rest.read(), next.matrices.read());
       stack(next);
     }
     for (; centre_ > target; --centre_) {
       Site& next = sites_[centre_ - 1];
-      next.matrices = product_of<Real>(next.matrices, split_off_right(sites_[centre_], count));
+      next.matrices = product_of<Real>(next.matrices.read(), split_off_right(sites_[centre_], count).read());
     }
   }
 
