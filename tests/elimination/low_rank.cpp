@@ -40,7 +40,8 @@ TEST_CASE("trains of full rank agree with enumeration, in any order and from eit
     const std::vector<int> order = Dice(seed).permutation(model.size());
     trains::Estimator estimator(model, order, {.rank = 128, .marginals = true, .other_orders = seed % 3 == 0}, run);
     if (truth.log_z == -infinity) {
-      CHECK(!std::move(estimator).run().settled());
+      const trains::Estimate none = std::move(estimator).run();
+      CHECK(!none.settled());
       continue;
     }
     CHECK_CLOSE(estimator.sweep(128, trains::Direction::forward).log_z, truth.log_z);
@@ -124,7 +125,8 @@ TEST_CASE("low-rank marginals are the same from checkpoints, and keep to the mem
   detail::Run tight(1, infinity, {}, whole.bytes(6) / 2);
   const trains::Estimate remade = trains::Estimator(model, {}, {.rank = 6, .marginals = true}, tight).run();
   CHECK(remade.rank == 6);
-  CHECK((remade.marginals == std::move(whole).run().marginals));
+  const trains::Estimate kept = std::move(whole).run();
+  CHECK((remade.marginals == kept.marginals));
   CHECK_ERROR(LimitExceeded, "rank 6 at width", low_rank_elimination(graph, {.rank = 6, .memory_limit = 1000}));
 }
 

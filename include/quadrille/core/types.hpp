@@ -5,7 +5,14 @@
 #error "quadrille uses +inf for forbidden labels: build without -ffast-math, or add -fno-finite-math-only"
 #endif
 
+// GCC 12 warns falsely in the AVX-512 intrinsics that Eigen's products use.
+#pragma GCC diagnostic push
+#if defined(__AVX512F__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <Eigen/Core>
+#pragma GCC diagnostic pop
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>

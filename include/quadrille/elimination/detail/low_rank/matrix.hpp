@@ -1,7 +1,6 @@
 // The matrices of tensor trains, and their products.
 #pragma once
 
-#include <Eigen/Core>
 #include <cmath>
 #include <concepts>
 
@@ -98,20 +97,20 @@ class SerialProducts {
 
 /// Adds `weight * a * b` to `sum`. All products go through here, so that only one kind is compiled.
 template <std::floating_point Real>
-void add_product(ViewOf<Real> sum, ConstViewOf<Real> a, ConstViewOf<Real> b, Real weight = 1) {
+void add_product(ViewOf<Real> sum, const ConstViewOf<Real>& a, const ConstViewOf<Real>& b, Real weight = 1) {
   [[maybe_unused]] const SerialProducts serial;
   sum.noalias() += weight * a * b;
 }
 
 template <std::floating_point Real>
-[[nodiscard]] Matrix<Real> product_of(ConstViewOf<Real> a, ConstViewOf<Real> b) {
+[[nodiscard]] Matrix<Real> product_of(const ConstViewOf<Real>& a, const ConstViewOf<Real>& b) {
   Matrix<Real> product(a.rows(), b.cols());
   add_product<Real>(product.all(), a, b);
   return product;
 }
 
 template <std::floating_point Real>
-[[nodiscard]] Matrix<Real> transposed(ConstViewOf<Real> matrix) {
+[[nodiscard]] Matrix<Real> transposed(const ConstViewOf<Real>& matrix) {
   Matrix<Real> result(matrix.cols(), matrix.rows());
   result.all() = matrix.transpose();
   return result;
