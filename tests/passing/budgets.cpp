@@ -45,7 +45,7 @@ TEST_CASE("BP and TRW-S refuse a memory limit that they cannot keep, before they
 TEST_CASE("TRW-S keeps its labels when its certificate does not fit") {
   const FactorGraph<float> graph = glass(20);
   const detail::TrwsMemory memory(graph);
-  const Solution whole = trws(graph, {.max_iterations = 5, .memory_limit = memory.iterating + memory.copy});
+  const Solution whole = trws(graph, {.max_iterations = 5, .memory_limit = 1.1 * memory.iterating});
   CHECK(whole.lower_bound > -infinity);
   CHECK(whole.skipped.empty());
 
@@ -56,6 +56,30 @@ TEST_CASE("TRW-S keeps its labels when its certificate does not fit") {
   CHECK(tight.lower_bound == -infinity);
   REQUIRE(tight.skipped.size() == 1);
   CHECK(tight.skipped[0].reason == "memory");
+}
+
+TEST_CASE("the certificate of TRW-S takes no second copy of the messages, and its passes none of the unaries") {
+  const Grid grid(60, 40);
+  for (const bool patches : {false, true}) {
+    Dice dice(1);
+    FactorGraph<float> graph(grid.size(), patches ? 2 : 64);
+    graph.set_unaries(dice.costs(graph.total_labels()));
+    const PotentialId smooth = graph.add_potential(TruncatedLinear(graph.max_label_count(), 4));
+    graph.add_factors(smooth, grid.pairs({0, 1}));
+    graph.add_factors(smooth, grid.pairs({1, 0}));
+    if (patches) graph.add_factors(graph.add_potential(dice.deviations(Shape(9, 2), 40)), grid.windows(3, 3));
+    Trws solver(graph);
+    const double held = peak_bytes([&] { CHECK(solver.run({.max_iterations = 1}).lower_bound > -infinity); });
+    CHECK(held < (patches ? 1.1 * detail::TrwsMemory(graph).iterating : 11.0 * graph.total_labels()));
+    if (!patches) CHECK(peak_bytes([&] { (void)solver.label_bounds(); }) < 9.0 * graph.total_labels());
+
+    detail::Run run;
+    const detail::TrwsLayout layout(graph, run);
+    const std::unique_ptr<detail::TrwsPasses> passes = detail::with_kernels(
+        [&](auto bytes) { return detail::TrwsKernels<bytes(), float>::passes(layout, false, run); });
+    passes->read_unaries(0, false, run);
+    CHECK(peak_bytes([&] { (void)passes->certified_bound(run); }) < held / 10);
+  }
 }
 
 TEST_CASE("BP and TRW-S have an answer soon after any time limit") {

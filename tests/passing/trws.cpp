@@ -91,7 +91,7 @@ TEST_CASE("TRW-S claims nothing false on random models, and proves most of them"
   CHECK(proved > 900);
 }
 
-TEST_CASE("The bound of TRW-S reaches the optimum on forests, and never falls") {
+TEST_CASE("The bound of TRW-S reaches the optimum on forests, never falls, and is that of its certificate") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     INFO("seed " << seed);
     const bool forest = seed % 4 != 0;
@@ -104,7 +104,10 @@ TEST_CASE("The bound of TRW-S reaches the optimum on forests, and never falls") 
     double bound = -infinity;
     bool rises = true;
     for (int pass = 0; pass < 200; ++pass) {
+      const bool certifies = pass % 2 == 0 && pass < 10;
+      const double certified = certifies ? sweep->certified_bound(run) : 0;
       sweep->pass(pass % 2 == 0, run);
+      if (certifies) CHECK_CLOSE(certified, sweep->bound());
       rises = rises && (sweep->bound() >= bound || close(sweep->bound(), bound));
       bound = sweep->bound();
     }

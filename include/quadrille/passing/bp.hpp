@@ -79,7 +79,7 @@ class BeliefPropagation {
 /// need an enumeration past `limits::enumeration`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution belief_propagation(const G& graph, const BpOptions& options = {}) {
-  return detail::solve(graph, options, detail::run_bp<typename G::Scalar>);
+  return detail::solve_with_values(graph, options, detail::run_bp<typename G::Scalar>);
 }
 
 }  // namespace quadrille

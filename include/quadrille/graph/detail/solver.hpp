@@ -8,6 +8,21 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// The labels at all places in the scopes of a batch.
+template <Cost T>
+[[nodiscard]] std::size_t scope_labels(const FactorGraph<T>& graph, const Batch<T>& batch) {
+  std::size_t labels = 0;
+  if (!batch.compares_values()) {
+    for (const Label count : batch.potential.shape()) labels += batch.size * count;
+  } else if (graph.common_label_count() > 0) {
+    labels = 2 * batch.size * graph.common_label_count();
+  } else {
+    for (std::size_t k = 0; k < batch.size; ++k)
+      labels += graph.label_count(batch.variable(k, 0)) + graph.label_count(batch.variable(k, 1));
+  }
+  return labels;
+}
+
 /// Counts over the batches that are switched on, from which methods work out their needs.
 struct GraphSize {
   template <Cost T>
@@ -20,7 +35,7 @@ struct GraphSize {
       ++batches;
       factors += size;
       uses += size * batch.potential.arity();
-      for (const Label count : batch.potential.shape()) entries += size * count;
+      entries += static_cast<double>(scope_labels(graph, batch));
     }
   }
 

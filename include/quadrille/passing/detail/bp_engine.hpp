@@ -157,9 +157,10 @@ class BpEngine {
       const Batch<T> batch = graph.batch(b);
       factors += batch.size;
       uses += batch.size * batch.potential.arity();
-      entries += batch.size * check_shape(batch.potential.shape());
+      entries += scope_labels(graph, batch);
     }
     auto general = std::make_unique<GeneralKernel<S, T>>(graph, floor);
+    if (beliefs_.binary()) general->prepare_values(run);
     general->reserve(factors, uses, beliefs_.binary() ? uses : entries);
     std::vector<Variable> scope;
     for (std::size_t b = 0; b < routes.size(); ++b) {

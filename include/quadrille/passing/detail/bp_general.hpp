@@ -5,9 +5,11 @@
 
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/passing/detail/bp_kernel.hpp"
+#include "quadrille/passing/detail/value_messages.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Of a factor that compares no values.
 template <Semiring S, Cost T>
 void factor_messages(const Factor<T>& factor, std::span<const double> in, std::span<double> out) {
   if constexpr (std::same_as<S, MinSum>) {
@@ -39,7 +41,9 @@ template <Cost T>
 template <Semiring S, Cost T>
 class GeneralKernel final : public BpKernel<T> {
   struct Entry {
-    std::size_t index, scope, messages;
+    std::size_t index : 63;
+    std::size_t compares_values : 1;
+    std::size_t scope, messages;
     PotentialId potential;
     T weight;
   };
@@ -50,6 +54,9 @@ class GeneralKernel final : public BpKernel<T> {
   /// In sums, each message of a table is at least `floor` times its largest entry.
   explicit GeneralKernel(const FactorGraph<T>& graph, double floor = 0) : graph_(&graph), floor_(floor) {}
 
+  /// Comes before any factor that compares values, which only min-sum takes. Throws `Stopped` when the run ends.
+  void prepare_values(Run& run) { lists_ = ValueLists(*graph_, run); }
+
   void reserve(std::size_t factors, std::size_t uses, std::size_t widths) {
     entries_.reserve(factors);
     scopes_.reserve(uses);
@@ -58,7 +65,8 @@ class GeneralKernel final : public BpKernel<T> {
 
   /// `messages` may be null, for all zeros. Returns about the nanoseconds that an update of the factor takes.
   double add(const Factor<T>& factor, const Beliefs<T>& beliefs, const T* messages = nullptr) {
-    entries_.push_back({factor.index, scopes_.size(), messages_.size(), factor.potential_id, factor.weight});
+    entries_.push_back(
+        {factor.index, factor.compares_values(), scopes_.size(), messages_.size(), factor.potential_id, factor.weight});
     std::size_t width = 0;
     for (const Variable v : factor.scope) {
       scopes_.push_back(v);
@@ -98,6 +106,9 @@ class GeneralKernel final : public BpKernel<T> {
   void compute(const Factor<T>& factor, std::span<const double> in, std::span<double> out, double* scratch) const {
     if constexpr (std::same_as<S, SumProduct>) {
       if (sum_by_weights(factor, in, out, scratch)) return;
+    } else if (factor.compares_values()) {
+      value_messages(*graph_, lists_, factor, DistanceRounding::ignored, in, out);
+      return;
     }
     factor_messages<S>(factor, in, out);
   }
@@ -135,7 +146,8 @@ class GeneralKernel final : public BpKernel<T> {
 
   [[nodiscard]] Factor<T> factor(std::size_t k) const {
     const Entry& entry = entries_[k];
-    return {entry.index, entry.potential, graph_->potential(entry.potential), scope(k), entry.weight};
+    return {entry.index, entry.potential, graph_->potential(entry.potential),
+            scope(k),    entry.weight,    entry.compares_values ? &Inside::candidates(*graph_) : nullptr};
   }
 
   void keep_weights(const Factor<T>& factor) {
@@ -170,6 +182,7 @@ class GeneralKernel final : public BpKernel<T> {
   }
 
   const FactorGraph<T>* graph_;
+  ValueLists lists_;
   double floor_;
   double work_ = 0;
   std::vector<Entry> entries_;

@@ -18,10 +18,12 @@ template <Cost T>
 void decode_in_turn(const BpEngine<MinSum, T>& engine, std::vector<bool> open, Labels& labels, Run& run) {
   const FactorGraph<T>& graph = engine.beliefs().graph();
   const Variable count = graph.variable_count();
-  const double spare_bytes = run.memory_left() - static_cast<double>(graph.total_labels()) * sizeof(T) - 12.0 * count;
+  const double copied = static_cast<double>(graph.total_labels()) * sizeof(T) + ValueLists::bytes(graph);
+  const double spare_bytes = run.memory_left() - copied - 12.0 * count;
   if (spare_bytes < 0) throw Stopped();
   Beliefs<T> beliefs = engine.beliefs();
   GeneralKernel<MinSum, T> factors(graph);
+  factors.prepare_values(run);
   const auto keep_if_shared = [&](const Factor<T>& factor, const T* messages) {
     const auto shared = std::count_if(factor.scope.begin(), factor.scope.end(), [&](Variable v) { return open[v]; });
     run.tick(shared > 1 ? factors.add(factor, beliefs, messages) : 30);
@@ -90,7 +92,7 @@ class MinSumBp final : public BpState {
   [[nodiscard]] const FactorGraph<T>& original() const { return graph_.original(); }
 
   void solve_forest(Run& run, Solution& best) const {
-    run.require_memory(forest_bytes(GraphSize(graph_.model())), "bp");
+    run.require_memory(forest_bytes(GraphSize(graph_.model())) + ValueLists::bytes(graph_.model()), "bp");
     ForestPass<MinSum, T> forest(graph_.model(), run);
     if (forest.total() < infinity) offer(original(), forest.decode(), run, best);
     best.lower_bound = best.energy;

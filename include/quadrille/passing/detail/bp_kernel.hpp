@@ -13,6 +13,7 @@
 #include "quadrille/graph/convert.hpp"
 #include "quadrille/graph/factor_graph.hpp"
 #include "quadrille/passing/detail/bp_schedule.hpp"
+#include "quadrille/passing/detail/value_messages.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -122,7 +123,7 @@ class Beliefs {
 };
 
 /// The working memory of the kernels with narrow messages.
-struct NarrowScratch {
+struct NarrowPatchScratch {
   Buffer<std::uint8_t> bytes = {};
   Buffer<std::int16_t> words = {};
   Buffer<float> totals = {};
@@ -149,7 +150,8 @@ struct Sweep {
   bool backward = false;
   Buffer<T> scratch = {};
   std::vector<double> exact_scratch = {};
-  NarrowScratch narrow = {};
+  NarrowPatchScratch narrow = {};
+  ValueScratch<T> values = {};
 };
 
 /// Takes a factor and its messages, one position after another, each as wide as its variable's belief.

@@ -191,7 +191,7 @@ class NarrowWindowKernel final : public BpKernel<T> {
     const Stencil& stencil = *batch.stencil;
     const std::size_t stride = (costs.size() + window_.width()) * window_.height() + 8;
     Buffer<std::uint8_t> strip(rule_.rows() * stride);
-    NarrowScratch scratch;
+    NarrowPatchScratch scratch;
     std::vector<ExactFunctions::Candidate> candidates;
     candidates.reserve(2 * costs.size());
     for (std::size_t done = 0; done < costs.size();) {

@@ -7,7 +7,7 @@
 #include "quadrille/passing/detail/bp_binary_pairs.hpp"
 #include "quadrille/passing/detail/bp_kernel.hpp"
 #include "quadrille/passing/detail/pair_form.hpp"
-#include "quadrille/passing/detail/pair_messages.hpp"
+#include "quadrille/passing/detail/value_kernels.hpp"
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
@@ -16,20 +16,25 @@ namespace quadrille::detail::QUADRILLE_KERNELS {
 template <Cost T>
 class PairKernel final : public BpKernel<T> {
  public:
-  /// Each batch is binary, a table or a distance. Throws `Stopped` when the run ends.
+  /// Each batch is binary, a table or a distance; in a binary graph, none compares values. Throws `Stopped` when the
+  /// run ends.
   PairKernel(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run)
       : graph_(&graph), binary_(graph.common_label_count() == 2) {
+    if (!binary_) lists_ = ValueLists(graph, run);
     std::size_t edges = 0;
     for (const std::size_t b : batches) edges += graph.batch(b).size;
     edges_.reserve(edges);
     forms_.reserve(batches.size());
     std::size_t size = 0;
+    bool matched = false;
     for (const std::size_t b : batches) {
       const Batch<T> batch = graph.batch(b);
       const PairForm form(batch.potential);
-      forms_.push_back({form.kind, static_cast<T>(std::min(form.limit, largest_message<T>)),
-                        batch.potential.table().data(), binary_ ? BinaryCosts<T>(batch.potential) : BinaryCosts<T>(),
-                        b});
+      matched = matched || has_matched_pairs(graph, batch);
+      forms_.push_back({batch.compares_values() ? Kind::values : form.kind,
+                        static_cast<T>(std::min(form.limit, largest_message<T>)), batch.potential.table().data(),
+                        binary_ ? BinaryCosts<T>(batch.potential) : BinaryCosts<T>(), b,
+                        &description(batch.potential)});
       for (std::uint32_t k = 0; k < batch.size; ++k) {
         if (batch.weight(k) == 0) continue;
         run.tick(16);
@@ -39,10 +44,12 @@ class PairKernel final : public BpKernel<T> {
                           k,
                           weight,
                           size});
-        size += binary_ ? 2 : form.rows + form.columns;
+        const auto [u, v] = edges_.back().ends;
+        size += binary_ ? 2 : graph.label_count(u) + graph.label_count(v);
       }
     }
     messages_.resize(size);
+    if (matched) match_lists(run);
   }
 
   [[nodiscard]] Phases plan(Variable variables) const override {
@@ -82,6 +89,7 @@ class PairKernel final : public BpKernel<T> {
     const T* table = nullptr;
     BinaryCosts<T> pair = {};
     std::size_t batch = 0;
+    const Description* known = nullptr;
   };
 
   struct Edge {
@@ -91,9 +99,46 @@ class PairKernel final : public BpKernel<T> {
     std::size_t messages;
   };
 
-  void send(const Edge& edge, std::size_t to, const T* in, T* out, std::array<Label, 2> labels) const {
+  [[nodiscard]] Kind kind_of(const Edge& edge) const {
+    const Form& form = forms_[edge.form];
+    if (form.kind != Kind::values) return form.kind;
+    return PairForm::kind_between(*graph_, form.known->power, edge.ends[0], edge.ends[1]);
+  }
+
+  void match_lists(Run& run) {
+    matches_.resize(messages_.size());
+    for (const Edge& edge : edges_) {
+      if (kind_of(edge) != Kind::matched) continue;
+      const ValueList first = lists_.list(edge.ends[0], graph_->label_count(edge.ends[0]));
+      const ValueList second = lists_.list(edge.ends[1], graph_->label_count(edge.ends[1]));
+      run.tick(4.0 * (first.size + second.size));
+      write_matches(first, second, &matches_[edge.messages], &matches_[edge.messages + first.size]);
+    }
+  }
+
+  /// Distances between values may be of any size, so the limit keeps these messages within `largest_message`.
+  [[gnu::noinline]] void send_values(const Edge& edge, std::size_t to, const T* in, T* out, std::array<Label, 2> labels,
+                                     Sweep<T>& sweep) const {
+    const Label sources = labels[1 - to];
+    const T least = least_cost(in, sources);
+    const double weight = std::min<double>(edge.weight, largest_message<T>);
+    if (kind_of(edge) == Kind::matched) {
+      std::array<T, most_matched_labels + 1> costs;
+      costs[0] = infinity;
+      std::copy_n(in, sources, &costs[1]);
+      const std::uint8_t* const matches = &matches_[edge.messages + (to == 0 ? 0 : labels[0])];
+      return matched_message(&costs[1], matches, out, labels[to], static_cast<T>(least + weight));
+    }
+    ValueEdge between = lists_.edge(*graph_, *forms_[edge.form].known, weight, edge.ends[1 - to], edge.ends[to]);
+    between.limit = std::min(between.limit, largest_message<T> / weight);
+    vector_value_message(between, in, least, out, sweep.values);
+  }
+
+  void send(const Edge& edge, std::size_t to, const T* in, T* out, std::array<Label, 2> labels, Sweep<T>& sweep) const {
     const Form& form = forms_[edge.form];
     switch (form.kind) {
+      case Kind::values:
+        return send_values(edge, to, in, out, labels, sweep);
       case Kind::potts:
         return potts_message(in, out, labels[0], edge.weight);
       case Kind::linear:
@@ -124,7 +169,7 @@ class PairKernel final : public BpKernel<T> {
     for (std::size_t end = 0; end < 2; ++end) {
       across(labels[end],
              [&](auto on, Label l) { on.put(beliefs[end] + l, on.get(beliefs[end] + l) - on.get(messages[end] + l)); });
-      send(edge, 1 - end, beliefs[end], targets[1 - end], labels);
+      send(edge, 1 - end, beliefs[end], targets[1 - end], labels, sweep);
     }
     T change = 0;
     for (std::size_t end = 0; end < 2; ++end) {
@@ -147,6 +192,8 @@ class PairKernel final : public BpKernel<T> {
   std::vector<Form> forms_;
   std::vector<Edge> edges_;
   std::vector<T> messages_;
+  ValueLists lists_;
+  std::vector<std::uint8_t> matches_;  // Beside `messages_`, if any edge is `matched`.
 };
 
 }  // namespace quadrille::detail::QUADRILLE_KERNELS

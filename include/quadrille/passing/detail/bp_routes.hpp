@@ -1,6 +1,7 @@
 // Which kernel of belief propagation takes which batch, and the memory that this comes to.
 #pragma once
 
+#include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/passing/detail/bp_general.hpp"
 #include "quadrille/passing/detail/pair_form.hpp"
 #include "quadrille/passing/detail/patch_functions.hpp"
@@ -32,6 +33,7 @@ template <Semiring S, Cost T>
   const PotentialView<T>& potential = batch.potential;
   const double heaviest = *std::max_element(batch.weights.begin(), batch.weights.end());
   if (heaviest == 0) return Route::none;
+  if (batch.compares_values()) return binary ? Route::general : Route::pairs;
   if (suits_patches<S>(potential)) {
     const bool moderate = std::same_as<S, MinSum> ? heaviest < std::sqrt(largest_message<T>) : has_unit_weights(batch);
     return moderate ? Route::patches : Route::general;
@@ -88,6 +90,9 @@ template <Semiring S, Cost T>
   const bool binary = graph.common_label_count() == 2;
   double messages = narrow.bytes;
   double rest = static_cast<double>(binary ? graph.variable_count() : graph.total_labels()) * sizeof(T);
+  rest += ValueLists::bytes(graph);
+  double pair_entries = 0;
+  bool matched = false;
   std::vector<bool> seen(graph.potential_count());
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
@@ -97,8 +102,13 @@ template <Semiring S, Cost T>
     const std::size_t arity = batch.potential.shape().size();
     const auto columns = static_cast<double>(check_shape(batch.potential.shape()));
     const double width = (binary ? 0.5 : 1) * columns * sizeof(T);
-    messages += size * width;
-    if (route == Route::pairs) rest += 64 + 32 * size;
+    const auto entries = static_cast<double>(scope_labels(graph, batch));
+    messages += (binary ? 0.5 : 1) * entries * sizeof(T);
+    if (route == Route::pairs) {
+      rest += 72 + 32 * size;
+      pair_entries += entries;
+      matched = matched || has_matched_pairs(graph, batch);
+    }
     if (route == Route::patches)
       rest += 128 + size * (8 + width * static_cast<double>(padded<T>(arity) - arity) / arity);
     if (route == Route::general) rest += size * (GeneralKernel<S, T>::bytes_per_factor + 4.0 * arity);
@@ -115,7 +125,7 @@ template <Semiring S, Cost T>
     if (enumerated) rest += 24 + 2 * sizeof(double) * labelling_count(batch.potential.shape());
   }
   require_within(messages, limits::working_bytes, "bytes of messages for belief propagation");
-  return messages + rest;
+  return messages + rest + (matched ? pair_entries : 0);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

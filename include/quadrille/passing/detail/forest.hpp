@@ -50,19 +50,21 @@ template <Cost T>
   return 16 * size.variables + 8 * size.labels + 32 * size.factors + 8 * size.uses + 8 * size.entries;
 }
 
-/// A labelling of least `weight * cost + in` for one factor. It overwrites `in`.
+/// A labelling of least `weight * cost + in` for one factor of this shape, whose min-sum `messages(in, out)` are given.
+/// It overwrites `in`.
 ///
 /// A label that is best for its position is in some optimum, but several of them need not be in the same one. So it
 /// fixes a stretch of positions, and halves the stretch if the least cost has risen. Ties are few, and so are the
 /// steps.
-template <Cost T>
-[[nodiscard]] std::vector<Label> best_labels(const Factor<T>& factor, std::vector<double>& in, Run& run) {
-  const std::vector<std::size_t> starts = label_starts(factor.potential.shape());
-  std::vector<Label> labels(factor.scope.size());
+template <std::invocable<std::span<const double>, std::span<double>> Messages>
+[[nodiscard]] std::vector<Label> best_labels(std::span<const Label> shape, const Messages& messages,
+                                             std::vector<double>& in, Run& run) {
+  const std::vector<std::size_t> starts = label_starts(shape);
+  std::vector<Label> labels(shape.size());
   const auto min_marginals = [&](const std::vector<double>& costs) {
     run.tick(16.0 * static_cast<double>(costs.size()));
     std::vector<double> out(costs.size());
-    factor_messages<MinSum>(factor, costs, out);
+    messages(costs, out);
     for (std::size_t k = 0; k < out.size(); ++k) out[k] += costs[k];
     return out;
   };
@@ -98,12 +100,12 @@ template <Semiring S, Cost T>
 class ForestPass {
  public:
   ForestPass(const FactorGraph<T>& graph, Run& run)
-      : graph_(&graph), run_(run), costs_(all_unaries<double>(graph)), total_(graph.constant()) {
+      : graph_(&graph), run_(run), lists_(graph, run), costs_(all_unaries<double>(graph)), total_(graph.constant()) {
     grow();
     for (std::size_t b = branches_.size(); b-- > 0;) {
       Branch& branch = branches_[b];
       const Factor<T> factor = gather(branch);
-      factor_messages<S>(factor, in_, out_);
+      send(factor, in_, out_);
       const std::span<double> parent = costs_of(branch.parent);
       branch.message = messages_.size();
       messages_.insert(messages_.end(), &out_[parent_start_], &out_[parent_start_] + parent.size());
@@ -122,6 +124,7 @@ class ForestPass {
     requires std::same_as<S, MinSum>
   {
     Labels labels(graph_->variable_count());
+    Shape shape;
     for (const Variable root : roots_)
       labels[root] =
           static_cast<Label>(std::min_element(costs_of(root).begin(), costs_of(root).end()) - costs_of(root).begin());
@@ -129,7 +132,10 @@ class ForestPass {
       const Factor<T> factor = gather(branch);
       std::fill_n(&in_[parent_start_], graph_->label_count(branch.parent), infinity);
       in_[parent_start_ + labels[branch.parent]] = 0;
-      const std::vector<Label> best = best_labels(factor, in_, run_);
+      shape.clear();
+      for (const Variable v : factor.scope) shape.push_back(graph_->label_count(v));
+      const auto messages = [&](std::span<const double> in, std::span<double> out) { send(factor, in, out); };
+      const std::vector<Label> best = best_labels(shape, messages, in_, run_);
       for (std::size_t i = 0; i < best.size(); ++i) labels[factor.scope[i]] = best[i];
     }
     return labels;
@@ -144,7 +150,7 @@ class ForestPass {
         ++l;
       }
       level(std::span(in_).subspan(parent_start_, graph_->label_count(branch.parent)));
-      factor_messages<S>(factor, in_, out_);
+      send(factor, in_, out_);
       for (std::size_t k = 0; const Variable v : factor.scope) {
         const std::span<double> message = std::span(out_).subspan(k, graph_->label_count(v));
         level(message);
@@ -172,6 +178,14 @@ class ForestPass {
 
   [[nodiscard]] std::span<double> costs_of(Variable v) {
     return std::span(costs_).subspan(graph_->label_start(v), graph_->label_count(v));
+  }
+
+  void send(const Factor<T>& factor, std::span<const double> in, std::span<double> out) {
+    if constexpr (std::same_as<S, MinSum>) {
+      if (factor.compares_values())
+        return run_.tick(value_messages(*graph_, lists_, factor, DistanceRounding::exact, in, out));
+    }
+    factor_messages<S>(factor, in, out);
   }
 
   /// Lists the factors breadth first.
@@ -231,6 +245,7 @@ class ForestPass {
 
   const FactorGraph<T>* graph_;
   Run& run_;
+  ValueLists lists_;
   std::vector<double> costs_;  // Of each label, with all that lies beyond its variable.
   double total_;
   std::vector<Variable> roots_;

@@ -69,7 +69,7 @@ class NarrowEnvelope {
 
   /// Each cavity is the belief less `share` times the old message, of which a message keeps `kept` 128ths. Returns the
   /// largest change of a message. No belief may pass 16 bits by taking its new messages.
-  int update(const NarrowGroup& group, int share, int kept, NarrowScratch& scratch) const {
+  int update(const NarrowGroup& group, int share, int kept, NarrowPatchScratch& scratch) const {
     Work work = make_work(group.patches, scratch);
     work.stride = padded<std::int8_t>(group.patches * arity_) + narrow_overrun;
     std::uint8_t* const cavities = at_least(scratch.bytes, rows_ * (2 * work.stride + byte_lanes));
@@ -97,7 +97,7 @@ class NarrowEnvelope {
   /// `p`. The patches start `step` apart in rows that are `stride` apart, and end at least 8 bytes before a row does.
   template <std::invocable<std::size_t, std::size_t> Visit>
   void for_each_near_least(const std::uint8_t* labels, std::size_t stride, std::size_t patches, std::size_t step,
-                           float margin, NarrowScratch& scratch, const Visit& visit) const {
+                           float margin, NarrowPatchScratch& scratch, const Visit& visit) const {
     Work work = make_work(patches, scratch);
     work.cavities = labels;
     work.stride = stride;
@@ -127,7 +127,7 @@ class NarrowEnvelope {
     std::size_t stride = 0;
   };
 
-  [[nodiscard, gnu::always_inline]] Work make_work(std::size_t patches, NarrowScratch& scratch) const {
+  [[nodiscard, gnu::always_inline]] Work make_work(std::size_t patches, NarrowPatchScratch& scratch) const {
     float* const totals = at_least(scratch.totals, (patches + 1) * (count_ + float_lanes));
     return {patches, at_least(scratch.starts, 2 * patches + 1), totals, totals + (patches + 1) * count_,
             at_least(scratch.rivals, patches * masks_)};

@@ -51,21 +51,68 @@ struct PairKernels {
     return least_lane(low);
   }
 
-  [[gnu::always_inline]] static void potts(const T* in, T* out, Label labels, T weight) {
-    const V ceiling = all(least(in, labels) + weight);
-    for (Label k = 0; k < labels - Width; k += Width) put(out + k, vmin(get(in + k), ceiling));
-    put(out + labels - Width, vmin(get(in + labels - Width), ceiling));
+  /// The least lane in every lane.
+  template <int Half = Width / 2>
+  [[nodiscard, gnu::always_inline]] static V least_everywhere(V pack) {
+    if constexpr (Half == 0) {
+      return pack;
+    } else {
+      return least_everywhere<Half / 2>(vmin(pack, swap_blocks<Half>(pack, Lanes{})));
+    }
+  }
+
+  /// One lane in every lane.
+  template <int Lane>
+  [[nodiscard, gnu::always_inline]] static V spread(V pack) {
+    return spread<Lane>(pack, Lanes{});
+  }
+
+  /// Each lane's distance from the label before the pack, and from the one after it.
+  [[nodiscard, gnu::always_inline]] static V rising() { return rising(Lanes{}); }
+  [[nodiscard, gnu::always_inline]] static V falling() { return all(Width + 1) - rising(); }
+
+  /// The linear distance transform within one pack. Once that of each block is known, a label needs only the nearest
+  /// one of the block beside its own.
+  template <int Block = 1>
+  [[nodiscard, gnu::always_inline]] static V linear_pack(V costs, T weight) {
+    if constexpr (Block == Width) {
+      return costs;
+    } else {
+      return linear_pack<2 * Block>(join_blocks<Block>(costs, weight, Lanes{}), weight);
+    }
+  }
+
+  /// The lesser neighbour of each label. `before` and `after` are the packs on either side.
+  [[nodiscard, gnu::always_inline]] static V least_neighbour(V before, V costs, V after) {
+    return least_neighbour(before, costs, after, Lanes{});
+  }
+
+  /// In this and the next two, the `ceiling` is the least of `in` plus the weighted limit.
+  [[gnu::always_inline]] static void potts(const T* in, T* out, Label labels, T ceiling) {
+    for (Label k = 0; k < labels - Width; k += Width) put(out + k, vmin(get(in + k), all(ceiling)));
+    put(out + labels - Width, vmin(get(in + labels - Width), all(ceiling)));
+  }
+
+  /// Potts between two lists: target `b` has the value of source `matches[b] - 1`. `in[-1]` is +inf.
+  [[gnu::always_inline]] static void matched(const T* in, const std::uint8_t* matches, T* out, Label targets,
+                                             T ceiling) {
+    for (Label next = 0; next < targets; next += Width) {
+      const Label k = std::min(next, targets - Width);
+      put(out + k, vmin(gather(in - 1, matches + k, Lanes{}), all(ceiling)));
+    }
   }
 
   template <int Power>
-  [[gnu::always_inline]] static void truncated(const T* in, T* out, Label labels, T weight, T limit) {
-    if constexpr (Width > 1) {
-      if (labels == Width) return put(out, truncated_pack<Power>(get(in), weight, limit));
-      if (std::min(limit, power<Power>(labels)) <= power<Power>(max_reach + 1)) {
-        return truncated_band<Power>(in, out, labels, weight, limit);
-      }
+  [[gnu::always_inline]] static void truncated(const T* in, T* out, Label labels, T weight, T limit, T ceiling) {
+    if constexpr (Width == 1) {
+      distance_transform<Power>(in, out, labels, weight, limit);
+    } else if constexpr (Power == 1) {
+      linear(in, out, labels, weight, limit, ceiling);
+    } else if (std::min(limit, square(labels)) <= square(max_reach + 1)) {
+      quadratic_band(in, out, labels, weight, limit, ceiling);
+    } else {
+      distance_transform<Power>(in, out, labels, weight, limit);
     }
-    distance_transform<Power>(in, out, labels, weight, limit);
   }
 
   /// At least `Width` columns.
@@ -93,43 +140,82 @@ struct PairKernels {
   }
 
  private:
-  /// Up to this distance, trying every shift beats the scalar transform.
+  using Lanes = std::make_integer_sequence<int, Width>;
+  template <int... I>
+  using Each = std::integer_sequence<int, I...>;
+
+  /// Up to this distance, trying every shift beats the lower envelope of parabolas.
   static constexpr int max_reach = 4 * Width;
 
-  template <int Power>
-  [[nodiscard]] static T power(Label distance) {
-    const auto d = static_cast<T>(distance);
-    return Power == 1 ? d : d * d;
+  [[nodiscard]] static T square(Label distance) { return static_cast<T>(distance) * static_cast<T>(distance); }
+
+  template <int Half, int... I>
+  [[nodiscard, gnu::always_inline]] static V swap_blocks(V pack, Each<I...> /*lanes*/) {
+    return __builtin_shufflevector(pack, pack, (I ^ Half)...);
   }
 
-  /// Step d lets each label take from its neighbours at the price d^Power - (d - 1)^Power. The prices do not fall, so
-  /// the cheapest way across d labels is by the first d steps.
-  template <int Power>
-  [[nodiscard, gnu::always_inline]] static V truncated_pack(V costs, T weight, T limit) {
-    const V ceiling = all(least_lane(costs) + weight * limit);
-    const T reach = vmin(limit, power<Power>(Width));
-    // NOLINTNEXTLINE(bugprone-float-loop-counter): small whole numbers are exact
-    for (T d = 1; (Power == 1 ? d : d * d) < reach; ++d) {
-      const T price = Power == 1 ? weight : weight * (2 * d - 1);
-      costs = vmin(costs, least_neighbour(costs, std::make_integer_sequence<int, Width>{}) + price);
-    }
-    return vmin(costs, ceiling);
+  template <int Lane, int... I>
+  [[nodiscard, gnu::always_inline]] static V spread(V pack, Each<I...> /*lanes*/) {
+    return __builtin_shufflevector(pack, pack, (0 * I + Lane)...);
   }
 
   template <int... I>
-  [[nodiscard, gnu::always_inline]] static V least_neighbour(V costs, std::integer_sequence<int, I...> /*lanes*/) {
-    const V left = __builtin_shufflevector(costs, costs, (I > 0 ? I - 1 : I)...);
-    const V right = __builtin_shufflevector(costs, costs, (I + 1 < Width ? I + 1 : I)...);
-    return vmin(left, right);
+  [[nodiscard, gnu::always_inline]] static V rising(Each<I...> /*lanes*/) {
+    return V{static_cast<T>(I + 1)...};
+  }
+
+  template <int... I>
+  [[nodiscard, gnu::always_inline]] static V gather(const T* from, const std::uint8_t* at, Each<I...> /*lanes*/) {
+    return V{from[at[I]]...};
+  }
+
+  template <int Block, int... I>
+  [[nodiscard, gnu::always_inline]] static V join_blocks(V costs, T weight, Each<I...> /*lanes*/) {
+    constexpr V distances = {static_cast<T>((I & Block) != 0 ? I % Block + 1 : Block - I % Block)...};
+    const V nearest = __builtin_shufflevector(costs, costs, (I / Block * Block + ((I & Block) != 0 ? -1 : Block))...);
+    return vmin(costs, nearest + distances * weight);
+  }
+
+  template <int... I>
+  [[nodiscard, gnu::always_inline]] static V least_neighbour(V before, V costs, V after, Each<I...> /*lanes*/) {
+    return vmin(V{__builtin_shufflevector(before, costs, (I + Width - 1)...)},
+                V{__builtin_shufflevector(costs, after, (I + 1)...)});
+  }
+
+  /// A sweep up the packs brings each all that lies below it, and the pack above. Only a limit that reaches further
+  /// needs the sweep back down.
+  [[gnu::noinline]] static void linear(const T* in, T* out, Label labels, T weight, T limit, T ceiling) {
+    const V up = rising() * weight;
+    const V down = falling() * weight;
+    const V across = all(weight * Width);
+    const V cap = all(ceiling);
+    const Label whole = labels / Width * Width;
+    V carry = cap;  // The cost of the label beside the pack.
+    V own = linear_pack(get(in), weight);
+    for (Label k = 0; k < whole; k += Width) {
+      const V next = k + Width < whole ? linear_pack(get(in + k + Width), weight) : cap;
+      put(out + k, vmin(vmin(own, cap), vmin(carry + up, spread<0>(next) + down)));
+      carry = vmin(spread<Width - 1>(own), carry + across);
+      own = next;
+    }
+    carry = cap;
+    if (const Label last = labels - Width; whole < labels) {
+      put(out + last, vmin(vmin(linear_pack(get(in + last), weight), cap), out[last - 1] + up));
+      carry = all(out[whole]);
+    }
+    for (Label k = whole - Width, end = limit > Width ? 0 : k; k >= end; k -= Width) {
+      own = get(out + k);
+      put(out + k, vmin(own, carry + down));
+      carry = vmin(spread<0>(own), carry + across);
+    }
   }
 
   /// Tries every shift whose cost is below the limit, on a copy of `in` that has +inf beyond its ends.
-  template <int Power>
-  [[gnu::noinline]] static void truncated_band(const T* in, T* out, Label labels, T weight, T limit) {
+  [[gnu::noinline]] static void quadratic_band(const T* in, T* out, Label labels, T weight, T limit, T ceiling) {
     constexpr Label chunk = 256;
+    std::array<T, max_reach + 1> prices;
     Label reach = 0;
-    while (reach + 1 < labels && power<Power>(reach + 1) < limit) ++reach;
-    const V ceiling = all(least(in, labels) + weight * limit);
+    for (; reach + 1 < labels && square(reach + 1) < limit; ++reach) prices[reach] = weight * square(reach + 1);
     std::array<T, chunk + 2 * max_reach> window;
     T* const centre = window.data() + max_reach;
     for (Label next = 0; next < labels; next += chunk) {
@@ -143,13 +229,17 @@ struct PairKernels {
       const Label end = std::min(count + reach, labels - first);
       for (Label k = begin; k < end - Width; k += Width) put(centre + k, get(in + first + k));
       put(centre + end - Width, get(in + first + end - Width));
-      for (Label step = 0; step < count; step += Width) {
-        const Label k = std::min(step, count - Width);
-        V low = vmin(get(centre + k), ceiling);
+      for (Label step = 0; step < count; step += 2 * Width) {
+        const T* const left = centre + std::min(step, count - Width);
+        const T* const right = centre + std::min(step + Width, count - Width);
+        V low_left = vmin(get(left), all(ceiling));
+        V low_right = vmin(get(right), all(ceiling));
         for (Label d = 1; d <= reach; ++d) {
-          low = vmin(low, vmin(get(centre + k - d), get(centre + k + d)) + weight * power<Power>(d));
+          low_left = vmin(low_left, vmin(get(left - d), get(left + d)) + prices[d - 1]);
+          low_right = vmin(low_right, vmin(get(right - d), get(right + d)) + prices[d - 1]);
         }
-        put(out + first + k, low);
+        put(out + first + (left - centre), low_left);
+        put(out + first + (right - centre), low_right);
       }
     }
   }
@@ -173,14 +263,22 @@ template <Cost T>
 /// The cost is 1 where the labels differ.
 template <Cost T>
 void potts_message(const T* in, T* out, Label labels, T weight) {
-  with_pair_kernels<T>(labels, [&](auto kernels) { kernels.potts(in, out, labels, weight); });
+  with_pair_kernels<T>(labels,
+                       [&](auto kernels) { kernels.potts(in, out, labels, kernels.least(in, labels) + weight); });
+}
+
+/// See `PairKernels::matched`.
+template <Cost T>
+void matched_message(const T* in, const std::uint8_t* matches, T* out, Label targets, T ceiling) {
+  with_pair_kernels<T>(targets, [&](auto kernels) { kernels.matched(in, matches, out, targets, ceiling); });
 }
 
 /// The cost is `min(|a - b|^Power, limit)`, for a power of 1 or 2. The limit may be +inf. It takes linear time.
 template <int Power, Cost T>
 void truncated_message(const T* in, T* out, Label labels, T weight, T limit) {
-  with_pair_kernels<T>(labels,
-                       [&](auto kernels) { kernels.template truncated<Power>(in, out, labels, weight, limit); });
+  with_pair_kernels<T>(labels, [&](auto kernels) {
+    kernels.template truncated<Power>(in, out, labels, weight, limit, kernels.least(in, labels) + weight * limit);
+  });
 }
 
 /// From the first variable of a table to the second: `in` has `rows` costs and `out` has `columns`.

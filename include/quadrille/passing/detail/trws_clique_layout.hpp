@@ -74,6 +74,7 @@ struct CliqueLayout {
   struct Clique {
     std::size_t state;  // Where its sums start or, if its form is general, its entries in `places`.
     std::uint32_t form;
+    std::uint32_t batch, k;  // Its factor.
     Variable lowest, highest;
     T weight;
   };
@@ -87,9 +88,15 @@ struct CliqueLayout {
     return cliques.empty() ? std::span<const Slot>() : slots[v];
   }
 
-  void add(std::uint32_t form, T weight) {
+  /// Which of a variable's slots is that in a clique.
+  [[nodiscard]] std::size_t slot_index(Variable v, std::uint32_t clique) const {
+    const std::span<const Slot> own = slots[v];
+    return std::partition_point(own.begin(), own.end(), [&](Slot slot) { return slot.clique < clique; }) - own.begin();
+  }
+
+  void add(std::uint32_t form, std::uint32_t batch, std::uint32_t k, T weight) {
     const bool general = forms[form].kind == CliqueForm<T>::Kind::general;
-    cliques.push_back({general ? places.size() : sum_count, form, 0, 0, weight});
+    cliques.push_back({general ? places.size() : sum_count, form, batch, k, 0, 0, weight});
     cost_count += forms[form].columns;
     sum_count += 2 * forms[form].functions;
     if (general) places.resize(places.size() + forms[form].potential.arity());

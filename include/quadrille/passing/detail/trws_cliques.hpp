@@ -16,112 +16,29 @@
 #include <vector>
 
 #include "quadrille/core/detail/simd.hpp"
-#include "quadrille/passing/detail/pair_messages.hpp"
+#include "quadrille/passing/detail/cost_row.hpp"
 #include "quadrille/passing/detail/trws_clique_layout.hpp"
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
-/// NaN becomes +inf.
-template <Cost Real, class V>
-[[nodiscard, gnu::always_inline]] inline V or_forbidden(V costs) {
-  return vmin(costs, static_cast<Real>(infinity) - V{});
-}
-
-/// The costs and sums of all cliques, in precision Real. Threads may work on variables that share no clique.
+/// One variable's place in a clique, with the clique's sums, wherever those are kept.
 template <Cost Real, Cost T>
-class CliqueState {
- public:
-  /// One for each thread.
-  using Scratch = std::vector<double>;
-
-  /// Takes the costs alone, which are all 0 if none are given: `recount` every variable next.
-  template <Cost Other>
-  CliqueState(const CliqueLayout<T>& layout, std::span<const Other> costs)
-      : layout_(&layout), costs_(costs.begin(), costs.end()), sums_(layout.sum_count, 0) {
-    costs_.resize(layout.cost_count);
-  }
-
-  [[nodiscard]] std::span<const Real> costs() const { return costs_; }
-
-  /// Forgets which labels are impossible, and the sums: `recount` every variable next.
-  void revive() {
-    std::replace(costs_.begin(), costs_.end(), static_cast<Real>(infinity), Real{0});
-    std::fill(sums_.begin(), sums_.end(), Real{0});
-  }
-
-  /// Adds the min-marginal of each clique of `v` to `belief`. `give` or `fix` must follow.
-  void take(Variable v, Label labels, Real* belief, Scratch& scratch) {
-    labels == 2 ? take_all<2>(v, 2, belief, scratch) : take_all<0>(v, labels, belief, scratch);
-  }
-
-  /// Moves `share` into each clique of `v` that the pass has yet to finish.
-  void give(Variable v, Label labels, const Real* share, bool forward) {
-    labels == 2 ? give_all<2>(v, 2, share, forward) : give_all<0>(v, labels, share, forward);
-  }
-
-  /// Conditions the cliques of `v` on its label, in a forward pass.
-  void fix(Variable v, Label labels, Label label) {
-    Real* costs = costs_of(v);
-    for (const Slot slot : layout_->slots_of(v)) {
-      const Place at = place(slot, std::exchange(costs, costs + labels));
-      for (Label l = 0; l < labels; ++l) at.costs[l] = l == label ? 0 : forbidden;
-      count_as_done<0>(at, labels, at.clique.highest == v);
-    }
-  }
-
-  /// A step of the forward pass that builds the sums from the costs.
-  void recount(Variable v, Label labels) {
-    Real* costs = costs_of(v);
-    for (const Slot slot : layout_->slots_of(v)) {
-      const Place at = place(slot, std::exchange(costs, costs + labels));
-      count_as_done<0>(at, labels, at.clique.highest == v);
-    }
-  }
-
-  /// The sum of the cliques' least costs after a pass. It is 0 but for the rounding of `rest`, which it cancels.
-  [[nodiscard]] double residual() const {
-    double total = 0;
-    for (const Clique& clique : layout_->cliques) {
-      const auto functions = static_cast<Label>(layout_->forms[clique.form].functions);
-      if (functions > 0) total += least_cost(sums_.data() + clique.state + functions, functions);
-    }
-    return total;
-  }
-
- private:
-  using Clique = typename CliqueLayout<T>::Clique;
-  using Slot = typename CliqueLayout<T>::Slot;
+struct CliquePlace {
   using Kind = typename CliqueForm<T>::Kind;
-  using V = Pack<Real>;
-  static constexpr Real forbidden = std::numeric_limits<Real>::infinity();
 
-  struct Place {
-    const Clique& clique;
-    const CliqueForm<T>& form;
-    std::size_t column, functions;
-    Real weight;
-    Real *costs, *done, *rest;
-    const Real* rows;
+  const typename CliqueLayout<T>::Clique& clique;
+  const CliqueForm<T>& form;
+  std::size_t column, functions;
+  Real weight;
+  Real *costs, *done, *rest;
+  const Real* rows;
 
-    [[nodiscard]] V weights(Label label, std::size_t q) const {
-      return weight * load(rows + (column + 1 + label) * functions + q);
-    }
-
-    /// a[q][i] for a pack of functions.
-    [[nodiscard]] V cheapest(Label labels, std::size_t q) const {
-      V low = weights(0, q) + costs[0];
-      for (Label l = 1; l < labels; ++l) low = vmin(low, weights(l, q) + costs[l]);
-      return low;
-    }
-  };
-
-  [[nodiscard]] Real* costs_of(Variable v) { return costs_.data() + layout_->first_cost[v]; }
-
-  [[nodiscard, gnu::always_inline]] Place place(Slot slot, Real* costs) {
-    const Clique& clique = layout_->cliques[slot.clique];
-    const CliqueForm<T>& form = layout_->forms[clique.form];
-    Real* const sums = sums_.data() + (form.functions > 0 ? clique.state : 0);
+  [[nodiscard, gnu::always_inline]] static CliquePlace of(const CliqueLayout<T>& layout,
+                                                          typename CliqueLayout<T>::Slot slot, Real* costs,
+                                                          Real* sums) {
+    const auto& clique = layout.cliques[slot.clique];
+    const CliqueForm<T>& form = layout.forms[clique.form];
     return {clique,
             form,
             slot.column,
@@ -133,56 +50,84 @@ class CliqueState {
             form.template rows<Real>()};
   }
 
-  /// Each min-marginal takes the place of the variable's costs until `give`.
+  /// Puts the min-marginal in place of the costs, for a form that is not general. `Fixed` is 2 for two labels.
   template <Label Fixed>
-  void take_all(Variable v, Label count, Real* belief, Scratch& scratch) {
-    const Label labels = Fixed > 0 ? Fixed : count;
-    Real* costs = costs_of(v);
-    for (const Slot slot : layout_->slots_of(v)) {
-      const Place at = place(slot, costs);
-      if (at.form.kind == Kind::envelope) {
-        Fixed == 2 ? take_binary_envelope(at) : take_envelope(at, labels);
-      } else {
-        at.form.kind == Kind::agreement ? take_agreement(slot, costs, labels)
-                                        : take_general(slot, costs, labels, scratch);
-      }
-      costs += labels;
+  [[gnu::always_inline]] void take_sparse(Label labels) const {
+    if (form.kind == Kind::agreement) return take_agreement(costs, done, rest, labels, step());
+    Fixed == 2 ? take_binary_envelope() : take_envelope(labels);
+  }
+
+  /// The same for a general form. `scratch` has the costs of all columns, and room for as many more.
+  void take_general(Label labels, double* scratch) const {
+    form.potential.min_messages(weight, {scratch, form.columns}, {scratch + form.columns, form.columns});
+    for (Label l = 0; l < labels; ++l) costs[l] = static_cast<Real>(scratch[form.columns + column + l]);
+  }
+
+  /// Puts the share, less the min-marginal, in place of that. The `last` variable of a pass gives no share.
+  [[gnu::always_inline]] void give(Label labels, const Real* share, bool last) const {
+    const Real part = last ? 0 : 1;  // 0 * inf keeps an impossible label impossible.
+    for (Label l = 0; l < labels; ++l) costs[l] = or_forbidden<Real>(part * share[l] - costs[l]);
+    count_as_done(labels, last);
+  }
+
+  /// After a clique's last variable, all that was done is the next pass's rest.
+  [[gnu::always_inline]] void count_as_done(Label labels, bool last) const {
+    if (form.kind == Kind::envelope) {
+      for (std::size_t q = 0; q < functions; q += lanes<Real>) store(done + q, load(done + q) + cheapest(labels, q));
+    } else if (form.kind == Kind::agreement) {
+      count_agreement(costs, done, labels, step());
     }
-    for (Label l = 0; l < labels; ++l) {
-      Real sum = belief[l];
-      for (const Real* message = costs_of(v); message != costs; message += labels) sum += message[l];
-      belief[l] = sum;
+    for (std::size_t q = 0; last && q < functions; q += lanes<Real>) {
+      store(rest + q, load(done + q) + weight * load(rows + q));
+      store(done + q, V{});
     }
   }
 
-  [[gnu::always_inline]] static void take_envelope(const Place& at, Label labels) {
-    for (std::size_t q = 0; q < at.functions; q += lanes<Real>) {
-      store(at.rest + q, or_forbidden<Real>(load(at.rest + q) - at.cheapest(labels, q)));
+ private:
+  using V = Pack<Real>;
+  static constexpr Real forbidden = std::numeric_limits<Real>::infinity();
+
+  [[nodiscard]] Real step() const { return static_cast<Real>(weight * form.slope); }
+
+  [[nodiscard]] V weights(Label label, std::size_t q) const {
+    return weight * load(rows + (column + 1 + label) * functions + q);
+  }
+
+  /// a[q][i] for a pack of functions.
+  [[nodiscard]] V cheapest(Label labels, std::size_t q) const {
+    V low = weights(0, q) + costs[0];
+    for (Label l = 1; l < labels; ++l) low = vmin(low, weights(l, q) + costs[l]);
+    return low;
+  }
+
+  [[gnu::always_inline]] void take_envelope(Label labels) const {
+    for (std::size_t q = 0; q < functions; q += lanes<Real>) {
+      store(rest + q, or_forbidden<Real>(load(rest + q) - cheapest(labels, q)));
     }
     for (Label l = 0; l < labels; ++l) {
       V low = broadcast(forbidden);
-      for (std::size_t q = 0; q < at.functions; q += lanes<Real>) {
-        low = vmin(low, load(at.done + q) + load(at.rest + q) + at.weights(l, q));
+      for (std::size_t q = 0; q < functions; q += lanes<Real>) {
+        low = vmin(low, load(done + q) + load(rest + q) + weights(l, q));
       }
-      at.costs[l] = reduce_min(low);
+      costs[l] = reduce_min(low);
     }
   }
 
-  [[gnu::always_inline]] static void take_binary_envelope(const Place& at) {
-    const V cost0 = broadcast(at.costs[0]);
-    const V cost1 = broadcast(at.costs[1]);
+  [[gnu::always_inline]] void take_binary_envelope() const {
+    const V cost0 = broadcast(costs[0]);
+    const V cost1 = broadcast(costs[1]);
     V low0 = broadcast(forbidden);
     V low1 = low0;
-    for (std::size_t q = 0; q < at.functions; q += lanes<Real>) {
-      const V weights0 = at.weights(0, q);
-      const V weights1 = at.weights(1, q);
-      const V rest = or_forbidden<Real>(load(at.rest + q) - vmin(weights0 + cost0, weights1 + cost1));
-      const V others = load(at.done + q) + rest;
-      store(at.rest + q, rest);
+    for (std::size_t q = 0; q < functions; q += lanes<Real>) {
+      const V weights0 = weights(0, q);
+      const V weights1 = weights(1, q);
+      const V left = or_forbidden<Real>(load(rest + q) - vmin(weights0 + cost0, weights1 + cost1));
+      const V others = load(done + q) + left;
+      store(rest + q, left);
       low0 = vmin(others + weights0, low0);
       low1 = vmin(others + weights1, low1);
     }
-    store_least_of_each(at.costs, low0, low1, std::make_index_sequence<lanes<Real>>{});
+    store_least_of_each(costs, low0, low1, std::make_index_sequence<lanes<Real>>{});
   }
 
   /// Two reductions for the price of one: the even lanes serve the first, and the odd ones the second.
@@ -208,28 +153,123 @@ class CliqueState {
   }
 
   /// Function l of a P^n potential charges `step` for each label but l. The cap comes after them.
-  [[gnu::noinline]] void take_agreement(Slot slot, Real* costs, Label labels) {
-    const Place at = place(slot, costs);
-    const auto step = static_cast<Real>(at.weight * at.form.slope);
-    const Real least = least_cost(at.costs, labels);
+  [[gnu::noinline]] static void take_agreement(Real* costs, const Real* done, Real* rest, Label labels, Real step) {
+    const Real least = least_cost(costs, labels);
     for (Label l = 0; l < labels; ++l) {
-      at.rest[l] = or_forbidden<Real>(at.rest[l] - vmin(at.costs[l], least + step));
-      at.costs[l] = at.done[l] + at.rest[l];
+      rest[l] = or_forbidden<Real>(rest[l] - vmin(costs[l], least + step));
+      costs[l] = done[l] + rest[l];
     }
-    at.rest[labels] = or_forbidden<Real>(at.rest[labels] - least);
-    const Real ceiling = vmin(at.done[labels] + at.rest[labels], least_cost(at.costs, labels) + step);
-    for (Label l = 0; l < labels; ++l) at.costs[l] = vmin(at.costs[l], ceiling);
+    rest[labels] = or_forbidden<Real>(rest[labels] - least);
+    const Real ceiling = vmin(done[labels] + rest[labels], least_cost(costs, labels) + step);
+    for (Label l = 0; l < labels; ++l) costs[l] = vmin(costs[l], ceiling);
+  }
+
+  [[gnu::noinline]] static void count_agreement(const Real* costs, Real* done, Label labels, Real step) {
+    const Real least = least_cost(costs, labels);
+    for (Label l = 0; l < labels; ++l) done[l] += vmin(costs[l], least + step);
+    done[labels] += least;
+  }
+};
+
+/// The costs and sums of all cliques, in precision Real. Threads may work on variables that share no clique.
+template <Cost Real, Cost T>
+class CliqueState {
+ public:
+  /// One for each thread.
+  using Scratch = std::vector<double>;
+
+  /// All costs are 0: `recount` every variable next.
+  explicit CliqueState(const CliqueLayout<T>& layout)
+      : layout_(&layout), costs_(layout.cost_count, 0), sums_(layout.sum_count, 0) {}
+
+  [[nodiscard]] const Real* costs() const { return costs_.data(); }
+  [[nodiscard]] Real* costs() { return costs_.data(); }
+
+  /// Forgets which labels are impossible, and the sums: `recount` every variable next.
+  void revive() {
+    std::replace(costs_.begin(), costs_.end(), static_cast<Real>(infinity), Real{0});
+    std::fill(sums_.begin(), sums_.end(), Real{0});
+  }
+
+  /// Adds the min-marginal of each clique of `v` to `belief`. `give` or `fix` must follow.
+  void take(Variable v, Label labels, Real* belief, Scratch& scratch) {
+    labels == 2 ? take_all<2>(v, 2, belief, scratch) : take_all<0>(v, labels, belief, scratch);
+  }
+
+  /// Moves `share` into each clique of `v` that the pass has yet to finish.
+  void give(Variable v, Label labels, const Real* share, bool forward) {
+    labels == 2 ? give_all<2>(v, 2, share, forward) : give_all<0>(v, labels, share, forward);
+  }
+
+  /// Conditions the cliques of `v` on its label, in a forward pass.
+  void fix(Variable v, Label labels, Label label) {
+    Real* costs = costs_of(v);
+    for (const Slot slot : layout_->slots_of(v)) {
+      const Place at = place(slot, std::exchange(costs, costs + labels));
+      for (Label l = 0; l < labels; ++l) at.costs[l] = l == label ? 0 : forbidden;
+      at.count_as_done(labels, at.clique.highest == v);
+    }
+  }
+
+  /// A step of the forward pass that builds the sums from the costs.
+  void recount(Variable v, Label labels) {
+    Real* costs = costs_of(v);
+    for (const Slot slot : layout_->slots_of(v)) {
+      const Place at = place(slot, std::exchange(costs, costs + labels));
+      at.count_as_done(labels, at.clique.highest == v);
+    }
+  }
+
+  /// The sum of the cliques' least costs after a pass. It is 0 but for the rounding of `rest`, which it cancels.
+  [[nodiscard]] double residual() const {
+    double total = 0;
+    for (const Clique& clique : layout_->cliques) {
+      const auto functions = static_cast<Label>(layout_->forms[clique.form].functions);
+      if (functions > 0) total += least_cost(sums_.data() + clique.state + functions, functions);
+    }
+    return total;
+  }
+
+ private:
+  using Clique = typename CliqueLayout<T>::Clique;
+  using Slot = typename CliqueLayout<T>::Slot;
+  using Kind = typename CliqueForm<T>::Kind;
+  using Place = CliquePlace<Real, T>;
+  static constexpr Real forbidden = std::numeric_limits<Real>::infinity();
+
+  [[nodiscard]] Real* costs_of(Variable v) { return costs_.data() + layout_->first_cost[v]; }
+
+  [[nodiscard, gnu::always_inline]] Place place(Slot slot, Real* costs) {
+    const Clique& clique = layout_->cliques[slot.clique];
+    return Place::of(*layout_, slot, costs,
+                     sums_.data() + (layout_->forms[clique.form].functions > 0 ? clique.state : 0));
+  }
+
+  /// Each min-marginal takes the place of the variable's costs until `give`.
+  template <Label Fixed>
+  [[gnu::noinline]] void take_all(Variable v, Label count, Real* belief, Scratch& scratch) {
+    const Label labels = Fixed > 0 ? Fixed : count;
+    Real* costs = costs_of(v);
+    for (const Slot slot : layout_->slots_of(v)) {
+      const Place at = place(slot, costs);
+      at.form.kind == Kind::general ? take_general(slot, costs, labels, scratch)
+                                    : at.template take_sparse<Fixed>(labels);
+      costs += labels;
+    }
+    for (Label l = 0; l < labels; ++l) {
+      Real sum = belief[l];
+      for (const Real* message = costs_of(v); message != costs; message += labels) sum += message[l];
+      belief[l] = sum;
+    }
   }
 
   [[gnu::noinline]] void take_general(Slot slot, Real* costs, Label labels, Scratch& scratch) {
     const Place at = place(slot, costs);
-    const std::size_t columns = at.form.columns;
-    if (scratch.size() < 2 * columns) scratch.resize(2 * columns);
+    if (scratch.size() < 2 * at.form.columns) scratch.resize(2 * at.form.columns);
     const std::size_t* source = &layout_->places[at.clique.state];
     auto in = scratch.begin();
     for (const Label count : at.form.potential.shape()) in = std::copy_n(&costs_[*source++], count, in);
-    at.form.potential.min_messages(at.weight, {scratch.data(), columns}, {scratch.data() + columns, columns});
-    for (Label l = 0; l < labels; ++l) at.costs[l] = static_cast<Real>(scratch[columns + at.column + l]);
+    at.take_general(labels, scratch.data());
   }
 
   template <Label Fixed>
@@ -238,34 +278,8 @@ class CliqueState {
     Real* costs = costs_of(v);
     for (const Slot slot : layout_->slots_of(v)) {
       const Place at = place(slot, std::exchange(costs, costs + labels));
-      const bool last = v == (forward ? at.clique.highest : at.clique.lowest);
-      const Real part = last ? 0 : 1;  // 0 * inf keeps an impossible label impossible.
-      for (Label l = 0; l < labels; ++l) at.costs[l] = or_forbidden<Real>(part * share[l] - at.costs[l]);
-      count_as_done<Fixed>(at, labels, last);
+      at.give(labels, share, v == (forward ? at.clique.highest : at.clique.lowest));
     }
-  }
-
-  /// After a clique's last variable, all that was done is the next pass's rest.
-  template <Label Fixed>
-  [[gnu::always_inline]] static void count_as_done(const Place& at, Label count, bool last) {
-    const Label labels = Fixed > 0 ? Fixed : count;
-    if (at.form.kind == Kind::envelope) {
-      for (std::size_t q = 0; q < at.functions; q += lanes<Real>) {
-        store(at.done + q, load(at.done + q) + at.cheapest(labels, q));
-      }
-    } else if (at.form.kind == Kind::agreement) {
-      count_agreement(at.costs, at.done, labels, static_cast<Real>(at.weight * at.form.slope));
-    }
-    for (std::size_t q = 0; last && q < at.functions; q += lanes<Real>) {
-      store(at.rest + q, load(at.done + q) + at.weight * load(at.rows + q));
-      store(at.done + q, V{});
-    }
-  }
-
-  [[gnu::noinline]] static void count_agreement(const Real* costs, Real* done, Label labels, Real step) {
-    const Real least = least_cost(costs, labels);
-    for (Label l = 0; l < labels; ++l) done[l] += vmin(costs[l], least + step);
-    done[labels] += least;
   }
 
   const CliqueLayout<T>* layout_;

@@ -21,10 +21,10 @@ class FullTrws final : public TrwsEngine {
     const Revision::Change change = graph_.refresh(run);
     if (change == Revision::Change::none) return;
     state_ = std::min(state_, State::stale);
+    memory_ = TrwsMemory(graph_.model());  // New unaries may lie in another kind of array.
     if (change != Revision::Change::replaced) return;
     state_ = State::broken;
     layout_.reset();
-    memory_ = TrwsMemory(graph_.model());
   }
 
   [[nodiscard]] double bytes() const override { return memory_.iterating; }
@@ -54,7 +54,7 @@ class FullTrws final : public TrwsEngine {
       state_ = State::ready;
       return bound;
     }
-    run.require_memory(memory_.copy, "trws in double");
+    run.require_memory(memory_.in_double, "trws in double");
     in_double_ = true;
     prepare(run);
     return iteration(run);
@@ -63,28 +63,19 @@ class FullTrws final : public TrwsEngine {
   [[nodiscard]] Labels decode(Run& run) override { return passes_->decode(run); }
 
   void certify(Run& run, Solution& best) const override {
-    const auto raise = [&] { best.lower_bound = std::max(best.lower_bound, exact_copy(run)->bound()); };
-    if (memory_.copy <= run.memory_left() && try_to_finish(raise)) return;
-    best.skipped = {
-        {"trws-bound", run.expired() ? "time" : "memory", "its copy of the messages takes " + gibibytes(memory_.copy)}};
+    const auto raise = [&] { best.lower_bound = std::max(best.lower_bound, passes_->certified_bound(run)); };
+    if (try_to_finish(raise)) return;
+    best.skipped = {{"trws-bound", run.expired() ? "time" : "memory", "it takes one more pass, and that pass's front"}};
   }
 
   /// Whether a run has finished on the graph as it is now.
   [[nodiscard]] bool is_ready() const { return state_ == State::ready && graph_.is_current(); }
   /// Requires `is_ready()`.
-  [[nodiscard]] std::vector<double> label_bounds(Run& run) const { return exact_copy(run)->label_bounds(run); }
+  [[nodiscard]] std::vector<double> label_bounds(Run& run) const { return passes_->label_bounds(run); }
 
  private:
   /// `stale` messages are for other unaries, and `broken` ones of no use.
   enum class State : std::uint8_t { broken, stale, ready };
-
-  /// A copy of the messages in `double`, after one more forward pass.
-  [[nodiscard]] std::unique_ptr<TrwsPasses> exact_copy(Run& run) const {
-    std::unique_ptr<TrwsPasses> exact = passes_->copy_in_double(run);
-    exact->read_unaries(graph_.original().constant(), false, run);
-    exact->pass(true, run);
-    return exact;
-  }
 
   MessageGraph<T> graph_;
   TrwsMemory memory_;

@@ -22,7 +22,6 @@ class TrwsDriver final : public TrwsState {
     require(options.gap >= 0, "the gap must be at least 0, not ", options.gap);
     require(options.tolerance >= 0, "the tolerance must be at least 0, not ", options.tolerance);
     follow_graph(options.precision, run);
-    if (!narrow_ && graph_.compares_values()) return solve_as_tables(options, run);
     TrwsEngine& engine = narrow_ ? static_cast<TrwsEngine&>(*narrow_) : full_engine(run);
     if (options.initial_labels.size() > 0) graph_.check_labels(options.initial_labels);
     run.require_memory(engine.bytes(), "trws");
@@ -85,13 +84,6 @@ class TrwsDriver final : public TrwsState {
     if (!full_) full_ = std::make_unique<FullTrws<T>>(graph_, run);
     full_->follow_graph(run);
     return *full_;
-  }
-
-  /// Full messages know labels only by their positions.
-  [[nodiscard]] Solution solve_as_tables(const TrwsOptions& options, Run& run) const {
-    const PlainGraph plain(graph_, run.memory_left());
-    const Run::Reservation held(run, plain.bytes());
-    return TrwsDriver(*plain).resume(options, run);
   }
 
   /// Iterations start while `run` lasts, and may end in `overtime`.
