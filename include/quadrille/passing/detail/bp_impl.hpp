@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/detail/bands.hpp"
 #include "quadrille/passing/detail/bp_engine.hpp"
+#include "quadrille/passing/detail/bp_seams.hpp"
 #include "quadrille/passing/detail/forest.hpp"
 #include "quadrille/passing/detail/message_graph.hpp"
 #include "quadrille/passing/detail/narrow_plan.hpp"
@@ -78,10 +80,10 @@ class MinSumBp final : public BpState {
     run.begin("bp");
     try {
       run.require_memory(4.0 * original().variable_count(), "bp");
-      const bool forest = !engine_ && is_forest(graph_.model(), run);
+      const bool forest = !engine_ && team_of(run).alone() && is_forest(graph_.model(), run);
       forest ? solve_forest(run, best) : iterate(options, run, best);
     } catch (const Stopped&) {
-      offer(original(), starting_labels(original(), options.initial_labels), run, best);
+      offer_together(original(), starting_labels(original(), options.initial_labels), run, best);
     }
     judge(best);
     run.finish(best);
@@ -114,9 +116,13 @@ class MinSumBp final : public BpState {
       engine_->sweep(0, run);
     }
     engine_->refresh_beliefs();
+    const Team& team = team_of(run);
+    BpSeams<T> seams(team, engine_->beliefs(), original().variable_count());
+    seams.trade();
+    const bool has_patches = team.any(engine_->has_patches());
     // With patches, the exact energy of a labelling costs more than an iteration.
-    const int interval = engine_->has_patches() ? 20 : 1;
-    const bool anneal = engine_->fresh() && engine_->has_patches();
+    const int interval = has_patches ? 20 : 1;
+    const bool anneal = engine_->fresh() && has_patches;
     const int warm = anneal ? std::min(options.annealing, options.max_iterations - options.max_iterations / 3) : 0;
     best.stop = Stop::iterations;
     for (bool last = false; !last;) {
@@ -124,13 +130,16 @@ class MinSumBp final : public BpState {
       if (!last) {
         const double began = run.seconds();
         const double heat = best.iterations < warm ? 0.7 * (warm - best.iterations) / warm : 0;
-        if (engine_->sweep(options.damping, run, heat) <= options.tolerance && heat == 0) best.stop = Stop::converged;
+        const double change = team.largest(engine_->sweep(options.damping, run, heat));
+        seams.trade();
+        if (change <= options.tolerance && heat == 0) best.stop = Stop::converged;
         best.iterations += run.expired() ? 0 : 1;
         // The last energy has to fit the time too.
         const bool more = best.stop == Stop::iterations && best.iterations < options.max_iterations;
-        if (more && run.seconds_left() < run.seconds() - began) best.stop = Stop::time;
+        if (more && lacks_time(run, run.seconds() - began)) best.stop = Stop::time;
         const double fraction = 1.0 * best.iterations / options.max_iterations;
-        last = !run.proceed({"bp", fraction, best.iterations, best.energy}) || !more || best.stop == Stop::time;
+        last = !proceed_together(run, {"bp", fraction, best.iterations, best.energy}, best) || !more ||
+               best.stop == Stop::time;
       }
       if ((last || best.iterations % interval == 0) && !decode(last, run, best)) {
         best.lower_bound = infinity;
@@ -146,29 +155,31 @@ class MinSumBp final : public BpState {
       return engine_->costs(batch, first, labels, found);
     };
     const CostShortcut<T> shortcut = costs;
-    return offer(original(), labels, run, best, &shortcut);
+    return offer_together(original(), labels, run, best, &shortcut);
   }
 
   /// Returns false if a variable has no label left, which proves the graph infeasible.
   bool decode(bool last, Run& run, Solution& best) const {
     const Variable count = original().variable_count();
     Labels labels(count);
-    for (Variable v = 0; v < count; ++v) {
+    bool infeasible = original().constant() == infinity;
+    for (Variable v = 0; v < count && !infeasible; ++v) {
       labels[v] = engine_->beliefs().best(v);
-      if (labels[v] < 0) return false;
+      infeasible = labels[v] < 0;
     }
-    if (original().constant() == infinity) return false;
+    if (team_of(run).any(infeasible)) return false;
     const bool forbidden = offer_labels(labels, run, best) == infinity;
     if (!last && !(forbidden && std::has_single_bit(static_cast<unsigned>(best.iterations)))) return true;
-    try_to_finish([&] {
+    Labels consistent = labels;
+    const bool finished = try_to_finish([&] {
       std::vector<bool> open(count);
       for (Variable v = 0; v < count; ++v) open[v] = forbidden || engine_->beliefs().tied(v);
       if (std::count(open.begin(), open.end(), true) < 2) return;
-      Labels consistent = labels;
       Run overtime(run, Run::Overtime{});
       decode_in_turn(*engine_, std::move(open), consistent, overtime);
-      if (!std::equal(labels.data(), labels.data() + count, consistent.data())) offer_labels(consistent, run, best);
     });
+    const bool changed = finished && !std::equal(labels.data(), labels.data() + count, consistent.data());
+    if (team_of(run).any(changed)) offer_labels(changed ? consistent : labels, run, best);
     return true;
   }
 

@@ -17,6 +17,9 @@ struct PairForm {
     values      ///< Any other distance between candidates. Its label counts are those of each edge.
   };
 
+  /// Forbids different labels.
+  PairForm() : kind(Kind::potts), rows(0), columns(0), limit(infinity), potential(nullptr) {}
+
   template <Cost T>
   explicit PairForm(const PotentialView<T>& view)
       : rows(view.label_count(0)), columns(view.label_count(1)), potential(erased_of(view)) {

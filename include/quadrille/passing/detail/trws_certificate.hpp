@@ -128,11 +128,11 @@ class TrwsCertificate {
         belief_(layout.longest_row()),
         out_(layout.longest_row()) {}
 
-  [[nodiscard]] double bound() {
+  [[nodiscard]] double bound(const SeamCosts& seams) {
     const std::size_t variables = layout_.graph().variable_count();
     FrontRows front(variables + layout_.cliques.cliques.size(), run_.memory_left());
     FrontCliques<T> cliques(layout_, clique_costs_, front, variables);
-    return forward(front, cliques, nullptr);
+    return forward(front, cliques, seams, nullptr);
   }
 
   /// A backward pass after the forward one. When it reaches a variable, all terms together are still worth the bound at
@@ -151,7 +151,7 @@ class TrwsCertificate {
       run_.tick(layout_.mean_work);
       cliques.recount(v, graph.label_count(v));
     }
-    const double base = forward(front, cliques, bounds.data());
+    const double base = forward(front, cliques, {}, bounds.data());
     if (!(base < infinity)) std::fill(bounds.begin(), bounds.end(), base);
     for (std::size_t p = graph.variable_count(); p-- > 0 && base < infinity;)
       step_back(p, front, cliques, base, bounds);
@@ -170,12 +170,14 @@ class TrwsCertificate {
 
   /// Returns the bound. If there are `shares`, it leaves there what each variable gave to each factor ahead.
   template <class Cliques>
-  [[nodiscard]] double forward(FrontRows& front, Cliques& cliques, double* shares) {
+  [[nodiscard]] double forward(FrontRows& front, Cliques& cliques, const SeamCosts& seams, double* shares) {
     double total = constant_;
     double lost = 0;  // To the rounding of the total.
     for (const Node* node = layout_.nodes.data(); node != &layout_.nodes.back() && total < infinity; ++node) {
       const Label length = start_belief(*node, front);
-      for (auto e = node->links[1]; e < node[1].links[1]; ++e) {
+      seams.add_to(node->variable, belief_.data());
+      const auto end = node[1].links[1] - (layout_.has_seam(node->variable, true) ? 1 : 0);
+      for (auto e = node->links[1]; e < end; ++e) {
         for (Label k = 0; k < length; k += K::width)
           K::put(&belief_[k], K::get(&belief_[k]) + messages_.get<K>(message_of(true, e) + k));
       }
@@ -186,7 +188,7 @@ class TrwsCertificate {
       cut_share(length, least, node->share[1]);
       if (has_cliques()) cliques.give(node->variable, node->labels, belief_.data(), true);
       if (shares != nullptr) std::copy_n(belief_.data(), node->labels, shares + node->start);
-      for (auto e = node->links[1]; e < node[1].links[1]; ++e) {
+      for (auto e = node->links[1]; e < end; ++e) {
         send_forward({node->variable, e, true}, belief_.data(), length);
         deliver(layout_.sides[1].others[e], front);
       }

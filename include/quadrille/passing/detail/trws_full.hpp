@@ -37,6 +37,7 @@ class FullTrws final : public TrwsEngine {
     const bool fresh = std::exchange(state_, State::broken) == State::broken;
     if (fresh) {
       passes_.reset();
+      seams_ = TrwsSeams<double>(layout_->seam_ends);
       passes_ = with_kernels([&](auto bytes) { return TrwsKernels<bytes(), T>::passes(*layout_, in_double_, run); });
     }
     passes_->read_unaries(graph_.original().constant(), !fresh, run);
@@ -47,9 +48,9 @@ class FullTrws final : public TrwsEngine {
   /// them.
   [[nodiscard]] double iteration(Run& run) override {
     state_ = State::broken;
-    passes_->pass(true, run);
-    passes_->pass(false, run);
-    const double bound = passes_->bound();
+    pass(true, run);
+    const double correction = pass(false, run);
+    const double bound = team_of(run).sum(passes_->bound() + correction);
     if (in_double_ || std::abs(bound) < 1e30) {
       state_ = State::ready;
       return bound;
@@ -60,10 +61,16 @@ class FullTrws final : public TrwsEngine {
     return iteration(run);
   }
 
+  void insist_on(std::span<const Label> wanted) override {
+    std::visit([&](auto* messages) { seams_.insist_on(wanted, messages); }, passes_->messages());
+  }
+
   [[nodiscard]] Labels decode(Run& run) override { return passes_->decode(run); }
 
   void certify(Run& run, Solution& best) const override {
-    const auto raise = [&] { best.lower_bound = std::max(best.lower_bound, passes_->certified_bound(run)); };
+    const auto raise = [&] {
+      best.lower_bound = std::max(best.lower_bound, passes_->certified_bound(seams_.split(1), run));
+    };
     if (try_to_finish(raise)) return;
     best.skipped = {{"trws-bound", run.expired() ? "time" : "memory", "it takes one more pass, and that pass's front"}};
   }
@@ -77,10 +84,18 @@ class FullTrws final : public TrwsEngine {
   /// `stale` messages are for other unaries, and `broken` ones of no use.
   enum class State : std::uint8_t { broken, stale, ready };
 
+  /// Returns what the trade with other ranks adds to its bound.
+  double pass(bool forward, Run& run) {
+    passes_->pass(forward, run);
+    return std::visit([&](auto* messages) { return seams_.trade(team_of(run), forward, messages); },
+                      passes_->messages());
+  }
+
   MessageGraph<T> graph_;
   TrwsMemory memory_;
   std::unique_ptr<const TrwsLayout<T>> layout_;
   std::unique_ptr<TrwsPasses> passes_;
+  TrwsSeams<double> seams_;
   State state_ = State::broken;
   bool in_double_ = std::same_as<T, double>;
 };

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "quadrille/passing/detail/bands.hpp"
 #include "quadrille/passing/detail/narrow_trws/engine.hpp"
 #include "quadrille/passing/detail/trws_full.hpp"
 #include "quadrille/passing/trws.hpp"
@@ -31,15 +32,16 @@ class TrwsDriver final : public TrwsState {
     best.stop = Stop::iterations;
     best.lower_bound = bound_;
     if (labels_.size() > 0) offer(graph_, labels_, run, best);
-    if (options.initial_labels.size() > 0) offer(graph_, options.initial_labels, run, best);
+    if (options.initial_labels.size() > 0) offer_together(graph_, options.initial_labels, run, best);
     run.begin("trws");
-    const Proof proof(graph_);
+    const Proof proof = whole_proof(graph_, team_of(run));
     Run overtime(run, Run::Overtime{});
+    overtime.team = run.team;
     try {
       engine.prepare(overtime);
       iterate(engine, options, proof, run, overtime, best);
     } catch (const Stopped&) {
-      if (best.labels.size() == 0) offer(graph_, starting_labels(graph_), run, best);
+      if (best.labels.size() == 0) offer_together(graph_, starting_labels(graph_), run, best);
     }
     labels_ = best.labels;
     bound_ = best.lower_bound;
@@ -86,37 +88,66 @@ class TrwsDriver final : public TrwsState {
     return *full_;
   }
 
+  static void certify(const TrwsEngine& engine, Run& run, Solution& best) {
+    Solution own;
+    engine.certify(run, own);
+    best.lower_bound = std::max(best.lower_bound, team_of(run).sum(own.lower_bound));
+    if (!own.skipped.empty()) best.skipped = std::move(own.skipped);
+  }
+
+  /// Ranks decode at once, so each has chosen its first row without knowing the labels above. Here each takes that row
+  /// from the rank before it, and decodes again. Where the energy stays infinite, a choice may have to cross all ranks.
+  void decode_across_seams(TrwsEngine& engine, Labels labels, Run& run, Solution& best) const {
+    const Team& team = team_of(run);
+    for (int round = 1; round < team.size() && (round == 1 || best.energy == infinity); ++round) {
+      const std::span<const Label> own(labels.data(), labels.size());
+      const std::vector<Label> wanted = team.pass_on(true, own.last(team.shared[1]), team.shared[0]);
+      const bool stopped = team.any(team.limits->expired());
+      if (stopped || !team.any(!std::equal(wanted.begin(), wanted.end(), own.begin()))) return;
+      engine.insist_on(wanted);
+      labels = engine.decode(run);
+      engine.insist_on({});
+      offer_together(graph_, labels, run, best);
+    }
+  }
+
   /// Iterations start while `run` lasts, and may end in `overtime`.
   void iterate(TrwsEngine& engine, const TrwsOptions& options, const Proof& proof, Run& run, Run& overtime,
                Solution& best) {
+    const Team& team = team_of(run);
     std::array<double, window> past{};
     past.fill(-infinity);
     double reached = best.lower_bound;
     int& done = best.iterations;
     int decoded = -1;
     int certified = -1;
+    Labels latest;  // Only where ranks have bands.
     // A gap under 1 proves whole costs, but callers want the bound itself too.
     const auto has_closed = [&](double gap, double energy, double bound) {
       const bool near = bound == infinity || energy - bound <= (gap + 1e-9) * std::max(1.0, std::abs(energy));
       return near && proof.within(gap, energy, bound);
     };
     const auto decode = [&] {
-      if (std::exchange(decoded, done) != done) offer(graph_, engine.decode(overtime), run, best);
+      if (std::exchange(decoded, done) == done) return;
+      Labels labels = engine.decode(overtime);
+      offer_together(graph_, labels, run, best);
+      if (!team.alone()) latest = std::move(labels);
     };
     const auto settle_bound = [&] {
-      if (std::exchange(certified, done) != done && (engine.slack() > 0 || done == 0)) engine.certify(overtime, best);
+      const bool is_tight = team.alone() && engine.slack() == 0 && done > 0;
+      if (std::exchange(certified, done) != done && !is_tight) certify(engine, overtime, best);
     };
 
     // Decoding and certifying cost more than an iteration, so they come at growing intervals.
     for (int next_decode = 1, next_proof = 1; done < options.max_iterations && !run.expired();) {
       const double began = run.seconds();
       reached = std::max(reached, engine.iteration(overtime));
-      const double slack = engine.slack();
+      const double slack = team.sum(engine.slack());
       if (slack < infinity) best.lower_bound = std::max(best.lower_bound, reached - slack);
       const double gain = reached - std::exchange(past[done++ % window], reached);
       bool converged = gain < options.tolerance * std::max(1.0, std::abs(reached));
       // The last decoding and the certificate have to fit the time too.
-      const bool late = run.seconds_left() < engine.closing_iterations() * (run.seconds() - began);
+      const bool late = lacks_time(run, engine.closing_iterations() * (run.seconds() - began));
       if (late) best.stop = Stop::time;
       if (done == next_decode) {
         decode();
@@ -127,14 +158,17 @@ class TrwsDriver final : public TrwsState {
       if (done >= next_proof && has_closed(options.gap + rounding, best.energy, reached)) {
         settle_bound();
         converged = converged || has_closed(options.gap, best.energy, best.lower_bound);
-        next_proof = slack == 0 ? 0 : done + 1 + done / 4;
+        next_proof = slack == 0 && team.alone() ? 0 : done + 1 + done / 4;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
       const double reported = slack < infinity ? best.lower_bound : reached;
-      if (!run.proceed({"trws", fraction, done, best.energy, reported}) || converged || late) break;
+      if (!proceed_together(run, {"trws", fraction, done, best.energy, reported}, best) || converged || late) break;
     }
-    if (!has_closed(0, best.energy, best.lower_bound)) decode();
+    if (!has_closed(0, best.energy, best.lower_bound)) {
+      decode();
+      if (!team.alone()) decode_across_seams(engine, std::move(latest), overtime, best);
+    }
     settle_bound();
     if (has_closed(options.gap, best.energy, best.lower_bound)) best.stop = Stop::converged;
   }

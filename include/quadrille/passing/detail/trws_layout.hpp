@@ -9,6 +9,7 @@
 #include "quadrille/passing/detail/pair_form.hpp"
 #include "quadrille/passing/detail/trws_clique_layout.hpp"
 #include "quadrille/passing/detail/trws_schedule.hpp"
+#include "quadrille/passing/detail/trws_seams.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -47,7 +48,8 @@ class TrwsLayout {
   };
 
   /// Throws `Stopped` when the run ends.
-  TrwsLayout(const FactorGraph<T>& graph, Run& run) : lists(graph, run), graph_(&graph), unit_(unit_of(graph)) {
+  TrwsLayout(const FactorGraph<T>& graph, Run& run)
+      : lists(graph, run), graph_(&graph), unit_(unit_of(graph)), shared_(team_of(run).shared) {
     std::vector<Edge> edges;
     edges.reserve(graph.factor_count());
     for (std::size_t b = 0; b < graph.batch_count(); ++b) add_batch(b, edges, run);
@@ -66,6 +68,10 @@ class TrwsLayout {
   /// The length that all rows share if it is `small_row` or `row_unit`, or else 0.
   [[nodiscard]] Label fixed_row() const { return graph_->max_label_count() <= unit_ ? unit_ : 0; }
   [[nodiscard]] Label row_length(Label labels) const { return (labels + unit_ - 1) & -unit_; }
+  /// Whether a variable's first link to an earlier one, or its last to a later one, leads to its copy in another rank.
+  [[nodiscard]] bool has_seam(Variable v, bool later) const {
+    return later ? v >= graph_->variable_count() - shared_[1] : v < shared_[0];
+  }
   [[nodiscard]] Label longest_row() const { return row_length(graph_->max_label_count()); }
   /// From the unaries of the node before `p` to its own. It is the same throughout a run.
   [[nodiscard]] std::ptrdiff_t unary_stride(std::size_t p) const {
@@ -95,6 +101,7 @@ class TrwsLayout {
   std::array<Side, 2> sides;
   std::vector<PairForm> forms;  // Tables of one shape share one.
   CliqueLayout<T> cliques;
+  SeamEnds seam_ends;
   double constant = 0;   // Of the factors on no variable.
   double mean_work = 0;  // About the nanoseconds that a variable takes in a pass.
   std::size_t message_size = 0;
@@ -271,21 +278,22 @@ class TrwsLayout {
     make_schedule(edges, later, run);
     std::vector<std::uint32_t> next_earlier(graph_->variable_count(), 0);  // First a count, then a place in `links`.
     for (const Edge& edge : edges) ++next_earlier[std::max(edge.first, edge.second)];
+    find_seam_ends(team_of(run), [&](Variable v) { return next_earlier[v] + later[v].size(); });
     nodes.reserve(next_earlier.size() + 1);
     Node next{};
     for (const Variable v : schedule.order()) {
-      const std::uint32_t before = std::exchange(next_earlier[v], next.links[0]);
+      const std::uint32_t before = std::exchange(next_earlier[v], next.links[0] + has_seam(v, false));
       const auto after = static_cast<std::uint32_t>(later[v].size());
       run.tick(40);
       const auto start = static_cast<std::uint32_t>(graph_->label_start(v));
       nodes.push_back({v, graph_->label_count(v), start, next.links, shares(v, before, after), {}});
-      next.links = {next.links[0] + before, next.links[1] + after};
+      next.links = {next.links[0] + before + has_seam(v, false), next.links[1] + after + has_seam(v, true)};
     }
-    for (Side& side : sides) {
+    for (const int side : {0, 1}) {
       run.tick(8.0 * static_cast<double>(edges.size()));
-      side.links.resize(edges.size());
-      side.others.resize(edges.size());
-      side.tables.resize(table_bytes_ > 0 ? edges.size() : 0);
+      sides[side].links.resize(next.links[side]);
+      sides[side].others.resize(next.links[side]);
+      sides[side].tables.resize(table_bytes_ > 0 ? next.links[side] : 0);
     }
     for (const Node& node : nodes) {
       const Variable v = node.variable;
@@ -304,11 +312,48 @@ class TrwsLayout {
       }
     }
     nodes.push_back(next);
+    if (shared_[0] + shared_[1] > 0) link_seam_ends();
+  }
+
+  [[nodiscard]] Variable first_shared(bool later) const { return later ? graph_->variable_count() - shared_[1] : 0; }
+
+  /// As many chains run from one copy of a variable to the other as the one with fewer factors has.
+  void find_seam_ends(const Team& team, FunctionRef<std::size_t(Variable)> edge_count) {
+    std::array<std::vector<int>, 2> own;
+    for (const bool later : {false, true}) {
+      for (Variable v = first_shared(later); v < first_shared(later) + shared_[later]; ++v)
+        own[later].push_back(static_cast<int>(edge_count(v) + cliques.slots_of(v).size()));
+    }
+    const auto theirs = team.trade<int>({own[0], own[1]}, {own[0].size(), own[1].size()});
+    for (const bool later : {false, true}) {
+      for (Variable k = 0; k < shared_[later]; ++k) {
+        const Variable v = first_shared(later) + k;
+        seam_ends[later].push_back(
+            {v, graph_->label_count(v), 0, std::max(1, std::min(own[later][k], theirs[later][k]))});
+      }
+    }
+  }
+
+  void link_seam_ends() {
+    const auto equality = static_cast<std::uint32_t>(forms.size());
+    forms.emplace_back();
+    for (const Node* node = nodes.data(); node != &nodes.back(); ++node) {
+      for (const bool later : {false, true}) {
+        if (!has_seam(node->variable, later)) continue;
+        const std::uint32_t e = later ? node[1].links[1] - 1 : node->links[0];
+        sides[later].links[e] = {static_cast<std::uint32_t>(message_size / small_row), equality, 0, 1};
+        sides[later].others[e] = node->variable;
+        seam_ends[later][node->variable - first_shared(later)].start = message_size;
+        message_size += row_length(node->labels);
+      }
+    }
   }
 
   /// One part for each factor that the pass has yet to finish, or for each of the others if they are more. Rounded
   /// down, since a bound needs that no more than the whole belief is given away.
   [[nodiscard]] std::array<float, 2> shares(Variable v, std::size_t before, std::size_t after) const {
+    if (has_seam(v, false)) before += seam_ends[0][v].chains;
+    if (has_seam(v, true)) after += seam_ends[1][v - first_shared(true)].chains;
     const std::size_t factors = before + after + cliques.slots_of(v).size();
     for (const auto slot : cliques.slots_of(v)) {
       before += cliques.cliques[slot.clique].lowest != v;
@@ -356,6 +401,7 @@ class TrwsLayout {
 
   const FactorGraph<T>* graph_;
   Label unit_;
+  std::array<Variable, 2> shared_;
   std::vector<std::uint32_t> form_of_;  // For each potential: its place in `forms`, or in `cliques.forms`.
   // The forms of distances between values: for each potential, for each length of a message, and on one list.
   std::vector<std::uint32_t> value_form_of_, matched_forms_;

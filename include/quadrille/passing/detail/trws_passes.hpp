@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <variant>
 
 #include "quadrille/passing/detail/trws_layout.hpp"
 
@@ -19,11 +20,13 @@ class TrwsPasses {
   virtual void pass(bool forward, Run& run) = 0;
   /// The bound that the last pass reached. It is as exact as the type of the messages.
   [[nodiscard]] virtual double bound() const = 0;
+  /// The rows of all edges.
+  [[nodiscard]] virtual std::variant<float*, double*> messages() = 0;
   /// In place of a forward pass, gives each variable its best label given those before it. No message changes.
   [[nodiscard]] virtual Labels decode(Run& run) = 0;
   /// After a backward pass: the bound of a forward one in `double`. No message changes, and none is copied. Throws
   /// `std::bad_alloc` if the front of that pass needs more memory than the run has left.
-  [[nodiscard]] virtual double certified_bound(Run& run) const = 0;
+  [[nodiscard]] virtual double certified_bound(const SeamCosts& seams, Run& run) const = 0;
   /// The same for the labellings that use each label.
   [[nodiscard]] virtual std::vector<double> label_bounds(Run& run) const = 0;
 };

@@ -67,7 +67,10 @@ class TrwsSweep final : public TrwsPasses {
     return std::accumulate(sums.begin(), sums.end(), rest);
   }
 
-  [[nodiscard]] double certified_bound(Run& run) const override { return certificate(run).bound(); }
+  [[nodiscard]] std::variant<float*, double*> messages() override { return messages_.data(); }
+  [[nodiscard]] double certified_bound(const SeamCosts& seams, Run& run) const override {
+    return certificate(run).bound(seams);
+  }
   [[nodiscard]] std::vector<double> label_bounds(Run& run) const override { return certificate(run).label_bounds(); }
 
   [[nodiscard]] Labels decode(Run& run) override {
@@ -281,7 +284,12 @@ class TrwsSweep final : public TrwsPasses {
     const Label length = layout_->row_length(node->labels);
     Real* const score = scratch.belief.data();
     sum_belief<Piece>(node, layout_->nodes[ahead_of(p, lead(length), true, kept_.size())], length, false, score);
-    for (auto e = node->links[0]; e < node[1].links[0]; ++e)
+    auto first = node->links[0];
+    if (layout_->has_seam(node->variable, false)) [[unlikely]] {  // Its copy has no label here.
+      const Real* const message = message_of(layout_->sides[0].links[first++]);
+      for (Label l = 0; l < node->labels; ++l) score[l] += message[l];
+    }
+    for (auto e = first; e < node[1].links[0]; ++e)
       scratch.edges.template add_costs<K>(node->variable, e, labels[layout_->sides[0].others[e]], node->labels, score);
     const bool has_cliques = !layout_->cliques.cliques.empty();
     if (has_cliques) conditioned.take(node->variable, node->labels, score, scratch.cliques);
