@@ -13,7 +13,7 @@ namespace quadrille::test {
 /// Where each thread lays down what it sends.
 class Mailboxes {
  public:
-  using Letters = std::array<detail::Bytes, 2>;
+  using Letters = std::array<detail::Packet, 2>;
 
   explicit Mailboxes(int count) : open_(count) {}
 
@@ -22,7 +22,7 @@ class Mailboxes {
   /// Waits for all, and returns the letters of all.
   std::vector<Letters> post(int rank, std::span<const std::byte> first, std::span<const std::byte> second = {}) {
     std::unique_lock lock(mutex_);
-    open_[rank] = {detail::Bytes(first.begin(), first.end()), detail::Bytes(second.begin(), second.end())};
+    open_[rank] = {detail::Packet(first.begin(), first.end()), detail::Packet(second.begin(), second.end())};
     const int round = round_;
     if (++arrived_ == size()) {
       arrived_ = 0;
@@ -49,7 +49,7 @@ class ThreadTransport final : public detail::Transport {
   [[nodiscard]] int size() const override { return boxes_.size(); }
 
   void take_largest(std::span<int> numbers) override {
-    for (const detail::Bytes& bytes : gather(std::as_bytes(numbers))) {
+    for (const detail::Packet& bytes : gather(std::as_bytes(numbers))) {
       for (std::size_t k = 0; k < numbers.size(); ++k) {
         int other = 0;
         std::memcpy(&other, &bytes.at(k * sizeof other), sizeof other);
@@ -58,16 +58,17 @@ class ThreadTransport final : public detail::Transport {
     }
   }
 
-  [[nodiscard]] std::vector<detail::Bytes> gather(std::span<const std::byte> own) override {
-    std::vector<detail::Bytes> all;
+  [[nodiscard]] std::vector<detail::Packet> gather(std::span<const std::byte> own) override {
+    std::vector<detail::Packet> all;
     all.reserve(size());
     for (Mailboxes::Letters& letters : boxes_.post(rank_, own)) all.push_back(std::move(letters[0]));
     return all;
   }
 
-  [[nodiscard]] std::array<detail::Bytes, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
+  [[nodiscard]] std::array<detail::Packet, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
     const std::vector<Mailboxes::Letters> all = boxes_.post(rank_, own[0], own[1]);
-    return {rank_ > 0 ? all[rank_ - 1][1] : detail::Bytes(), rank_ + 1 < size() ? all[rank_ + 1][0] : detail::Bytes()};
+    return {rank_ > 0 ? all[rank_ - 1][1] : detail::Packet(),
+            rank_ + 1 < size() ? all[rank_ + 1][0] : detail::Packet()};
   }
 
  private:

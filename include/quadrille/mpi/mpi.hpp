@@ -38,7 +38,7 @@ class MpiTransport final : public Transport {
     MPI_Allreduce(MPI_IN_PLACE, numbers.data(), static_cast<int>(numbers.size()), MPI_INT, MPI_MAX, communicator_);
   }
 
-  [[nodiscard]] std::vector<Bytes> gather(std::span<const std::byte> own) override {
+  [[nodiscard]] std::vector<Packet> gather(std::span<const std::byte> own) override {
     std::vector<std::int64_t> lengths(size_, std::ssize(own));
     MPI_Allgather(MPI_IN_PLACE, 1, MPI_INT64_T, lengths.data(), 1, MPI_INT64_T, communicator_);
     const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
@@ -46,15 +46,15 @@ class MpiTransport final : public Transport {
     const std::vector<int> counts(lengths.begin(), lengths.end());
     std::vector<int> starts(size_);
     std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-    Bytes all = allocate(total);
+    Packet all = allocate(total);
     MPI_Allgatherv(own.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE,
                    communicator_);
-    std::vector<Bytes> parts(size_);
+    std::vector<Packet> parts(size_);
     for (int r = 0; r < size_; ++r) parts[r].assign(all.begin() + starts[r], all.begin() + starts[r] + counts[r]);
     return parts;
   }
 
-  [[nodiscard]] std::array<Bytes, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
+  [[nodiscard]] std::array<Packet, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
     const std::array neighbours = {rank_ > 0 ? rank_ - 1 : MPI_PROC_NULL,
                                    rank_ + 1 < size_ ? rank_ + 1 : MPI_PROC_NULL};
     std::array<MPI_Request, 2> sent{};
@@ -62,7 +62,7 @@ class MpiTransport final : public Transport {
       const std::size_t length = own[side].size() <= INT_MAX ? own[side].size() : 0;  // `Team` then refuses the trade.
       MPI_Isend(own[side].data(), static_cast<int>(length), MPI_BYTE, neighbours[side], 0, communicator_, &sent[side]);
     }
-    std::array<Bytes, 2> theirs;
+    std::array<Packet, 2> theirs;
     for (const int side : {0, 1}) {
       MPI_Status status;
       int length = 0;
@@ -77,9 +77,9 @@ class MpiTransport final : public Transport {
 
  private:
   /// In the middle of an exchange the others cannot be told, so a lack of memory ends the job.
-  [[nodiscard]] Bytes allocate(std::int64_t length) const {
+  [[nodiscard]] Packet allocate(std::int64_t length) const {
     try {
-      return Bytes(length);
+      return Packet(length);
     } catch (const std::bad_alloc&) {
       MPI_Abort(communicator_, 3);
       throw;

@@ -12,7 +12,7 @@
 
 namespace quadrille::detail {
 
-using Bytes = std::vector<std::byte>;
+using Packet = std::vector<std::byte>;
 
 /// The ways in which the ranks talk. All ranks make the same calls in the same order. A call throws `Stopped` if some
 /// rank has returned from the solver instead of making it.
@@ -23,9 +23,9 @@ class Channel {
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
   /// What each rank gives, in their order.
-  [[nodiscard]] virtual std::vector<Bytes> gather(std::span<const std::byte> own) = 0;
+  [[nodiscard]] virtual std::vector<Packet> gather(std::span<const std::byte> own) = 0;
   /// Sends to the ranks before and after this one, and returns what those two sent here.
-  [[nodiscard]] virtual std::array<Bytes, 2> trade(std::array<std::span<const std::byte>, 2> own) = 0;
+  [[nodiscard]] virtual std::array<Packet, 2> trade(std::array<std::span<const std::byte>, 2> own) = 0;
 };
 
 /// One rank's place in a call of a solver. With no channel it is alone, and every member is trivial. Each rank gets the
@@ -51,7 +51,7 @@ struct Team {
     if (alone()) return {{own.begin(), own.end()}};
     std::vector<std::vector<Item>> all;
     all.reserve(size());
-    for (const Bytes& bytes : channel->gather(std::as_bytes(own))) all.push_back(items_of<Item>(bytes));
+    for (const Packet& bytes : channel->gather(std::as_bytes(own))) all.push_back(items_of<Item>(bytes));
     return all;
   }
 
@@ -61,7 +61,7 @@ struct Team {
   [[nodiscard]] std::array<std::vector<Item>, 2> trade(std::array<std::span<const Item>, 2> own,
                                                        std::array<std::size_t, 2> expected) const {
     if (alone()) return {};
-    const std::array<Bytes, 2> theirs = channel->trade({std::as_bytes(own[0]), std::as_bytes(own[1])});
+    const std::array<Packet, 2> theirs = channel->trade({std::as_bytes(own[0]), std::as_bytes(own[1])});
     require(theirs[0].size() == expected[0] * sizeof(Item) && theirs[1].size() == expected[1] * sizeof(Item),
             "two neighbouring ranks differ in the variables that they share");
     return {items_of<Item>(theirs[0]), items_of<Item>(theirs[1])};
@@ -96,7 +96,7 @@ struct Team {
 
  private:
   template <class Item>
-  [[nodiscard]] static std::vector<Item> items_of(const Bytes& bytes) {
+  [[nodiscard]] static std::vector<Item> items_of(const Packet& bytes) {
     std::vector<Item> items(bytes.size() / sizeof(Item));
     if (!items.empty()) std::memcpy(items.data(), bytes.data(), items.size() * sizeof(Item));
     return items;

@@ -26,12 +26,12 @@ class Meetings final : public Channel {
   [[nodiscard]] int rank() const override { return transport_->rank(); }
   [[nodiscard]] int size() const override { return transport_->size(); }
 
-  [[nodiscard]] std::vector<Bytes> gather(std::span<const std::byte> own) override {
+  [[nodiscard]] std::vector<Packet> gather(std::span<const std::byte> own) override {
     meet_for(Purpose::gather);
     return transport_->gather(own);
   }
 
-  [[nodiscard]] std::array<Bytes, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
+  [[nodiscard]] std::array<Packet, 2> trade(std::array<std::span<const std::byte>, 2> own) override {
     meet_for(Purpose::trade);
     return transport_->trade(own);
   }
@@ -126,7 +126,7 @@ class Meetings final : public Channel {
 
   [[noreturn]] void share_error(int failed, const std::exception_ptr& own) {
     const std::string sent = rank() == failed ? packed(own) : "";
-    const Bytes got = transport_->gather(std::as_bytes(std::span(sent)))[failed];
+    const Packet got = transport_->gather(std::as_bytes(std::span(sent)))[failed];
     if (rank() == failed) std::rethrow_exception(own);
     const std::string cause =
         text("rank ", failed, ": ", std::string_view(reinterpret_cast<const char*>(got.data()) + 1, got.size() - 1));
