@@ -2,7 +2,7 @@
 #include "quadrille/elimination/exact.hpp"
 #include "quadrille/search/detail/arc_search.hpp"
 #include "quadrille/search/detail/branch_and_bound.hpp"
-#include "quadrille/search/detail/clause_search.hpp"
+#include "quadrille/elimination/detail/clauses/clause_search.hpp"
 #include "quadrille/search/detail/cycle_bound.hpp"
 #include "quadrille/transform/detail/tabulate.hpp"
 #include "support/hard_models.hpp"

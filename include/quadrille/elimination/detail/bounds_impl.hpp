@@ -2,15 +2,15 @@
 #pragma once
 
 #include "quadrille/elimination/bounds.hpp"
+#include "quadrille/elimination/detail/clauses/clause_search.hpp"
 #include "quadrille/elimination/detail/mean_field.hpp"
 #include "quadrille/elimination/detail/mini_bucket_impl.hpp"
-#include "quadrille/elimination/detail/search/dive.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Raises the lower bound of `result` by mean field, from uniform distributions and from the labelling that
-/// mini-buckets suggest; failing both, by search. The model is numbered in the order of elimination. Throws `Stopped`
-/// when the run ends.
+/// mini-buckets suggest; if that is forbidden, from one that clause learning finds near it. The model is numbered in the
+/// order of elimination. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 void tighten_lower_bound(const TableModel& model, double terms, Partition& result, Run& run) {
   note_method(result, "mean-field");
@@ -20,15 +20,24 @@ void tighten_lower_bound(const TableModel& model, double terms, Partition& resul
   while (terms > 1 && cost.bytes(true) > bytes) cost = MiniBucketCost(model, terms = std::max(1.0, terms / 4), &run);
   WorkMeter meter(run, "mean-field", 2 * cost.operations());
   raise_by_mean_field(model, {}, result.log_z_lower, meter);
+  std::vector<int> labels;
   if (cost.bytes(true) <= bytes) {
     const MiniBucketPass pass(model, terms, Relaxation::minimum, meter);
     if (pass.bound() == infinity) return set_exact(result, -infinity);
-    raise_by_mean_field(model, pass.greedy_labels(), result.log_z_lower, meter);
+    labels = pass.greedy_labels();
   }
-  if (result.log_z_lower > -infinity) return;
-  const std::optional<double> found = dive(model, bytes / 2, meter);
-  if (found == infinity) set_exact(result, -infinity);
-  result.log_z_lower = -found.value_or(infinity);
+  if ((labels.empty() || energy_of(model, labels) == infinity) && has_forbidden_entries(model)) {
+    try {
+      ClauseSearch search(model, labels, run, bytes / 2);
+      double effort = 0x1p25 + cost_model::walk * static_cast<double>(model.tables.size());
+      const ClauseSearch<>::Outcome outcome = search.search_under_decisions(effort, meter);
+      if (outcome == ClauseSearch<>::Outcome::impossible) return set_exact(result, -infinity);
+      if (outcome == ClauseSearch<>::Outcome::found) labels = search.labels();
+    } catch (const LimitExceeded&) {
+      return;
+    }
+  }
+  if (!labels.empty()) raise_by_mean_field(model, labels, result.log_z_lower, meter);
 }
 
 template <Cost T>

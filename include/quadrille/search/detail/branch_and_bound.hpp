@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "quadrille/core/detail/random.hpp"
-#include "quadrille/elimination/detail/search/residuals.hpp"
+#include "quadrille/search/detail/fingerprint.hpp"
 #include "quadrille/search/detail/bucket_excess.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {

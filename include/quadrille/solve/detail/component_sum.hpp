@@ -6,7 +6,7 @@
 
 #include "quadrille/elimination/detail/bounds_impl.hpp"
 #include "quadrille/elimination/detail/fourier_impl.hpp"
-#include "quadrille/elimination/detail/search/counter.hpp"
+#include "quadrille/search/detail/count/model_count.hpp"
 #include "quadrille/solve/detail/plan.hpp"
 #include "quadrille/solve/sums.hpp"
 
@@ -19,16 +19,18 @@ class ComponentSum {
  public:
   /// All that it is given must outlive it.
   ComponentSum(const TableModel& model, Query query, const SumOptions& options, Run& run)
-      : model_(model), query_(query), options_(options), run_(run), model_bytes_(bytes_of(model)) {}
+      : model_(&model), query_(query), options_(options), run_(run), model_bytes_(bytes_of(model)) {}
   ComponentSum(const ComponentSum&) = delete;
   ComponentSum& operator=(const ComponentSum&) = delete;
 
   /// The answer if it is cheap, and otherwise a first estimate with bounds, in a small part of `seconds`.
   void begin(double seconds) {
     using Self = ComponentSum;
-    static constexpr std::array<Stage<Self>, 5> plan = {{
+    static constexpr std::array<Stage<Self>, 7> plan = {{
         {"bp", &Self::is_very_large, &Self::bp_cost, &Self::estimate_by_bp},
         {"exact", &Self::always, &Self::no_cost, &Self::find_first_order},
+        {"clauses", &Self::suits_probing, &Self::clauses_cost, &Self::probe},
+        {"exact", &Self::has_order, &Self::no_cost, &Self::improve_first_order},
         {"exact", &Self::exact_is_cheap, &Self::no_cost, &Self::eliminate},
         {"bp", &Self::lacks_bp, &Self::bp_cost, &Self::estimate_by_bp},
         {"wmb", &Self::has_order, &Self::first_bounds_cost, &Self::bound},
@@ -39,7 +41,8 @@ class ComponentSum {
   /// The best answer that `seconds` more allow.
   void finish(double seconds) {
     using Self = ComponentSum;
-    static constexpr std::array<Stage<Self>, 5> plan = {{
+    static constexpr std::array<Stage<Self>, 6> plan = {{
+        {"clauses", &Self::lacks_labelling, &Self::clauses_cost, &Self::find_labelling},
         {"search", &Self::suits_search, &Self::search_cost, &Self::search},
         {"exact", &Self::has_order, &Self::no_cost, &Self::improve_order},
         {"exact", &Self::has_order, &Self::exact_cost, &Self::eliminate},
@@ -53,6 +56,8 @@ class ComponentSum {
 
   /// The estimate is moved inside the bounds, and they limit its error.
   [[nodiscard]] Partition result() && {
+    const bool has_marginals = query_ == Query::marginals && (result_.status == Status::exact || !result_.marginals.empty());
+    if (reduced_ && has_marginals) result_.marginals = reduced_->marginals(std::move(result_.marginals));
     if (done()) return std::move(result_);
     const double lower = result_.log_z_lower = std::min(result_.log_z_lower, result_.log_z_upper);
     const double upper = result_.log_z_upper;
@@ -77,7 +82,7 @@ class ComponentSum {
   }
 
   // A factor of ten, as in `fourier_elimination`; but the error of a very large model grows with its size.
-  [[nodiscard]] double settled_error() const { return std::max(std::numbers::ln10, 1e-4 * model_.size()); }
+  [[nodiscard]] double settled_error() const { return std::max(std::numbers::ln10, 1e-4 * model_->size()); }
   /// The operations that fit a part of the time that is left; and the time that must be left for them to fit.
   [[nodiscard]] double affordable(double part) const {
     return part * share_->seconds_left() * cost_model::operations_per_second;
@@ -94,11 +99,11 @@ class ComponentSum {
   Estimate no_cost() { return {}; }
 
   void find_first_order() {
-    structure_ = structure_of(model_, &run_);
+    structure_ = structure_of(*model_, &run_);
     orders_.emplace(structure_, options_.seed, OrderBudget(), run_).start();
-    orders_->improve(std::min(cheap, affordable(1.0 / 16)));
   }
 
+  void improve_first_order() { orders_->improve(std::min(cheap, affordable(1.0 / 16))); }
   void improve_order() { orders_->improve(std::min(OrderBudget().effort, affordable(1.0 / 6))); }
 
   // Sets `exact_`. Returns its bytes, with all copies of the model.
@@ -130,30 +135,82 @@ class ComponentSum {
       return run_.proceed(at) && !(at.stage == "exact" && behind);
     });
     part.begin("order");
-    ExactAnswer answer = solve_exact(copy_of(model_, part), exact_, query_, part);
+    ExactAnswer answer = solve_exact(copy_of(*model_, part), exact_, query_, part);
     note_method(result_, "exact");
     if (!exact_.conditioned.empty()) note_method(result_, "conditioning");
     set_exact(result_, -answer.cost);
     result_.marginals = std::move(answer.marginals);
   }
 
-  // Search pays only where zeros prune it, and gets a fraction of what dense elimination would take.
-  bool suits_search() {
-    const auto has_zeros = [](const CostTable& table) {
-      return std::find(table.costs.begin(), table.costs.end(), infinity) != table.costs.end();
-    };
-    return query_ == Query::sum && has_order() && model_.size() <= Counter<>::most_variables &&
-           std::any_of(model_.tables.begin(), model_.tables.end(), has_zeros);
+  [[nodiscard]] double dense_operations() { return has_order() ? order().operations : infinity; }
+
+  bool suits_probing() { return dense_operations() > cheap / 8 && has_forbidden_entries(*model_); }
+  bool lacks_labelling() { return bounds_.log_z_lower == -infinity && has_forbidden_entries(*model_); }
+  // The clauses, and later the simplifier's copies.
+  Estimate clauses_cost() { return {.bytes = charged((1 + table_copies) * model_bytes_)}; }
+
+  // Any finite labelling bounds the sum from below.
+  std::vector<CostTable> search_clauses(double effort, double most_probing) {
+    note_method(result_, "clauses");
+    ProbedModel found;
+    try_to_finish([&] { probe_constraints(*model_, effort, most_probing, run_.memory_left() / 2, run_, found); });
+    if (found.impossible) set_exact(result_, -infinity);
+    if (!found.labels.empty()) raise_lower_bound(-energy_of(*model_, found.labels));
+    return std::move(found.consequences);
   }
 
-  Estimate search_cost() { return {.bytes = search_bytes(model_)}; }
+  void find_labelling() { search_clauses(std::min(dense_operations() / 4, affordable(1.0 / 8)), 0); }
+
+  // Dead labels and copies often make the model far narrower. All later stages then work on that model.
+  void probe() {
+    const double effort = std::min({dense_operations() / 8, affordable(1.0 / 8), 4 * cheap});
+    std::vector<CostTable> consequences = search_clauses(effort, is_very_large() ? 0 : effort);
+    if (consequences.empty()) return;
+    TableModel tighter = copy_of(*model_, run_);
+    for (CostTable& table : consequences) tighter.tables.push_back(std::move(table));
+    const TableModel& given = *model_;
+    const double before = dense_operations();
+    reduced_.emplace(std::move(tighter), query_, true, &run_);
+    reduced_bytes_.emplace(run_, charged(2 * bytes_of(reduced_->model())));
+    work_on(reduced_->model());
+    // Merging copies that lie far apart can also make it wider, which matters if it was within reach.
+    if (done() || before > affordable(64) || dense_operations() <= 64 * before) return;
+    reduced_.reset();
+    reduced_bytes_.reset();
+    work_on(given);
+  }
+
+  void work_on(const TableModel& model) {
+    model_ = &model;
+    model_bytes_ = bytes_of(model);
+    orders_.reset();
+    model.size() == 0 ? set_exact(result_, -model.constant) : find_first_order();
+  }
+
+  void raise_lower_bound(double log_z) {
+    result_.log_z_lower = bounds_.log_z_lower = std::max(bounds_.log_z_lower, log_z);
+  }
+
+  // Search pays only where zeros prune it, and gets a fraction of what dense elimination would take.
+  bool suits_search() { return has_order() && model_->size() <= 1 << 14 && has_forbidden_entries(*model_); }
+  Estimate search_cost() { return {.bytes = ModelCount<>::least_bytes(*model_)}; }
 
   void search() {
     note_method(result_, "search");
-    const double effort = std::min(order().operations / 8, affordable(1.0 / 2));
-    WorkMeter meter(run_, "search", effort);
-    const std::optional<double> cost = Counter(model_, order().variables, run_.memory_left(), meter).cost(effort);
-    if (cost) set_exact(result_, -*cost);
+    const double effort = std::min(order().operations / (query_ == Query::sum ? 8 : 4), affordable(1.0 / 2));
+    const Run::Reservation held(run_, search_cost().bytes);
+    ModelCount count(*model_, order().variables, query_, effort / 8, run_.memory_left(), run_);
+    std::optional<ExactAnswer> answer;
+    try {
+      answer = count.count(effort, share_->seconds_left() / 2);
+    } catch (...) {
+      raise_lower_bound(count.log_z_lower());
+      throw;
+    }
+    raise_lower_bound(count.log_z_lower());
+    if (!answer) return;
+    set_exact(result_, -answer->cost);
+    result_.marginals = std::move(answer->marginals);
   }
 
   Estimate first_bounds_cost() { return bounds_cost(1 << 10, 1.0 / 4); }
@@ -162,13 +219,13 @@ class ComponentSum {
   // The least that any pass takes. `bound` then finds the most terms that fit.
   Estimate bounds_cost(double terms, double part) {
     bound_operations_ = affordable(part);
-    bound_terms_ = std::min({terms, bound_operations_ / model_.size(), static_cast<double>(max_terms())});
-    return {seconds_for(cost_model::matched_entry * cost_model::walk * model_.size(), part), charged(2 * model_bytes_)};
+    bound_terms_ = std::min({terms, bound_operations_ / model_->size(), static_cast<double>(max_terms())});
+    return {seconds_for(cost_model::matched_entry * cost_model::walk * model_->size(), part), charged(2 * model_bytes_)};
   }
 
   void bound() {
     const Run::Reservation held(run_, charged(2 * model_bytes_));
-    const TableModel ordered = renumbered(copy_of(model_, run_), order().variables, &run_);
+    const TableModel ordered = renumbered(copy_of(*model_, run_), order().variables, &run_);
     double terms = bound_terms_;
     while (terms >= 2 * bounded_with_) {
       const MiniBucketCost cost(ordered, terms, &run_);
@@ -197,14 +254,14 @@ class ComponentSum {
   }
 
   // Even ordering a very large model may take all the time.
-  bool is_very_large() { return model_.size() > 1 << 15; }
+  bool is_very_large() { return model_->size() > 1 << 15; }
   bool lacks_bp() { return !is_very_large(); }
   // Its graph takes up to twice the model, of which half lies where the simplifier worked.
   Estimate bp_cost() { return {.bytes = charged(model_bytes_)}; }
 
   // A fixed point stands as the answer only until there is a Fourier estimate, which can tell how good it is.
   void estimate_by_bp() {
-    const FactorGraph<double> graph = graph_of(model_, &run_);
+    const FactorGraph<double> graph = graph_of(*model_, &run_);
     Run part(run_, share_->seconds_left() / 4);
     const Run::Reservation held(part, bp_cost().bytes);
     Partition bp = run_sum_product(
@@ -218,7 +275,7 @@ class ComponentSum {
 
   // Its plans go over the scope of every message, which on a very large model is too much by itself.
   Estimate fourier_cost() {
-    return {.seconds = seconds_for(cost_model::fourier_link * model_.size() * order().width, 1.0 / 2)};
+    return {.seconds = seconds_for(cost_model::fourier_link * model_->size() * order().width, 1.0 / 2)};
   }
   // NOLINTEND(readability-make-member-function-const)
 
@@ -227,7 +284,7 @@ class ComponentSum {
                                              .marginals = query_ == Query::marginals,
                                              .seconds = share_->seconds_left(),
                                              .seed = options_.seed};
-    spectral::Estimator estimator(model_, order().variables, options, run_);
+    spectral::Estimator estimator(*model_, order().variables, options, run_);
     run_.require_memory(estimator.bytes(1), "fourier");
     note_method(result_, "fourier");
     spectral::Estimate estimate = std::move(estimator).run(result_.log_z_upper);
@@ -239,11 +296,13 @@ class ComponentSum {
     if (result_.log_z_lower < result_.log_z_upper) result_.status = Status::unreliable;  // For `result` to judge.
   }
 
-  const TableModel& model_;
+  const TableModel* model_;  // The one that was given, or that of `reduced_`.
   Query query_;
   const SumOptions& options_;
   Run& run_;
   double model_bytes_;
+  std::optional<Simplification<>> reduced_;
+  std::optional<Run::Reservation> reduced_bytes_;
   std::optional<Run> share_;
   Structure structure_;
   std::optional<OrderSearch<>> orders_;

@@ -11,7 +11,7 @@
 
 #include "quadrille/search/detail/arc_search.hpp"
 #include "quadrille/search/detail/branch_and_bound.hpp"
-#include "quadrille/search/detail/clause_search.hpp"
+#include "quadrille/elimination/detail/clauses/clause_search.hpp"
 #include "quadrille/search/detail/cycle_bound.hpp"
 #include "quadrille/search/detail/population.hpp"
 #include "quadrille/solve/detail/minimum/context.hpp"

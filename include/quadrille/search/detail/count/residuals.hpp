@@ -8,17 +8,10 @@
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/graph/evidence.hpp"
+#include "quadrille/search/detail/fingerprint.hpp"
 #include "quadrille/transform/detail/table_structure.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
-
-/// 128 random bits. A set is known by the sum of its members' fingerprints.
-struct Fingerprint {
-  std::uint64_t low = 0, high = 0;
-
-  void operator+=(Fingerprint other) { *this = {low + other.low, high + other.high}; }
-  friend bool operator==(Fingerprint, Fingerprint) = default;
-};
 
 /// The residuals of all tables, as the states of an automaton that grows as it is walked.
 QUADRILLE_ON_DEMAND
