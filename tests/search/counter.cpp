@@ -1,6 +1,7 @@
 // Counting by search: the count itself, its marginals and bounds, what prepares it, and its place in the front doors.
 #include "quadrille/search/detail/count/model_count.hpp"
 #include "quadrille/solve/sums.hpp"
+#include "quadrille/transform/detail/simplification.hpp"
 #include "support/budgets.hpp"
 #include "support/table_models.hpp"
 
@@ -107,7 +108,8 @@ TEST_CASE("counting by search matches elimination on formulas and networks") {
   for (unsigned seed = 0; seed < 45; ++seed) {
     CAPTURE(seed);
     const int tables = 40 + static_cast<int>(seed);
-    const Model model = seed % 3 == 0 ? random_circuit(seed, 60) : constrained(seed, 22, tables, seed % 3 == 1 ? 0 : 0.2);
+    const Model model =
+        seed % 3 == 0 ? random_circuit(seed, 60) : constrained(seed, 22, tables, seed % 3 == 1 ? 0 : 0.2);
     check_counts(model, eliminated(model));
   }
 }
@@ -128,7 +130,7 @@ TEST_CASE("a count outlasts a full cache, with its marginals") {
   for (unsigned seed = 0; seed < 6; ++seed) {
     CAPTURE(seed);
     const Model model = constrained(seed, 30, 58, seed % 2 == 0 ? 0 : 0.1);
-    CHECK(check_counts(model, eliminated(model), 4e4) > 0);
+    CHECK(check_counts(model, eliminated(model), 2.5e4) > 0);
   }
   const Model model = constrained(1, 30, 58, 0);
   CHECK_THROWS_AS(Count(model, Query::marginals, 100).search.count(infinity), LimitExceeded);
@@ -187,7 +189,7 @@ TEST_CASE("sampling down the tree of a count estimates the sum and the marginals
     const Model model = constrained(seed, 36, 62, seed % 2 == 0 ? 0 : 0.1);
     const Partition truth = eliminated(model);
     Count count(model, Query::marginals);
-    const detail::SampledSum sum = count.search.sample(4e7, seed);
+    const detail::SampledSum sum = count.search.sample(2e8, seed);
     CHECK(sum.error < 0.1);
     CHECK(std::abs(sum.log_z - truth.log_z) <= 4 * sum.error + 1e-9);
     check_marginals(count.extend(sum.marginals), truth.marginals, 0.15);
@@ -251,7 +253,8 @@ TEST_CASE("a model whose log Z takes search has exact marginals too") {
     constrain(model, detail::variable_range(0, 12), 44, random, std::vector<Label>(56, 0));
     observe(model, {{55, 0}});
 
-    const detail::TableModel tables = detail::renumbered(detail::tabulate(model, Query::sum), detail::variable_range(0, 56));
+    const detail::TableModel tables =
+        detail::renumbered(detail::tabulate(model, Query::sum), detail::variable_range(0, 56));
     detail::Distributions truth(56, {0.0, 0.0});
     std::vector<int> labels;
     add_up(tables, labels, tables.constant, truth);

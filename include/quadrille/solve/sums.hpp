@@ -40,8 +40,8 @@ template <Graph G>
   return detail::solve(graph, options, detail::run_log_partition<typename G::Scalar>);
 }
 
-/// The marginals of every variable, and log Z, as `log_partition` finds it but without search. They take three to five
-/// times as long. There are none if the status is `infeasible` or `unreliable`.
+/// The marginals of every variable, and log Z, as `log_partition` finds it. They take up to five times as
+/// long. There are none if the status is `infeasible` or `unreliable`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Partition marginals(const G& graph, const SumOptions& options = {}) {
   return detail::solve(graph, options, detail::run_marginals<typename G::Scalar>);

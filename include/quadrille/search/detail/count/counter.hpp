@@ -79,8 +79,8 @@ class Counter {
     return std::nullopt;
   }
 
-  /// During `count`: -ln of the part of Z that is summed so far, and so an upper bound on -ln Z. A branch counts once no
-  /// component of it is still to be begun.
+  /// During `count`: -ln of the part of Z that is summed so far, and so an upper bound on -ln Z. A branch counts once
+  /// no component of it is still to be begun.
   [[nodiscard]] double bound() const {
     double cost = infinity;
     std::size_t end_waiting = waiting_.size();
@@ -161,7 +161,8 @@ class Counter {
                             : labelling_.choose({pivot, frame.label}, variables(frame.component));
     if (pivot >= 0) frame.label = (frame.label + 1) % labels_[pivot];
     if (cost < infinity) {
-      for (const int variable : labelling_.settled_since(frame.labelling_mark)) note(variable, labelling_.label(variable));
+      for (const int variable : labelling_.settled_since(frame.labelling_mark))
+        note(variable, labelling_.label(variable));
       cost += split(frame);
     }
     frame.branch_cost = cost + frame.log_probability;
@@ -201,7 +202,7 @@ class Counter {
     waiting_.resize(frame.first_waiting);
     labelling_.undo(frame.labelling_mark);
     if (frame.branch_cost == infinity) {
-      if (!getenv("NOUNDO")) cache_.undo(frame.cache_mark);
+      cache_.undo(frame.cache_mark);
       if (graph_) graph_->undo(frame.branch_mark);
     } else if (graph_) {
       graph_->close_branch(frame.branch_mark, frame.branch_cost);
@@ -233,7 +234,8 @@ class Counter {
     ++evictions_;
     cache_.evict(graph_ ? 1 : 0.5);
     if (graph_) graph_->summarise();
-    if (fixed + 1.25 * stored() > most_bytes_) fail<LimitExceeded>("the search needs more than ", gibibytes(most_bytes_));
+    if (fixed + 1.25 * stored() > most_bytes_)
+      fail<LimitExceeded>("the search needs more than ", gibibytes(most_bytes_));
   }
 
   std::span<const int> labels_;
