@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 
 #include "quadrille/passing/detail/bands.hpp"
 #include "quadrille/passing/detail/narrow_trws/engine.hpp"
@@ -102,8 +103,11 @@ class TrwsDriver final : public TrwsState {
     for (int round = 1; round < team.size() && (round == 1 || best.energy == infinity); ++round) {
       const std::span<const Label> own(labels.data(), labels.size());
       const std::vector<Label> wanted = team.pass_on(true, own.last(team.shared[1]), team.shared[0]);
-      const bool stopped = team.any(team.limits->expired());
-      if (stopped || !team.any(!std::equal(wanted.begin(), wanted.end(), own.begin()))) return;
+      const double differing =
+          team.sum(std::inner_product(wanted.begin(), wanted.end(), own.begin(), 0, std::plus(), std::not_equal_to()));
+      // After a few iterations a decoding is a good part of the time, and a few labels of many are not worth it.
+      const bool hardly_matters = best.iterations < 20 && 1e4 * differing < team.sum(graph_.variable_count());
+      if (differing == 0 || (hardly_matters && best.energy < infinity) || team.any(team.limits->expired())) return;
       engine.insist_on(wanted);
       labels = engine.decode(run);
       engine.insist_on({});
@@ -134,8 +138,8 @@ class TrwsDriver final : public TrwsState {
       if (!team.alone()) latest = std::move(labels);
     };
     const auto settle_bound = [&] {
-      const bool is_tight = team.alone() && engine.slack() == 0 && done > 0;
-      if (std::exchange(certified, done) != done && !is_tight) certify(engine, overtime, best);
+      if (std::exchange(certified, done) == done) return;
+      if (team.sum(engine.slack()) > 0 || done == 0) certify(engine, overtime, best);
     };
 
     // Decoding and certifying cost more than an iteration, so they come at growing intervals.
@@ -158,7 +162,7 @@ class TrwsDriver final : public TrwsState {
       if (done >= next_proof && has_closed(options.gap + rounding, best.energy, reached)) {
         settle_bound();
         converged = converged || has_closed(options.gap, best.energy, best.lower_bound);
-        next_proof = slack == 0 && team.alone() ? 0 : done + 1 + done / 4;
+        next_proof = slack == 0 ? 0 : done + 1 + done / 4;
       }
       if (converged) best.stop = Stop::converged;
       const double fraction = converged ? 1 : static_cast<double>(done) / options.max_iterations;
