@@ -2,9 +2,10 @@
 set(common ${PROJECT_SOURCE_DIR}/examples/common)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
 add_library(program_support STATIC ${common}/files.cpp ${common}/program.cpp)
 target_include_directories(program_support PUBLIC ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(program_support PUBLIC quadrille::compiled CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(program_support PUBLIC quadrille::compiled CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_options(program_support PRIVATE -O1)  # Slow to compile, quick to run.
 
 # Little CMS, on which ImageMagick itself builds, supplies the sRGB profile.

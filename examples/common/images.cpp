@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
+#include <span>
 
 #include "common/magick.hpp"
 #include "common/signals.hpp"
@@ -164,16 +166,17 @@ ColourImage decode(const std::string& path, std::string_view bytes) {
   return from_magick(image);
 }
 
-/// `make` returns the image. The options keep it at 8 bits, exact where the format can be, and free of dates.
-std::string encode(const std::string& path, const std::string& format, const std::function<Magick::Image()>& make) {
+/// `make` returns the image. The options keep it at so many bits, exact where the format can be, and free of dates.
+std::string encode(const std::string& path, const std::string& format, const std::function<Magick::Image()>& make,
+                   int bits = 8) {
   const HeldSignals held;
   Magick::Blob blob;
   attempt(path, "cannot be written in this format; use .png", [&] {
     Magick::Image image = make();
     stop_at_signal(image);
     const bool grey = image.colorSpace() == Magick::GRAYColorspace;
-    image.depth(format == "PFM" ? 32 : 8);
-    image.defineValue("png", "bit-depth", "8");
+    image.depth(format == "PFM" ? 32 : bits);
+    image.defineValue("png", "bit-depth", std::to_string(bits));
     image.defineValue("png", "color-type", grey ? "0" : "2");
     image.defineValue("png", "exclude-chunk", "all");
     if (format == "PNG" && grey) image.quality(11);  // zlib's level 1 on differences along a row: quick after Ctrl-C.
@@ -187,9 +190,11 @@ std::string encode(const std::string& path, const std::string& format, const std
   return {static_cast<const char*>(blob.data()), blob.length()};
 }
 
-Magick::Image grey_magick(const GreyImage& image) {
+template <class Sample>
+Magick::Image grey_magick(const quadrille::Image<Sample>& image) {
   start_magick();
-  Magick::Image grey(image.cols(), image.rows(), "I", Magick::CharPixel, image.data());
+  Magick::Image grey(image.cols(), image.rows(), "I", sizeof(Sample) == 1 ? Magick::CharPixel : Magick::ShortPixel,
+                     image.data());
   grey.type(Magick::GrayscaleType);
   return grey;
 }
@@ -224,6 +229,19 @@ ColourImage read_colour(const std::string& path) {
   if (bytes.starts_with("P1") || bytes.starts_with("P2") || bytes.starts_with("P3"))
     bytes += '\n';  // Typed ones may lack it.
   return decode(path, bytes);
+}
+
+ColourImage read_photograph(const std::string& path) {
+  constexpr float widening = 257;  // From 8 bits to 16.
+  ColourImage image = read_colour(path);
+  const std::span samples(image.data()->data(), 3 * image.size());
+  const auto has_8_bits = [](float sample) { return static_cast<float>(static_cast<int>(sample)) == sample; };
+  if (std::ranges::all_of(samples, has_8_bits)) return image;
+  const auto deep = [](float sample) { return static_cast<unsigned>(std::lrint(sample * widening)); };
+  const int bits = std::max(10, static_cast<int>(std::bit_width(deep(std::ranges::max(samples))) + 1) / 2 * 2);
+  if (bits >= 16) return image;
+  for (float& sample : samples) sample = static_cast<float>(deep(sample) >> (bits - 8));
+  return image;
 }
 
 quadrille::Image<float> read_grey(const std::string& path) {
@@ -270,10 +288,18 @@ void ImageFile::draw_labels(const GreyImage& labels) {
   store(bytes);
 }
 
-void ImageFile::draw_numbers(const GreyImage& numbers) {
-  if (format_ != "PFM") return draw_labels(numbers);
+int ImageFile::largest_integer() const {
+  return holds(" PNG TIFF PGM PPM PNM PAM ", {" " + format_ + " "}) ? UINT16_MAX : UINT8_MAX;
+}
+
+void ImageFile::draw_deep(const DeepImage& numbers) {
+  check_image_size(path(), numbers.cols(), numbers.rows());
+  store(encode(path(), format_, [&] { return grey_magick(numbers); }, 16));
+}
+
+void ImageFile::draw_floats(const quadrille::Image<float>& numbers) {
   // ImageMagick 6 holds nothing above white. The rows run upwards, and the sign of the scale gives the byte order.
-  const quadrille::Image<float> upwards = numbers.cast<float>().colwise().reverse();
+  const quadrille::Image<float> upwards = numbers.colwise().reverse();
   fill([&](std::ostream& out) {
     out << text("Pf\n", numbers.cols(), " ", numbers.rows(),
                 std::endian::native == std::endian::little ? "\n-1\n" : "\n1\n");

@@ -18,7 +18,7 @@ struct Settings {
 
 program::Json cut_out(const Settings& settings) {
   program::ImageFile output(settings.output);
-  const program::ColourImage image = program::read_colour(settings.image);
+  const program::ColourImage image = program::read_photograph(settings.image);
   const Trimap trimap = read_trimap(settings.trimap, image);
 
   const qd::FactorGraph<double> graph = energy(image, trimap, settings.pairwise_only);

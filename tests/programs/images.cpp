@@ -236,7 +236,7 @@ TEST_CASE("the programs read what they write, and warn of a lossy format") {
 TEST_CASE("a .pfm file of numbers holds the numbers themselves") {
   const Sandbox box;
   program::ImageFile file(box.path("a.pfm"));
-  file.draw_numbers(GreyImage{{40}, {7}});
+  file.draw_floats(Image<float>{{40}, {7}});
   file.commit();
   const std::string bytes = box.read("a.pfm");
   CHECK(bytes.starts_with("Pf\n1 2\n-1"));  // One channel, little-endian.

@@ -33,6 +33,20 @@ class FactorGraph : public detail::base::Variables<T> {
   /// The variables of a volume, with it for their unaries.
   explicit FactorGraph(CostVolume volume) : Base(std::move(volume)) {}
 
+  /// Gives candidates to `count` variables from `first` on, which have as many labels: those of a volume, say. The
+  /// graph must have no factors yet.
+  void set_candidates(Variable first, std::int64_t count, const Candidates& candidates) {
+    detail::require(factor_count_ == 0, "candidates cannot be set once the graph has factors");
+    detail::require(first >= 0 && count >= 0 && count <= variable_count() - first, "the ", count, " variables from ",
+                    first, " on are out of range: the graph has ", variable_count());
+    const auto end = static_cast<Variable>(first + count);
+    for (Variable v = first; v < end; ++v) {
+      detail::require(label_count(v) == candidates.size(), "variable ", v, " has ", label_count(v),
+                      " labels, but there are ", candidates.size(), " candidates");
+    }
+    if (count > 0) lists_.assign(first, end, candidates);
+  }
+
   void add_constant(double cost) {
     constant_ = detail::checked_cost(constant_ + detail::checked_cost(cost, "the constant"), "the constant");
     if (cost != 0) revision_.change_costs();

@@ -45,11 +45,11 @@ class CandidateLists {
     return static_cast<T>(distance.power == 0 ? sum > 0 : std::min(sum, distance.limit));
   }
 
-  /// Gives a list to the variables from `first` to `end`, which come after all that have one.
+  /// Gives a list to the variables from `first` to `end`.
   void assign(Variable first, Variable end, const Candidates& candidates) {
     const ListId list = find_or_add(candidates);
-    list_of_.resize(first, no_list);
-    list_of_.resize(end, list);
+    if (std::ssize(list_of_) < end) list_of_.resize(end, no_list);
+    std::fill(list_of_.begin() + first, list_of_.begin() + end, list);
   }
 
  private:
