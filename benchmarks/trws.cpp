@@ -1,10 +1,11 @@
-// Times TRW-S in float.
+// Times TRW-S in float, and with narrow messages.
 //
 //   bench_trws [Google Benchmark flags] [MODEL.qdm...]
 //
 // On 384 x 288 grids of 16 labels, `ns_per_edge` is a whole run of 100 iterations (its decoding and its certificate in
-// double too), divided by edges x iterations. Each model file is timed from the graph to the result of one iteration,
-// and of 100. benchmarks/peers/trws.tsv has other solvers' figures on the same numbers.
+// double too), divided by edges x iterations. `image` is 512 x 512 with 256 labels, as a volume of bytes, and
+// `ns_per_cell` is of a whole run of 20 iterations. Each model file is timed from the graph to the result of one
+// iteration, and of 100. benchmarks/peers/trws.tsv has other solvers' figures on the same numbers.
 #include "quadrille/passing/trws.hpp"
 
 #include <benchmark/benchmark.h>
@@ -48,6 +49,24 @@ Model grid_of(const P& potential, double weight) {
   return graph;
 }
 
+/// Flat and sloping patches of grey under noise. A label costs its distance from the pixel, up to 60.
+template <qd::Potential P>
+Model noisy_image(const P& potential, double weight) {
+  const qd::Grid grid(512, 512);
+  std::mt19937 random(1);
+  std::vector<std::uint8_t> costs;
+  costs.reserve(std::size_t{256} * grid.size());
+  for (qd::Variable v = 0; v < grid.size(); ++v) {
+    const int x = v % grid.columns();
+    const int grey = (v / grid.columns() / 64 + x / 96) % 4 * 50 + x / 16 + static_cast<int>(random() % 41);
+    for (int label = 0; label < 256; ++label) costs.push_back(std::min(std::abs(grey - label), 60));
+  }
+  Model graph(qd::CostVolume(std::move(costs), 256));
+  const qd::PotentialId id = graph.add_potential(potential);
+  for (const int down : {0, 1}) graph.add_factors(id, grid.pairs({down, 1 - down}), weight);
+  return graph;
+}
+
 Model grid_of_tables() {
   std::mt19937 random(1);
   Model graph = random_unaries(random);
@@ -66,14 +85,18 @@ void record(benchmark::State& state, const qd::Solution& solution) {
   state.SetLabel(qd::detail::text(std::fixed, "bound ", solution.lower_bound, ", energy ", solution.energy));
 }
 
-void time_grid(benchmark::State& state, const std::function<Model()>& make) {
+void time_grid(benchmark::State& state, const std::function<Model()>& make, int count) {
   const Model graph = make();
   for ([[maybe_unused]] auto turn : state) {
-    qd::Trws solver(graph);
     const qd::Solution solution =
-        solver.run({.max_iterations = iterations, .tolerance = 0, .threads = static_cast<int>(state.range(0))});
+        qd::trws(graph, {.max_iterations = count,
+                         .tolerance = 0,
+                         .threads = static_cast<int>(state.range(0)),
+                         .precision = state.range(1) > 0 ? qd::Precision::narrow : qd::Precision::full});
     record(state, solution);
-    state.counters["ns_per_edge"] = solution.seconds * 1e9 / iterations / static_cast<double>(graph.factor_count());
+    const double nanoseconds = solution.seconds * 1e9 / solution.iterations;
+    state.counters["ns_per_edge"] = nanoseconds / static_cast<double>(graph.factor_count());
+    state.counters["ns_per_cell"] = nanoseconds / static_cast<double>(graph.total_labels());
   }
 }
 
@@ -90,13 +113,17 @@ void time_model(benchmark::State& state, const std::string& path) {
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   const auto timed = [](auto* entry) { return entry->UseManualTime()->Unit(benchmark::kMillisecond); };
-  const auto add_grid = [&](const char* name, const std::function<Model()>& make) {
-    timed(benchmark::RegisterBenchmark(name, time_grid, make))->ArgName("threads")->Arg(1)->Arg(2)->Iterations(1);
+  const auto add_grid = [&](const char* name, const std::function<Model()>& make, int count = iterations) {
+    timed(benchmark::RegisterBenchmark(name, time_grid, make, count))
+        ->ArgNames({"threads", "narrow"})
+        ->ArgsProduct({{1, 2}, {0, 1}})
+        ->Iterations(1);
   };
   add_grid("potts", [] { return grid_of(qd::Potts(labels), 40); });
   add_grid("linear", [] { return grid_of(qd::TruncatedLinear(labels, 4), 10); });
   add_grid("quadratic", [] { return grid_of(qd::TruncatedQuadratic(labels, 10), 4); });
   add_grid("table", grid_of_tables);
+  add_grid("image", [] { return noisy_image(qd::TruncatedLinear(256, 20), 1); }, 20);
   for (const std::string path : std::span(argv + 1, argv + argc)) {
     const std::string name = std::filesystem::path(path).stem();
     timed(benchmark::RegisterBenchmark(name.c_str(), time_model, path))->ArgName("iterations")->Arg(1)->Arg(iterations);

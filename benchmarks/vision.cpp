@@ -2,8 +2,9 @@
 //
 //   bench_vision [Google Benchmark flags] [DATA]
 //
-// DATA holds Middlebury's stereo/{tsukuba,venus}/{imL,imR,groundtruth,nonocc}.png, and GrabCut's
-// segmentation/NAME_{image,lasso,gt}.png. Without it, only solving again is timed, on the manual's photograph.
+// DATA holds GrabCut's segmentation/NAME_{image,lasso,gt}.png, and Middlebury's stereo/SCENE/{imL,imR,groundtruth}.png
+// for any of `scenes`, below. A true disparity of 0 is unknown. Without DATA, only solving again is timed, on the
+// manual's photograph.
 #include <benchmark/benchmark.h>
 
 #include <filesystem>
@@ -14,7 +15,7 @@
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/transform/binary.hpp"
 #include "segment/energy.hpp"
-#include "stereo/energy.hpp"
+#include "stereo/match.hpp"
 
 namespace {
 
@@ -26,20 +27,40 @@ void add(const std::string& name, const Run& run) {
   benchmark::RegisterBenchmark(name.c_str(), run)->UseManualTime()->Iterations(3)->Unit(benchmark::kMillisecond);
 }
 
-template <class Solve>
-void score_stereo(benchmark::State& state, const fs::path& scene, int disparities, float scale, Solve solve) {
-  const auto graph =
-      stereo::energy(program::read_colour(scene / "imL.png"), program::read_colour(scene / "imR.png"), disparities);
-  qd::Solution found;
+struct Scene {
+  const char* name;
+  int disparities;
+  float scale;  ///< Of its true disparities, in the greys of 8 bits. Motorcycle's need a file of 16.
+};
+constexpr std::array<Scene, 4> scenes = {
+    {{"tsukuba", 16, 16}, {"venus", 20, 8}, {"motorcycle", 64, 4}, {"aloe", 224, 1}}};
+
+void score_stereo(benchmark::State& state, const fs::path& folder, const Scene& scene, int threads, bool subpixel) {
+  const program::ColourImage left = program::read_photograph(folder / "imL.png");
+  const program::ColourImage right = program::read_photograph(folder / "imR.png");
+  stereo::Match found;
   for ([[maybe_unused]] auto turn : state) {
-    found = solve(graph);
-    state.SetIterationTime(found.seconds);
+    found = stereo::Matcher(left, right, {{0, scene.disparities - 1}, subpixel, threads}).run();
+    state.SetIterationTime(found.solution.seconds);
   }
-  const qd::Image<float> truth = program::read_grey(scene / "groundtruth.png") / scale;
-  const qd::Image<bool> visible = program::read_grey(scene / "nonocc.png") == 255;
-  const qd::Image<float> disparity = qd::Grid(truth.rows(), truth.cols()).image(found.labels).cast<float>();
-  const auto wrong = static_cast<double>(((disparity - truth).abs() > 1 && visible).count());
-  state.counters = {{"wrong_percent", 100 * wrong / static_cast<double>(visible.count())}, {"energy", found.energy}};
+  const qd::Image<float> truth = program::read_grey(folder / "groundtruth.png") / scene.scale;
+  const qd::Image<float> errors = (truth > 0).select((found.disparities - truth).abs(), 0);
+  const auto known = static_cast<double>((truth > 0).count());
+  state.counters = {{"wrong_percent", 100 * static_cast<double>((errors > 1).count()) / known},
+                    {"mean_error", errors.cast<double>().sum() / known}};
+}
+
+/// That of the left view, with unaries of its own.
+qd::FactorGraph<float> stereo_energy(const program::ColourImage& left, const program::ColourImage& right,
+                                     int disparities) {
+  const stereo::Team team;
+  const stereo::Windows windows = stereo::whole_range({0, left.rows(), left.cols(), {0, disparities - 1}});
+  const program::ColourImage image = stereo::normalised(left);
+  const stereo::Costs costs = matching_costs(features_of(image, team), features_of(stereo::normalised(right), team),
+                                             stereo::View::left, windows, team);
+  qd::FactorGraph<float> graph = energy(image, costs, windows, team);
+  graph.set_unaries(costs);
+  return graph;
 }
 
 qd::FactorGraph<double> segmentation_energy(const std::string& image_path, const std::string& trimap, bool pairwise) {
@@ -112,26 +133,25 @@ void add_cut_again(const std::string& name, const std::string& image, const std:
 void add_expansion_again(const std::string& name, const program::ColourImage& left, const program::ColourImage& right,
                          int disparities) {
   add_again<qd::Expansion<float>, qd::ExpansionOptions>("expansion/" + name, {left.rows(), left.cols()},
-                                                        [=] { return stereo::energy(left, right, disparities); });
+                                                        [=] { return stereo_energy(left, right, disparities); });
 }
 
-void add_scene(const fs::path& scene, int disparities, float scale) {
-  const std::string name = scene.filename();
+void add_scene(const fs::path& folder, const Scene& scene) {
   for (const int threads : {1, 2}) {
-    add(program::text("stereo/", name, "/threads:", threads), [=](benchmark::State& state) {
-      score_stereo(state, scene, disparities, scale, [=](const auto& graph) { return stereo::solve(graph, threads); });
-    });
+    add(program::text("stereo/", scene.name, "/threads:", threads),
+        [=](benchmark::State& state) { score_stereo(state, folder, scene, threads, false); });
   }
-  add("stereo/" + name + "/expansion", [=](benchmark::State& state) {
-    score_stereo(state, scene, disparities, scale, [](const auto& graph) { return expansion(graph, {.threads = 1}); });
-  });
-  add_expansion_again(name, program::read_colour(scene / "imL.png"), program::read_colour(scene / "imR.png"),
-                      disparities);
+  add(program::text("stereo/", scene.name, "/subpixel"),
+      [=](benchmark::State& state) { score_stereo(state, folder, scene, 1, true); });
+  if (scene.disparities > 32) return;
+  add_expansion_again(scene.name, program::read_colour(folder / "imL.png"), program::read_colour(folder / "imR.png"),
+                      scene.disparities);
 }
 
 void add_data(const fs::path& data) {
-  add_scene(data / "stereo/tsukuba", 16, 16);
-  add_scene(data / "stereo/venus", 20, 8);
+  for (const Scene& scene : scenes) {
+    if (fs::exists(data / "stereo" / scene.name)) add_scene(data / "stereo" / scene.name, scene);
+  }
   for (const fs::path& file : fs::directory_iterator(data / "segmentation")) {
     if (!file.string().ends_with("_image.png")) continue;
     const std::string stem = file.string().substr(0, file.string().rfind('_'));

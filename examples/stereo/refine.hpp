@@ -1,6 +1,7 @@
 // What follows the energy: the left-right check, filling what fails it, and fractions of a pixel.
 #pragma once
 
+#include <climits>
 #include <vector>
 
 #include "stereo/costs.hpp"
@@ -21,13 +22,34 @@ using Mask = qd::Image<bool>;
   return mask;
 }
 
-/// A pixel between confirmed ones of its row takes the least of their disparities and its own: what is hidden lies
-/// behind.
+/// For each square of `side` pixels, the least confirmed disparity in it and in the eight around.
+[[nodiscard]] inline Disparities farthest_nearby(const Disparities& map, const Mask& known, int side) {
+  Disparities own = Disparities::Constant(map.rows() / side + 3, map.cols() / side + 3, INT_MAX);
+  for (int y = 0; y < map.rows(); ++y) {
+    for (int x = 0; x < map.cols(); ++x) {
+      int& least = own(y / side + 1, x / side + 1);
+      if (known(y, x)) least = std::min(least, map(y, x));
+    }
+  }
+  Disparities nearby(own.rows() - 2, own.cols() - 2);
+  for (int y = 0; y < nearby.rows(); ++y) {
+    for (int x = 0; x < nearby.cols(); ++x) nearby(y, x) = own.block<3, 3>(y, x).minCoeff();
+  }
+  return nearby;
+}
+
+/// What is hidden lies behind, so a pixel between confirmed ones of its row takes the lesser of their disparities. It
+/// may also be seen through a hole, and keeps its own if that is less still, and something nearby lies as far.
 inline void fill_gaps(Disparities& map, const Mask& known) {
+  const auto side = static_cast<int>(8 + map.cols() / 48);
+  const Disparities farthest = farthest_nearby(map, known, side);
   for (int y = 0; y < map.rows(); ++y) {
     for (int x = 0, last = -1; x < map.cols(); ++x) {
       if (!known(y, x)) continue;
-      for (int k = last + 1; k < x && last >= 0; ++k) map(y, k) = std::min({map(y, k), map(y, last), map(y, x)});
+      for (int k = last + 1; k < x && last >= 0; ++k) {
+        const int behind = std::min(map(y, last), map(y, x));
+        if (map(y, k) > behind || map(y, k) + 1 < farthest(y / side, k / side)) map(y, k) = behind;
+      }
       last = x;
     }
   }

@@ -126,6 +126,19 @@ TEST_CASE("a graph with candidates, its copy and its form as tables have one ene
   }
 }
 
+TEST_CASE("the variables of a volume take candidates, and keep the volume") {
+  FactorGraph<float> graph(CostVolume(std::vector<std::uint8_t>{0, 9, 9, 0, 0, 9}, 2));
+  graph.set_candidates(1, 2, Candidates{5, 6});
+  graph.set_candidates(1, 1, Candidates{4, 5});
+  CHECK_ERROR(InvalidInput, "variable 0 has 2 labels, but there are 3",
+              graph.set_candidates(0, 1, Candidates{1, 2, 3}));
+  CHECK_ERROR(InvalidInput, "out of range", graph.set_candidates(2, 2, Candidates{1, 2}));
+  graph.add_factors(graph.add_potential(TruncatedLinear(2, 100)), Grid(1, 3).pairs({0, 1}));
+  CHECK_ERROR(InvalidInput, "has factors", graph.set_candidates(0, 1, Candidates{1, 2}));
+  CHECK(!graph.has_unary_array());
+  CHECK(graph.energy(Labels{{0, 1, 0}}) == 5);
+}
+
 TEST_CASE("the weights of a batch can change between runs") {
   FactorGraph<double> graph(3, 2);
   graph.set_unaries({0, 9, 9, 0, 0, 9});

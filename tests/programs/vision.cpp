@@ -1,6 +1,46 @@
+#include <cstring>
+
 #include "programs/images.hpp"
+#include "stereo/energy.hpp"
+#include "stereo/pyramid.hpp"
 
 namespace quadrille::test {
+
+namespace {
+
+/// A PGM file of 16 bits, of which the greys fill the upper 8 of the lowest `bits`.
+void save_in_low_bits(const Sandbox& box, const std::string& name, const GreyImage& image, int bits) {
+  std::string bytes = program::text("P5\n", image.cols(), " ", image.rows(), "\n65535\n");
+  for (Eigen::Index k = 0; k < image.size(); ++k) {
+    const int sample = image(k) * ((1 << bits) - 1) / 255;
+    bytes += {static_cast<char>(sample >> 8), static_cast<char>(sample & 255)};
+  }
+  box.write(name, bytes);
+}
+
+Image<float> read_pfm(const Sandbox& box, const std::string& name, int rows, int columns) {
+  const std::string bytes = box.read(name);
+  Image<float> upwards(rows, columns);
+  REQUIRE(bytes.size() > sizeof(float) * upwards.size());
+  std::memcpy(upwards.data(), &bytes[bytes.size() - sizeof(float) * upwards.size()], sizeof(float) * upwards.size());
+  return upwards.colwise().reverse();
+}
+
+/// Writes left.png and right.png: a wall of blurred dots at a disparity of so many quarters of a pixel.
+void save_wall(const Sandbox& box, int rows, int columns, int quarters) {
+  const Image<int> fine = random_dots(rows, 4 * columns + 400, 0, 256, 4).cast<int>();
+  const auto view = [&](int start) {
+    GreyImage image(rows, columns);
+    for (int y = 0; y < rows; ++y) {
+      for (int x = 0; x < columns; ++x) image(y, x) = fine.row(y).segment(start + 4 * x, 8).sum() / 8;
+    }
+    return image;
+  };
+  save(box, "left.png", view(196));
+  save(box, "right.png", view(196 + quarters));
+}
+
+}  // namespace
 
 TEST_CASE("quadrille-stereo finds a square in front of a wall") {
   const Sandbox box;
@@ -16,13 +56,22 @@ TEST_CASE("quadrille-stereo finds a square in front of a wall") {
   const std::string flags = " --disparities 6 --scale 10 --json -o ";
   const nlohmann::json plain = box.run("quadrille-stereo left.png right.png" + flags + "plain.png").json();
   CHECK(plain["lower_bound"] <= plain["energy"]);
-  Image<bool> wrong = program::read_grey(box.path("plain.png")) != truth.cast<float>();
-  wrong.block(12, 21, 24, 3) = false;  // The square hides this strip from the right camera.
+  const Image<bool> wrong = program::read_grey(box.path("plain.png")) != truth.cast<float>();
+
   CHECK(wrong.count() < 64 * 48 / 100);
+  CHECK(wrong.block(12, 21, 24, 3).count() < 24);  // The square hides this strip from the right camera.
   for (const std::string& way : ways) {
     (void)box.run(program::text("quadrille-stereo ", way, "left.png ", way, "right.png", flags, "other.png")).json();
     CHECK(box.read("other.png") == box.read("plain.png"));
   }
+
+  save_in_low_bits(box, "left.pgm", left, 10);
+  save_in_low_bits(box, "right.pgm", right, 12);
+  (void)box.run("quadrille-stereo left.pgm right.pgm" + flags + "other.png").json();
+  CHECK(box.read("other.png") == box.read("plain.png"));
+  save(box, "dim.png", GreyImage(right / 3 + 20));
+  (void)box.run("quadrille-stereo left.png dim.png" + flags + "other.png").json();
+  CHECK(count_differences(box, "other.png", truth) < 64 * 48 / 100);
 
   save(box, "narrow.png", left.leftCols(60));
   const auto files = box.file_count();
@@ -30,11 +79,68 @@ TEST_CASE("quadrille-stereo finds a square in front of a wall") {
     box.run("quadrille-stereo " + arguments + " -o bad.png").check_refusal(2, cause);
   };
   refuses("left.png narrow.png --disparities 4", "differ in size");
-  refuses("left.png right.png --disparities 17 --scale 16", "does not fit the output");
+  refuses("left.png right.png --disparities 17 --scale 4096", "does not fit the output");
+  refuses("left.png right.png --disparities 4 --min-disparity 61", "has matches only from -63 to 63");
+  refuses("left.png right.png --disparities 4 --time -1", "--time");
+  box.run("quadrille-stereo left.png right.png --disparities 17 --scale 16 -o bad.bmp").check_refusal(2, "end at 255");
+  box.run("quadrille-stereo left.png right.png --disparities 16 --memory 2e-4 -o bad.png")
+      .check_refusal(3, "scale the images down to");
   refuses("left.png right.png --disparities 65", "more than the width");
   refuses("left.png right.png --disparities 0", "at least 1");
   refuses("left.png none.png --disparities 4", "none.png");
   CHECK(box.file_count() == files);
+}
+
+TEST_CASE("quadrille-stereo writes negative disparities and fractions, in 16 bits and as floats") {
+  const Sandbox box;
+  save_wall(box, 40, 80, -13);
+  const std::string command = "quadrille-stereo left.png right.png --disparities 12 --min-disparity -8 --json ";
+  (void)box.run(command + "-o whole.png").json();
+  CHECK(count_differences(box, "whole.png", GreyImage::Constant(40, 80, 5)) < 32);
+
+  (void)box.run(command + "--subpixel --scale 7 -o fine.pfm").json();
+  const Image<float> fine = read_pfm(box, "fine.pfm", 40, 80);
+  CHECK((fine + 3.25F).abs().mean() < 0.12);
+  for (const std::string name : {"deep.png", "deep.pgm", "deep.tif"}) {
+    (void)box.run(program::text(command, "--subpixel --scale 1000 -o ", name)).json();
+    CHECK((257 * program::read_grey(box.path(name)) - 1000 * (fine + 8)).abs().maxCoeff() < 0.6);
+  }
+  for (const std::string flags : {"1 --min-disparity -3", "80 --min-disparity -79", "1 --min-disparity 79"})
+    (void)box.run("quadrille-stereo left.png right.png --subpixel --json -o edge.png --disparities " + flags).json();
+}
+
+TEST_CASE("quadrille-stereo gives a coarse answer when time is out, and the same one on any number of threads") {
+  const Sandbox box;
+  save_wall(box, 121, 301, 80);
+  const std::string command = "quadrille-stereo left.png right.png --disparities 40 --json ";
+  const nlohmann::json late = box.run(command + "--time 0 -o late.png").json();
+  CHECK((late["stop"] == "time" && late["reduction"] == 2));
+  CHECK(count_differences(box, "late.png", GreyImage::Constant(121, 301, 20)) < 121 * 3);
+  CHECK(box.run(command + "--threads 1 --subpixel -o one.pfm").json()["reduction"] == 1);
+  CHECK(box.run(command + "--threads 2 --subpixel --time 1000 -o two.pfm").json()["reduction"] == 1);
+  CHECK(box.read("one.pfm") == box.read("two.pfm"));
+}
+
+TEST_CASE("windows of disparities around a coarse guess give the answer of the whole range") {
+  const stereo::Level level{0, 25, 201, {-10, 89}};
+  const GreyImage right = random_dots(25, 201, 0, 256, 1);
+  const auto disparity = [](Eigen::Index y) { return static_cast<int>(y < 20 ? 2 * y - 7 : 70); };
+  GreyImage left = random_dots(25, 201, 0, 256, 2);
+  stereo::Disparities guess(13, 101);
+  for (int y = 0; y < 25; ++y) {
+    left.row(y).segment(80, 100) = right.row(y).segment(80 - disparity(y), 100);
+    guess.row(y / 2) = disparity(y) / 2 + 1;
+  }
+  const stereo::Team team;
+  const auto solved = [&, image = stereo::normalised(program::to_colour(left))](const stereo::Windows& windows) {
+    const stereo::Features other = stereo::features_of(stereo::normalised(program::to_colour(right)), team);
+    const stereo::Costs costs = matching_costs(features_of(image, team), other, stereo::View::left, windows, team);
+    const Labels labels = solve(energy(image, costs, windows, team), team).labels;
+    return stereo::Disparities((windows.first + Grid(25, 201).image(labels)).middleCols(90, 80));
+  };
+  const stereo::Disparities narrow = solved(windows_around(guess, level, team));
+  CHECK((narrow != solved(whole_range(level))).count() < narrow.size() / 20);
+  CHECK((narrow.bottomRows(4) == 70).all());
 }
 
 TEST_CASE("quadrille-segment cuts a disc out of noise") {
@@ -62,6 +168,10 @@ TEST_CASE("quadrille-segment cuts a disc out of noise") {
     (void)box.run(program::text("quadrille-segment ", way, "image.png ", way, "trimap.png --json -o other.png")).json();
     CHECK(box.read("other.png") == box.read("plain.png"));
   }
+
+  save_in_low_bits(box, "ten.pgm", image, 10);
+  (void)box.run("quadrille-segment ten.pgm trimap.png --json -o other.png").json();
+  CHECK(box.read("other.png") == box.read("plain.png"));
 
   const auto refuses = [&](const GreyImage& bad, const std::string& cause) {
     save(box, "bad.png", bad);

@@ -78,8 +78,18 @@ TEST_CASE("minimize keeps its answer when the system's memory runs out") {
   }
 }
 
+TEST_CASE("minimize has a bound from narrow messages where full ones do not fit") {
+  const Model model = shapes::smooth(40, 64);
+  Solution found;
+  CHECK(peak_bytes([&] { found = minimize(model, {.gap = 0.01, .memory_limit = 1e6, .threads = 1}); }) <= 1e6);
+  check_has_answer(model, found);
+  CHECK(found.stop == Stop::converged);
+  CHECK(reason_for(found, "trws") == "none");
+}
+
 TEST_CASE("minimize names what it leaves out, and why") {
-  const Model model = shapes::smooth(60, 64);
+  Model model = shapes::smooth(60, 64);
+  model.add_factor(model.batch(0).potential_id, {0, 1}, 1e6);  // Beside this, the others are too fine for bytes.
   const Solution cramped = minimize(model, {.memory_limit = 1.5e6});
   check_has_answer(model, cramped);
   CHECK(cramped.lower_bound == -infinity);

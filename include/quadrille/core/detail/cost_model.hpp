@@ -21,6 +21,8 @@ inline constexpr double table_entry = 3e-8, table = 1.8e-6;
 /// Seconds for each entry of a message, of what BP and TRW-S must do before they have any answer: building, one
 /// iteration, decoding, and the certificate.
 inline constexpr double bp_entry = 1e-8, trws_pair_entry = 2e-8, trws_clique_entry = 6e-8, trws_function_entry = 2e-9;
+/// The same for narrow TRW-S.
+inline constexpr double narrow_trws_entry = 2e-9;
 /// Seconds for each variable and each place in a scope: to build a flow network, or the index of a move or a forest.
 inline constexpr double indexed_variable = 2e-8;
 

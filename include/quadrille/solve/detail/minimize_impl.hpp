@@ -64,6 +64,7 @@ class Minimizer : public Descent<T> {
         {"qpbo", &Self::is_cuttable, &Self::cut_cost, &Self::cut},
         {"simplify", &Self::is_small, &Self::table_cost, &Self::eliminate_if_narrow},
         // On a smooth graph TRW-S is often done sooner than the width is known.
+        {"trws", &Self::wants_narrow_trws, &Self::narrow_trws_cost, &Self::solve_narrowly},
         {"trws", &Self::is_smooth, &Self::trws_cost, &Self::solve_smooth},
         {"exact", &Self::is_large, &Self::table_cost, &Self::eliminate_large_if_narrow},
         // A short run of each method of linear time, then long ones.

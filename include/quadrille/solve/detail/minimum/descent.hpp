@@ -10,6 +10,7 @@
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/detail/forest.hpp"
+#include "quadrille/passing/detail/narrow_trws/plan.hpp"
 #include "quadrille/passing/trws.hpp"
 #include "quadrille/solve/detail/minimum/context.hpp"
 #include "quadrille/transform/binary.hpp"
@@ -43,6 +44,7 @@ class Descent {
   void descend() {
     static constexpr auto plan = std::to_array<Stage<Descent>>({
         {"qpbo", &Descent::is_cuttable, &Descent::cut_cost, &Descent::cut},
+        {"trws", &Descent::wants_narrow_trws, &Descent::narrow_trws_cost, &Descent::solve_narrowly},
         {"trws", &Descent::is_smooth, &Descent::trws_cost, &Descent::solve_smooth},
         {"bp", &Descent::is_rough, &Descent::bp_cost, &Descent::propagate},
         {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
@@ -68,7 +70,14 @@ class Descent {
   [[nodiscard]] bool is_cuttable() { return cuttable_ && graph_.max_label_count() <= 2; }
   /// On Potts terms and truncated distances the relaxation is nearly tight. So TRW-S goes first and to the end, and BP
   /// has nothing to add, unless TRW-S finds nothing better.
-  [[nodiscard]] bool is_smooth() { return active_ && smooth_; }
+  [[nodiscard]] bool is_smooth() { return active_ && smooth_ && !settled_; }
+  /// Narrow messages come before that on a large graph, and wherever full ones do not fit the budgets.
+  [[nodiscard]] bool wants_narrow_trws() {
+    if (!is_smooth() || (!is_large_image() && full_trws_fits())) return false;
+    const std::optional<NarrowTrwsPlan> plan = plan_narrow_trws(graph_, run_);
+    narrow_bytes_ = plan ? plan->bytes() : 0;
+    return plan.has_value();
+  }
   [[nodiscard]] bool is_rough() { return active_ && !settled_; }
   [[nodiscard]] bool wants_moves() { return is_rough() && moves_help(); }
 
@@ -79,6 +88,7 @@ class Descent {
   [[nodiscard]] Estimate bp_cost() { return {cost_model::bp_entry * size_.entries, size_.entries / 2}; }
   [[nodiscard]] Estimate expansion_cost() { return {index_seconds(), expansion_bytes(graph_)}; }
   [[nodiscard]] Estimate local_search_cost() { return {index_seconds(), local_search_bytes(graph_)}; }
+  [[nodiscard]] Estimate narrow_trws_cost() { return {cost_model::narrow_trws_entry * size_.entries, narrow_bytes_}; }
   [[nodiscard]] Estimate trws_cost() {
     if (!trws_) trws_ = make_trws(graph_);
     return {trws_seconds_, trws_memory_ ? 0 : trws_->bytes()};
@@ -101,7 +111,17 @@ class Descent {
     merge(std::move(found));
   }
 
-  void solve_smooth() { settled_ = bound(last_iterations, 0.7); }
+  /// What it leaves of a small gap takes far longer, so a large graph goes on only with a time limit or a gap to aim
+  /// for.
+  void solve_narrowly() {
+    constexpr double small_gap = 0.005;
+    const TrwsOptions options{
+        .max_iterations = last_iterations, .gap = context_.gap, .tolerance = 1e-5, .precision = Precision::narrow};
+    narrow_improved_ = take(solve_in_share(0.7, options, run_trws<T>));
+    const bool has_aim = context_.gap > 0 || run_.seconds_left() < infinity;
+    settled_ = is_large_image() && !has_aim && context_.proof.within(small_gap, best_.energy, best_.lower_bound);
+  }
+  void solve_smooth() { settled_ = bound(last_iterations, 0.7) || narrow_improved_; }
   void bound_briefly() { bound(first_iterations, 0.3); }
   void bound_fully() { bound(last_iterations, thorough_ ? 0.5 : 0.8); }
 
@@ -148,6 +168,14 @@ class Descent {
  private:
   static constexpr int first_iterations = 16;
   static constexpr int last_iterations = 200;
+
+  [[nodiscard]] bool is_large_image() const { return size_.labels >= 1 << 24; }
+  [[nodiscard]] bool full_trws_fits() try {
+    const Estimate need = trws_cost();
+    return need.bytes <= run_.memory_left() && need.seconds <= run_.seconds_left();
+  } catch (const LimitExceeded&) {
+    return false;
+  }
 
   [[nodiscard]] double labelling_bytes() const { return sizeof(Label) * size_.variables; }
   [[nodiscard]] double qpbf_bytes() const { return 24 * size_.variables + 96 * size_.uses; }
@@ -199,10 +227,10 @@ class Descent {
   GraphSize size_;
   std::unique_ptr<TrwsState> trws_;
   std::optional<Run::Reservation> trws_memory_;
-  double trws_seconds_ = 0;
+  double trws_seconds_ = 0, narrow_bytes_ = 0;
   bool pairwise_ = true, cuttable_ = true, smooth_ = true;
   bool settled_ = false;  // Whether TRW-S has done all that there is to do on a smooth graph.
-  bool has_taken_ = false, trws_finished_ = false;
+  bool has_taken_ = false, trws_finished_ = false, narrow_improved_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
