@@ -109,11 +109,14 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 }
 
 /// Each chosen pixel takes the median of every `step`-th one nearby, weighted by how alike their colours are. That
-/// moves jumps onto the image's edges.
-[[nodiscard]] inline Disparities weighted_median(const Disparities& map, const Mask& chosen, int step,
-                                                 const program::ColourImage& image, Range range, const Team& team) {
+/// moves jumps onto the image's edges. A known pixel has some votes more, which keeps corners where colours tell
+/// nothing.
+[[nodiscard]] inline Disparities weighted_median(const Disparities& map, const Mask& chosen, const Mask& known,
+                                                 int step, const program::ColourImage& image, Range range,
+                                                 const Team& team) {
   constexpr int radius = 4;
   constexpr float contrast = 10;
+  constexpr int own_votes = 4;
   std::array<int, 128> weights{};
   for (int k = 0; k < std::ssize(weights); ++k)
     weights[k] = static_cast<int>(65536 * std::exp(static_cast<float>(-k) / contrast));
@@ -122,7 +125,8 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
     std::vector<int> votes(range.size(), 0);
     for (int x = 0; x < map.cols(); ++x) {
       if (!chosen(y, x)) continue;
-      int total = 0;
+      int total = known(y, x) ? own_votes * weights[0] : 0;
+      votes[map(y, x) - range.lowest] = total;
       Range seen = {range.size(), 0};
       for (int v = std::max(y - radius, y % step); v <= y + radius && v < map.rows(); v += step) {
         for (int u = std::max(x - radius, x % step); u <= x + radius && u < map.cols(); u += step) {
@@ -148,8 +152,8 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
   const Mask known = confirmed(map, other, view);
   fill_gaps(map, known);
   for (const int step : {1, -1}) fill_border(map, known, range, step);
-  map = weighted_median(map, !known, 2, image, range, team);
-  return weighted_median(map, near_jumps(map), 1, image, range, team);
+  map = weighted_median(map, !known, known, 2, image, range, team);
+  return weighted_median(map, near_jumps(map), known, 1, image, range, team);
 }
 
 /// Where the tip of a V lies that runs through a pixel's costs of `disparity` and of those beside it, each summed over
@@ -173,7 +177,7 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 /// Disparities with fractions, each the mean of those nearby that lie on the same surface.
 [[nodiscard]] inline qd::Image<float> with_fractions(const Disparities& map, const Costs& costs, const Windows& windows,
                                                      const Team& team) {
-  constexpr int radius = 3;
+  constexpr int radius = 5;
   qd::Image<float> rough = map.cast<float>();
   team.for_rows(map.rows(), [&](int y) {
     for (int x = 0; x < map.cols(); ++x) rough(y, x) += fraction_at(y, x, map(y, x), costs, windows);

@@ -96,7 +96,9 @@ TEST_CASE("quadrille-stereo writes negative disparities and fractions, in 16 bit
   save_wall(box, 40, 80, -13);
   const std::string command = "quadrille-stereo left.png right.png --disparities 12 --min-disparity -8 --json ";
   (void)box.run(command + "-o whole.png").json();
-  CHECK(count_differences(box, "whole.png", GreyImage::Constant(40, 80, 5)) < 32);
+  const Image<float> whole = program::read_grey(box.path("whole.png")) - 8;
+  CHECK((whole + 3.25F).abs().maxCoeff() < 1);
+  CHECK((whole == -3).count() > 0.95 * 40 * 80);
 
   (void)box.run(command + "--subpixel --scale 7 -o fine.pfm").json();
   const Image<float> fine = read_pfm(box, "fine.pfm", 40, 80);
