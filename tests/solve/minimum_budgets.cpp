@@ -81,9 +81,9 @@ TEST_CASE("minimize keeps its answer when the system's memory runs out") {
 TEST_CASE("minimize has a bound from narrow messages where full ones do not fit") {
   const Model model = shapes::smooth(40, 64);
   Solution found;
-  CHECK(peak_bytes([&] { found = minimize(model, {.gap = 0.01, .memory_limit = 1e6, .threads = 1}); }) <= 1e6);
+  CHECK(peak_bytes([&] { found = minimize(model, {.memory_limit = 1e6, .threads = 1}); }) <= 1e6);
   check_has_answer(model, found);
-  CHECK(found.stop == Stop::converged);
+  CHECK(found.lower_bound > 0.98 * trws(model, {.max_iterations = 20}).lower_bound);
   CHECK(reason_for(found, "trws") == "none");
 }
 

@@ -111,15 +111,11 @@ class Descent {
     merge(std::move(found));
   }
 
-  /// What it leaves of a small gap takes far longer, so a large graph goes on only with a time limit or a gap to aim
-  /// for.
   void solve_narrowly() {
-    constexpr double small_gap = 0.005;
     const TrwsOptions options{
         .max_iterations = last_iterations, .gap = context_.gap, .tolerance = 1e-5, .precision = Precision::narrow};
     narrow_improved_ = take(solve_in_share(0.7, options, run_trws<T>));
-    const bool has_aim = context_.gap > 0 || run_.seconds_left() < infinity;
-    settled_ = is_large_image() && !has_aim && context_.proof.within(small_gap, best_.energy, best_.lower_bound);
+    settled_ = is_close_enough();
   }
   void solve_smooth() { settled_ = bound(last_iterations, 0.7) || narrow_improved_; }
   void bound_briefly() { bound(first_iterations, 0.3); }
@@ -168,8 +164,16 @@ class Descent {
  private:
   static constexpr int first_iterations = 16;
   static constexpr int last_iterations = 200;
+  static constexpr double small_gap = 0.005;
 
   [[nodiscard]] bool is_large_image() const { return size_.labels >= 1 << 24; }
+  /// On a large image, the last of the gap takes far longer than the rest. Only a time limit or a gap asks for it.
+  [[nodiscard]] bool takes_small_gap() const {
+    return smooth_ && is_large_image() && context_.gap == 0 && run_.seconds_left() == infinity;
+  }
+  [[nodiscard]] bool is_close_enough() const {
+    return takes_small_gap() && context_.proof.within(small_gap, best_.energy, best_.lower_bound);
+  }
   [[nodiscard]] bool full_trws_fits() try {
     const Estimate need = trws_cost();
     return need.bytes <= run_.memory_left() && need.seconds <= run_.seconds_left();
@@ -201,8 +205,10 @@ class Descent {
 
   /// TRW-S from where it stopped, then moves if the energy fell. Returns whether it did.
   bool bound(int iterations, double share) {
-    const TrwsOptions options{
-        .max_iterations = iterations, .gap = context_.gap, .tolerance = 1e-6, .initial_labels = best_.labels};
+    const TrwsOptions options{.max_iterations = iterations,
+                              .gap = takes_small_gap() ? small_gap / 2 : context_.gap,
+                              .tolerance = 1e-6,
+                              .initial_labels = best_.labels};
     trws_memory_.reset();
     trws_finished_ = false;
     Solution found = solve_in_share(share, options,
@@ -210,6 +216,7 @@ class Descent {
     trws_memory_.emplace(run_, trws_->bytes());
     trws_finished_ = found.stop != Stop::time && found.stop != Stop::interrupted;
     if (!take(std::move(found))) return false;
+    if (is_close_enough()) return true;
     static constexpr auto polish = std::to_array<Stage<Descent>>({
         {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
         {"local-search", &Descent::is_rough, &Descent::local_search_cost, &Descent::search_briefly},
