@@ -87,6 +87,7 @@ template <Cost T>
           {"minibucket", with_options(mini_bucket_minimum<G>, {.max_terms = 4, .simplify = false})},
           {"bp", with_options(belief_propagation<G>)},
           {"trws", with_options(trws<G>)},
+          {"narrow trws", with_options(trws<G>, {.precision = Precision::narrow})},
           {"expansion", with_options(expansion<G>)},
           {"local search", with_options(local_search<G>, {.region_labellings = 16})},
           {"anneal", with_options(anneal<G>, {.max_iterations = 0})},
@@ -117,6 +118,8 @@ template <Cost T>
       {"fourier, uniform", fourier(6, Basis::uniform)},
       {"fourier, adapted", fourier(6, Basis::adapted)},
       {"fourier, indicator", fourier(6, Basis::indicator)},
+      {"low-rank", with_options(low_rank_elimination<G>, {.rank = 8, .marginals = true})},
+      {"low-rank, rank 2", with_options(low_rank_elimination<G>, {.rank = 2, .simplify = false})},
       {"ais", with_options(annealed_importance_sampling<G>, {.chains = 8, .max_iterations = 20, .marginals = true})}};
 }
 
