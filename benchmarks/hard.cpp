@@ -1,9 +1,10 @@
-// `minimize` on hard instances, beside two plain baselines for those with binary pairs.
+// `minimize` on hard instances, beside two plain baselines for those with binary pairs; or `marginal_map`.
 //
 //   bench_hard SECONDS FOLDER [PART [THREADS [CHART]]]
 //
 // FOLDER has answers.tsv, with the columns file, task, reference and slack, and the models unpacked beside it. It takes
-// the rows of the task map whose file holds PART. CHART is an image of the energy against time, for some of them.
+// the rows of the task map whose file holds PART. CHART is an image of the energy against time, for some of them. With
+// `mmap` for PART it takes the rows of that task, whose queries lie in FILE.query.
 #include <iomanip>
 #include <iostream>
 #include <random>
@@ -11,7 +12,9 @@
 #include "common/program.hpp"
 #include "plot.hpp"
 #include "quadrille/io/qubo_reader.hpp"
+#include "quadrille/io/uai_query.hpp"
 #include "quadrille/io/wcsp_reader.hpp"
+#include "quadrille/solve/marginal_map.hpp"
 #include "quadrille/solve/minimize.hpp"
 #include "uai_corpus.hpp"
 
@@ -93,6 +96,27 @@ class PlainFlips {
   std::mt19937_64 random_;
 };
 
+void run_marginal_maps(const std::string& folder, const qd::QueryOptions& options) {
+  int count = 0;
+  int reached = 0;
+  for (corpus::Row& row : corpus::read_rows(folder + "/answers.tsv")) {
+    if (row["task"] != "mmap") continue;
+    const std::string name = row["file"].substr(0, row["file"].rfind(".xz"));
+    const std::string path = program::text(folder, "/", name);
+    const Model model = load(path);
+    std::ifstream query = program::open_input(path + ".query");
+    const qd::MarginalMap found = qd::marginal_map(model, qd::read_uai_query(query, model, path + ".query"), options);
+    const double reference = corpus::number(row["reference"]);
+    ++count;
+    reached += found.log10_z() >= reference - corpus::number(row["slack"]) ? 1 : 0;
+    std::cout << std::left << std::setw(26) << name << std::setw(12) << to_string(found.status) << std::right
+              << std::fixed << std::setprecision(2) << found.seconds << " s" << std::setw(10) << found.log10_z()
+              << "; reference " << reference << ", bound " << found.log_z_upper / std::numbers::ln10 << '\n'
+              << std::flush;
+  }
+  std::cout << "Of " << count << ", " << reached << " reach the reference\n";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -102,6 +126,11 @@ int main(int argc, char** argv) {
   }
   const double seconds = std::stod(argv[1]);
   const std::string folder = argv[2];
+  const int threads = argc > 4 ? std::stoi(argv[4]) : 1;
+  if (argc > 3 && argv[3] == std::string("mmap")) {
+    run_marginal_maps(folder, {.threads = threads, .time_limit = seconds});
+    return 0;
+  }
   bench::Chart chart{"Percent above the best known energy, until it is reached", "seconds", {}, {}};
   constexpr int ticks = 9;
   for (int tick = 1; tick <= ticks; ++tick)
@@ -124,8 +153,7 @@ int main(int argc, char** argv) {
       }
       return true;
     };
-    const qd::Solution found =
-        qd::minimize(model, {.threads = argc > 4 ? std::stoi(argv[4]) : 1, .time_limit = seconds, .progress = record});
+    const qd::Solution found = qd::minimize(model, {.threads = threads, .time_limit = seconds, .progress = record});
     if (count++ % 3 == 0) chart.series.push_back(std::move(curve));
     reached += found.energy <= enough ? 1 : 0;
     near += found.energy <= enough || percent(found.energy) <= 0.5 ? 1 : 0;

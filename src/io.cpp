@@ -6,6 +6,7 @@
 #include "quadrille/io/detail/qubo_reader_impl.hpp"
 #include "quadrille/io/detail/qubo_writer_impl.hpp"
 #include "quadrille/io/detail/uai_evidence_impl.hpp"
+#include "quadrille/io/detail/uai_query_impl.hpp"
 #include "quadrille/io/detail/uai_reader_impl.hpp"
 #include "quadrille/io/detail/uai_results_impl.hpp"
 #include "quadrille/io/detail/uai_writer_impl.hpp"

@@ -18,6 +18,7 @@
 #include "quadrille/io/qubo_reader.hpp"
 #include "quadrille/io/qubo_writer.hpp"
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_query.hpp"
 #include "quadrille/io/uai_reader.hpp"
 #include "quadrille/io/uai_results.hpp"
 #include "quadrille/io/uai_writer.hpp"
@@ -155,15 +156,23 @@ Ending export_ending(const std::string& path) { return Ending(path == program::s
 
 Problem load_problem(const Settings& settings) {
   Problem problem = read_problem(settings.model, settings.format);
-  if (!settings.evidence.empty()) qd::observe(problem.model, read_sample(settings, problem.model));
+  if (!settings.evidence.empty()) problem.evidence = read_sample(settings, problem.model);
+  qd::observe(problem.model, problem.evidence);
   for (const std::string& given : settings.observations) {
     program::about("--observe " + given, [&] {
       require(given.find('=') != std::string::npos, "expected NAME=STATE");
-      qd::observe(problem.model,
-                  {problem.names.empty() ? numbered_observation(given) : named_observation(given, problem.names)});
+      problem.evidence.push_back(problem.names.empty() ? numbered_observation(given)
+                                                       : named_observation(given, problem.names));
+      qd::observe(problem.model, {problem.evidence.back()});
     });
   }
   return problem;
+}
+
+std::vector<qd::Variable> load_query(const Settings& settings, const Problem& problem) {
+  if (settings.query.empty()) return {};
+  Input in(settings.query, Ending(settings.query));
+  return qd::read_uai_query(in.text, problem.model, in.name, problem.evidence);
 }
 
 void check_export_name(const std::string& path) {
@@ -190,6 +199,7 @@ bool export_problem(std::ostream& file, const std::string& path, const Problem& 
 void write_answer(std::ostream& out, const Settings& settings, const Answer& answer) {
   if (settings.task == "map") qd::write_uai_labels(out, std::get<qd::Solution>(answer.result));
   if (settings.task == "pr") qd::write_uai_log_z(out, std::get<qd::Partition>(answer.result));
+  if (answer.query_labels) qd::write_uai_query_labels(out, settings.query_variables, *answer.query_labels);
   if (settings.task == "mar") qd::write_uai_marginals(out, std::get<qd::Partition>(answer.result));
 }
 

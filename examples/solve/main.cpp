@@ -1,4 +1,4 @@
-// quadrille-solve: the least energy, log Z or the marginals of a model file.
+// quadrille-solve: the least energy, log Z, the marginals or the marginal MAP of a model file.
 #include <algorithm>
 #include <charconv>
 #include <iomanip>
@@ -36,13 +36,15 @@ std::vector<std::string> names_of(const std::vector<Named>& entries) {
 }
 
 Algorithm choose_algorithm(const Settings& settings) {
-  const std::vector<Algorithm> suited =
+  std::vector<Algorithm> suited =
       settings.task == "map" ? minimum_algorithms() : sum_algorithms(settings.task == "mar");
+  if (settings.task == "mmap" || !settings.joints.empty()) suited = query_algorithms(settings);
   const auto found = std::ranges::find(suited, settings.algorithm, &Algorithm::name);
   if (found == suited.end()) {
     std::string names;
     for (const std::string& name : names_of(suited)) names += (names.empty() ? "" : ", ") + name;
-    program::fail("--algorithm ", settings.algorithm, " does not do --task ", settings.task, "; these do: ", names);
+    program::fail("--algorithm ", settings.algorithm, " does not do --task ", settings.task,
+                  settings.joints.empty() ? "" : " with --joint", "; these do: ", names);
   }
   return *found;
 }
@@ -147,6 +149,12 @@ void describe(qd::Partition sum, const Settings& settings, const Names& names, R
   }
 }
 
+void describe_query(qd::Labels labels, const Settings& settings, const Names& names, Result& result) {
+  if (names.empty()) return result.add("query_labels", list_of(std::move(labels)));
+  for (int k = 0; const qd::Variable v : settings.query_variables)
+    result.json["query_labels"].push_back(names[v].name + "=" + names[v].states[labels[k++]]);
+}
+
 void add_skipped(const std::vector<qd::Skipped>& skipped, bool for_person, Json& json) {
   for (const auto& [method, reason, detail] : skipped) {
     json["skipped"].push_back(for_person
@@ -180,11 +188,14 @@ Json export_only(const Settings& settings) {
   return json;
 }
 
-Result solve_model(const Settings& settings, bool for_person) {
+Result solve_model(Settings settings, bool for_person) {
   const Algorithm algorithm = choose_algorithm(settings);
   std::optional<program::OutputFile> output;
-  if (!settings.output.empty()) output.emplace(settings.output, std::vector{settings.model, settings.evidence});
+  if (!settings.output.empty())
+    output.emplace(settings.output, std::vector{settings.model, settings.evidence, settings.query});
   Problem problem = load_problem(settings);
+  settings.query_variables = load_query(settings, problem);
+  settings.observed = std::move(problem.evidence);
 
   const program::Stopwatch clock;
   Json notes = Json::object();
@@ -213,6 +224,8 @@ Result solve_model(const Settings& settings, bool for_person) {
   // A person gets the answer in the model's names. A program gets those beside the answer.
   const Names shown = for_person ? std::exchange(problem.names, {}) : Names();
   std::visit([&](auto& found) { describe(std::move(found), settings, shown, result); }, answer.result);
+  if (answer.query_labels && usable(report)) describe_query(std::move(*answer.query_labels), settings, shown, result);
+  if (!answer.joints.empty()) result.add("joints", list_of(std::move(answer.joints)));
   if (!answer.solutions.empty()) result.add("solutions", list_of(std::move(answer.solutions)));
   if (answer.persistent) result.add("persistent", list_of(std::move(*answer.persistent)));
   json.update(notes);
@@ -224,7 +237,10 @@ Result solve_model(const Settings& settings, bool for_person) {
 
 void add_flags(program::Program& app, Settings& settings) {
   app.add("MODEL", &settings.model, "The model file, whose extension names the format; - is standard input").required();
-  app.add("--task", &settings.task, "Least energy (default), log Z, or marginals").one_of({"map", "pr", "mar"});
+  app.add("--task", &settings.task, "Least energy (default), log Z, marginals, or marginal MAP")
+      .one_of({"map", "pr", "mar", "mmap"});
+  app.add("--query", &settings.query, "For mmap: a file with a count, then the variables to maximise");
+  app.add("--joint", &settings.joints, "For mar: also the joint marginal of these variables, as in 3,7. May repeat");
   app.add("--algorithm", &settings.algorithm, "The method; auto by default").one_of(names_of(all_algorithms()));
   app.add("--transform", &settings.transform, "Solve a pairwise form of the model").one_of(names_of(transforms()));
   const program::Flag evidence = app.add("--evidence", &settings.evidence, "A UAI evidence file");
@@ -252,6 +268,12 @@ void add_flags(program::Program& app, Settings& settings) {
 void check_flags(const Settings& settings) {
   require(settings.model != program::standard_stream || settings.evidence != settings.model,
           "the model and the evidence cannot both come from standard input");
+  require(settings.query != program::standard_stream ||
+              (settings.model != settings.query && settings.evidence != settings.query),
+          "only one of the model, the evidence and the query can come from standard input");
+  require(settings.task != "mmap" || !settings.query.empty(), "--task mmap needs --query");
+  require(settings.task == "mmap" || settings.query.empty(), "--query needs --task mmap");
+  require(joint_sets(settings).empty() || settings.task == "mar", "--joint needs --task mar");
   require(settings.sample.value_or(0) >= 0, "--sample must be at least 0");
   require(settings.best.value_or(1) >= 1, "--best must be at least 1");
   require(!settings.best || (settings.task == "map" && settings.algorithm == "auto" && settings.transform.empty()),
@@ -271,7 +293,8 @@ void check_flags(const Settings& settings) {
 
 int main(int argc, char** argv) {
   program::CommonFlags flags;
-  program::Program app("quadrille-solve", "Finds the least energy, log Z or the marginals of a model.", flags);
+  program::Program app("quadrille-solve",
+                       "Finds the least energy, log Z, the marginals or the marginal MAP of a model.", flags);
   solve::Settings settings;
   solve::add_flags(app, settings);
   return app.run(argc, argv, [&] {

@@ -12,7 +12,7 @@
 
 #include "common/messages.hpp"
 #include "quadrille/core/run.hpp"
-#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/graph/evidence.hpp"
 #include "quadrille/io/bif_reader.hpp"
 
 namespace solve {
@@ -26,8 +26,9 @@ struct Settings {
   std::string model;
   std::string task = "map";
   std::string algorithm = "auto";
-  std::string transform, evidence, keep, basis, output, export_to, format;
+  std::string transform, evidence, query, keep, basis, output, export_to, format;
   std::vector<std::string> observations;  ///< Each is NAME=STATE.
+  std::vector<std::string> joints;        ///< Each is some variables with commas between.
   std::string precision = "double";
   std::optional<int> sample, iterations, rank, best;
   std::optional<std::int64_t> terms;
@@ -36,6 +37,8 @@ struct Settings {
   int threads = 0;
   std::uint64_t seed = 0;
   qd::ProgressCallback progress;
+  qd::Evidence observed;                      ///< Once it has been read, from the file and from the flags;
+  std::vector<qd::Variable> query_variables;  ///< and those of the query file.
 
   /// The same, with the budgets less what a step before the solver takes. Refuses if no memory is left.
   [[nodiscard]] Settings after(std::string_view step, double seconds, double bytes) const {
@@ -74,12 +77,15 @@ struct Problem {
   Model model;                                ///< Evidence is already in it, as forbidden labels.
   double upper_bound = qd::infinity;          ///< Of a .wcsp file: this total or more is forbidden.
   std::vector<qd::VariableNames> names = {};  ///< Of a .bif file.
+  qd::Evidence evidence = {};
 };
 
 struct Answer {
   std::variant<qd::Solution, qd::Partition> result;
   std::optional<qd::Labels> persistent = {};
   std::vector<std::pair<qd::Labels, double>> solutions = {};  ///< With --best: labels and their energy.
+  std::optional<qd::Labels> query_labels = {};
+  std::vector<std::vector<double>> joints = {};
 };
 
 struct Algorithm {
@@ -131,9 +137,17 @@ std::vector<Transform> transforms();
 // sums.cpp
 std::vector<Algorithm> sum_algorithms(bool marginals);
 
+// queries.cpp
+/// For `--task mmap`, or for `--joint`.
+std::vector<Algorithm> query_algorithms(const Settings& settings);
+/// The variables of each `--joint`. Refuses what is no list of numbers.
+std::vector<std::vector<qd::Variable>> joint_sets(const Settings& settings);
+
 // formats.cpp
 /// Reads `settings.model` in the format of `--format` or of its extension, and applies the evidence.
 Problem load_problem(const Settings& settings);
+/// The variables of `--query`, or none without it.
+std::vector<qd::Variable> load_query(const Settings& settings, const Problem& problem);
 /// Refuses a name whose extension is no format that is written.
 void check_export_name(const std::string& path);
 /// Writes the model in the format of the extension of `path`, or for `-` as .qdm. Returns whether that holds the upper

@@ -91,6 +91,19 @@ TEST_CASE("learned weights minimise either loss, with zeros, mixed labels and ev
   }
 }
 
+TEST_CASE("the likelihood takes potentials that are too wide to be listed") {
+  FactorGraph<double> graph(11, 2);
+  const std::vector<Variable> all = Dice(0).permutation(11);
+  graph.add_factor(graph.add_potential(Patterns(Shape(11, 2), std::vector<Label>(11, 1), {-7.0}, 0)), all);
+  graph.add_factor(graph.add_potential(LabelCost(11, 2, {1})), all, 7);
+  graph.add_factor(graph.add_potential(FourierPotential(11, {{1, {0, 2, 4, 6, 8}}})), all);
+  const WeightedEnergy energy(graph, {{.batches = {0}}, {.batches = {1}}, {.batches = {2}}});
+  const std::vector<double> truth = {1.1, 0.9, 0.7};
+  const LearnedWeights learned = learn_weights(sampled(energy, truth, 4000, 1));
+  CAPTURE(learned.weights);
+  for (std::size_t k = 0; k < truth.size(); ++k) CHECK(std::abs(learned.weights[k] / truth[k] - 1) < 0.1);
+}
+
 TEST_CASE("the likelihood goes through BP on a graph that is too wide") {
   // Separate copies of a chain are joined by a clique that is too weak to matter.
   const Grid grid(60, 8);

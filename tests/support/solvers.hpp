@@ -78,6 +78,27 @@ template <Cost T>
   };
 }
 
+/// With every variable in the query, marginal MAP is the least energy.
+template <Cost T>
+[[nodiscard]] Solution through_marginal_map(const FactorGraph<T>& model, const Controls& controls) {
+  std::vector<Variable> all(model.variable_count());
+  std::iota(all.begin(), all.end(), 0);
+  const MarginalMap found = marginal_map(model, all, controls.applied_to(QueryOptions{}));
+  return {found, found.labels, detail::is_usable(found) ? -found.log_z : infinity, -found.log_z_upper};
+}
+
+template <Cost T>
+[[nodiscard]] Partition through_joint(const FactorGraph<T>& model, const Controls& controls) {
+  std::vector<std::vector<Variable>> sets;
+  if (model.variable_count() > 1) sets.push_back({model.variable_count() - 1, 0});
+  return joint_marginals(model, sets, controls.applied_to(QueryOptions{}));
+}
+
+template <Cost T>
+[[nodiscard]] Partition through_samples(const FactorGraph<T>& model, const Controls& controls) {
+  return exact_samples(model, 2, controls.applied_to(QueryOptions{}));
+}
+
 template <Cost T>
 [[nodiscard]] std::vector<Solver<T, Solution>> minimum_solvers() {
   using G = FactorGraph<T>;
@@ -94,6 +115,7 @@ template <Cost T>
           {"qpbo", with_options(qpbo<G>), false, Takes::binary_pairs},
           {"qpbop", with_options(qpbo<G>, {.probe = true}), false, Takes::binary_pairs},
           {"qpboi", with_options(qpbo<G>, {.improve = true}), false, Takes::binary_pairs},
+          {"marginal map", through_marginal_map<T>, true},
           {"multilabel", through_multilabel<T>},
           {"type1", through_qpbf<T>(Reduction::type1), false, Takes::binary},
           {"type2", through_qpbf<T>(Reduction::type2), false, Takes::binary},
@@ -110,6 +132,9 @@ template <Cost T>
   return {
       {"log_partition", with_options(log_partition<G>), true},
       {"marginals", with_options(marginals<G>), true},
+      {"joint marginals", through_joint<T>, true},
+      {"factor marginals", with_options(factor_marginals<G>), true},
+      {"exact samples", through_samples<T>, true},
       {"exact", with_options(exact_partition<G>, {.marginals = true, .simplify = false}), true},
       {"minibucket", with_options(mini_bucket<G>, {.max_terms = 4, .simplify = false})},
       {"wmb", with_options(weighted_mini_bucket<G>, {.max_terms = 4, .simplify = false})},

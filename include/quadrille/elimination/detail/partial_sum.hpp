@@ -29,9 +29,14 @@ class PartialSum {
   [[nodiscard]] TableModel rest() && {
     TableModel model{{labels_.begin() + summed_, labels_.end()}, {}, constant_};
     for (DenseTable& table : tables_) {
-      meter_.run().tick(100 + 10 * static_cast<double>(table.entries.size()));
+      std::vector<double> costs;
+      costs.reserve(table.entries.size());
+      for (std::size_t i = 0; i < table.entries.size(); ++i) {
+        meter_.run().tick(20);
+        costs.push_back(table.cost(i));
+      }
       for (int& variable : table.scope) variable -= summed_;
-      model.tables.push_back({table.scope, table.costs()});
+      model.tables.push_back({table.scope, std::move(costs)});
       table = {};
     }
     return model;

@@ -106,8 +106,9 @@ class ExampleLosses {
       if (fresh) groups_.push_back({i});
       ++groups_[known->second].count;
     }
-    // Exact elimination must leave time for some dozens of iterations.
-    exact_operations_ = std::min(0x1p28, operations_within(run, 1 / (40 * static_cast<double>(groups_.size()))));
+    // Exact elimination must be quick, and leave time for some dozens of iterations.
+    const double for_all = std::min(0x1p31, operations_within(run, 1.0 / 40));
+    exact_operations_ = std::min(0x1p28, for_all / static_cast<double>(groups_.size()));
   }
 
   /// A guess at the curvature of the loss along each weight. It is above 0.
@@ -184,7 +185,8 @@ class ExampleLosses {
     Partition sum;
     const auto eliminate = [&] {
       means.costs.assign(weighted.factor_count(), 0);
-      (void)find_exact_means(*graph, exact_operations_, options_.seed, run_, sum, means);
+      const double like_bp = 1e4 * static_cast<double>(weighted.variable_count() + weighted.factor_count());
+      (void)find_exact_means(*graph, std::max(exact_operations_, like_bp), options_.seed, run_, sum, means);
     };
     if (group.exact) attempt("exact", [] { return Estimate{}; }, eliminate, run_, report_);
     group.exact = is_proved(sum);
