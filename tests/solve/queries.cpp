@@ -156,6 +156,7 @@ TEST_CASE("marginal MAP sums before it maximises") {
   CHECK_CLOSE(found.log_z, std::log(6));
   CHECK_CLOSE(found.log_z_upper, std::log(6));
   CHECK(marginal_map(model, {1, 0}).labels[1] == 0);
+  CHECK(marginal_map(all_ones_pattern(40), Dice(1).permutation(40)).status == Status::exact);
 }
 
 TEST_CASE("marginal MAP is exact on small models") {
@@ -229,7 +230,7 @@ TEST_CASE("joint marginals are exact on small models") {
 TEST_CASE("a joint is approximate where the marginals are") {
   Model plain;
   const JointMarginals found =
-      joint_marginals(with_counting(random_grid(1, 3, 3, 3, 0.5), plain), {{4, 0, 5}}, {.threads = 1});
+      joint_marginals(with_counting(random_grid(1, 3, 3, 2, 0.5), plain), {{4, 0, 5}}, {.threads = 1});
   REQUIRE(found.status == Status::approximate);
   check_marginals(found.joints, {Distribution(plain).joint(Variables{4, 0, 5})}, 1e-3);
 }

@@ -78,13 +78,10 @@ template <Cost T>
   };
 }
 
-/// With every variable in the query, marginal MAP is the least energy.
+/// With no variable in the query, marginal MAP is the sum.
 template <Cost T>
-[[nodiscard]] Solution through_marginal_map(const FactorGraph<T>& model, const Controls& controls) {
-  std::vector<Variable> all(model.variable_count());
-  std::iota(all.begin(), all.end(), 0);
-  const MarginalMap found = marginal_map(model, all, controls.applied_to(QueryOptions{}));
-  return {found, found.labels, detail::is_usable(found) ? -found.log_z : infinity, -found.log_z_upper};
+[[nodiscard]] Partition through_marginal_map(const FactorGraph<T>& model, const Controls& controls) {
+  return marginal_map(model, {}, controls.applied_to(QueryOptions{.only_exact = true}));
 }
 
 template <Cost T>
@@ -115,7 +112,6 @@ template <Cost T>
           {"qpbo", with_options(qpbo<G>), false, Takes::binary_pairs},
           {"qpbop", with_options(qpbo<G>, {.probe = true}), false, Takes::binary_pairs},
           {"qpboi", with_options(qpbo<G>, {.improve = true}), false, Takes::binary_pairs},
-          {"marginal map", through_marginal_map<T>, true},
           {"multilabel", through_multilabel<T>},
           {"type1", through_qpbf<T>(Reduction::type1), false, Takes::binary},
           {"type2", through_qpbf<T>(Reduction::type2), false, Takes::binary},
@@ -132,6 +128,7 @@ template <Cost T>
   return {
       {"log_partition", with_options(log_partition<G>), true},
       {"marginals", with_options(marginals<G>), true},
+      {"marginal map", through_marginal_map<T>, true},
       {"joint marginals", through_joint<T>, true},
       {"factor marginals", with_options(factor_marginals<G>), true},
       {"exact samples", through_samples<T>, true},

@@ -146,11 +146,24 @@ class GraphMarginalMap {
   bool sum_is_exact_ = false;
 };
 
+/// The answer to a query of all variables, from their least energy.
+[[nodiscard]] inline MarginalMap as_marginal_map(const Solution& best, Scope query) {
+  MarginalMap result;
+  static_cast<Report&>(result) = best;
+  result.log_z = result.log_z_lower = 0 - best.energy;
+  result.log_z_upper = 0 - best.lower_bound;
+  result.labels.resize(best.labels.size());
+  for (int k = 0; k < result.labels.size(); ++k) result.labels[k] = best.labels[query[k]];
+  return result;
+}
+
 template <Cost T>
 MarginalMap run_marginal_map(const FactorGraph<T>& graph, Scope query, const QueryOptions& options, Run& whole) {
   check_query_variables("the query", query, graph.variable_count(), options.evidence);
   const ObservedGraph observed(graph, options, whole);
   if (query.empty() && !options.only_exact) return {run_log_partition(*observed, sum_options_of(options), whole), {}};
+  if (std::ssize(query) == graph.variable_count() && !options.only_exact)
+    return as_marginal_map(run_minimize(*observed, {.seed = options.seed}, whole), query);
   // The energies and the bounds of its steps are about other models.
   Run run(whole, infinity,
           [&](const Progress& step) { return whole.proceed({step.stage, step.fraction, step.iteration}); });
