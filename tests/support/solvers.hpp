@@ -78,6 +78,24 @@ template <Cost T>
   };
 }
 
+/// With no variable in the query, marginal MAP is the sum.
+template <Cost T>
+[[nodiscard]] Partition through_marginal_map(const FactorGraph<T>& model, const Controls& controls) {
+  return marginal_map(model, {}, controls.applied_to(QueryOptions{.only_exact = true}));
+}
+
+template <Cost T>
+[[nodiscard]] Partition through_joint(const FactorGraph<T>& model, const Controls& controls) {
+  std::vector<std::vector<Variable>> sets;
+  if (model.variable_count() > 1) sets.push_back({model.variable_count() - 1, 0});
+  return joint_marginals(model, sets, controls.applied_to(QueryOptions{}));
+}
+
+template <Cost T>
+[[nodiscard]] Partition through_samples(const FactorGraph<T>& model, const Controls& controls) {
+  return exact_samples(model, 2, controls.applied_to(QueryOptions{}));
+}
+
 template <Cost T>
 [[nodiscard]] std::vector<Solver<T, Solution>> minimum_solvers() {
   using G = FactorGraph<T>;
@@ -110,6 +128,10 @@ template <Cost T>
   return {
       {"log_partition", with_options(log_partition<G>), true},
       {"marginals", with_options(marginals<G>), true},
+      {"marginal map", through_marginal_map<T>, true},
+      {"joint marginals", through_joint<T>, true},
+      {"factor marginals", with_options(factor_marginals<G>), true},
+      {"exact samples", through_samples<T>, true},
       {"exact", with_options(exact_partition<G>, {.marginals = true, .simplify = false}), true},
       {"minibucket", with_options(mini_bucket<G>, {.max_terms = 4, .simplify = false})},
       {"wmb", with_options(weighted_mini_bucket<G>, {.max_terms = 4, .simplify = false})},
