@@ -10,6 +10,7 @@ Algorithm shared_algorithm(const Settings& settings) {
   constexpr std::string_view instead = " cannot be spread over ranks: use quadrille-solve";
   program::require(settings.task == "map" || settings.task == "pr" || settings.task == "mar", "--task ", settings.task,
                    instead);
+  program::require(settings.joints.empty(), "--joint", instead);
   program::require(settings.algorithm == "exact", "--algorithm ", settings.algorithm, instead,
                    ", or --algorithm exact");
   return {"exact", [](const Model& model, const Settings& given) {

@@ -10,6 +10,7 @@
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/passing/bp.hpp"
 #include "quadrille/passing/detail/forest.hpp"
+#include "quadrille/passing/detail/narrow_trws/plan.hpp"
 #include "quadrille/passing/trws.hpp"
 #include "quadrille/solve/detail/minimum/context.hpp"
 #include "quadrille/transform/binary.hpp"
@@ -43,6 +44,7 @@ class Descent {
   void descend() {
     static constexpr auto plan = std::to_array<Stage<Descent>>({
         {"qpbo", &Descent::is_cuttable, &Descent::cut_cost, &Descent::cut},
+        {"trws", &Descent::wants_narrow_trws, &Descent::narrow_trws_cost, &Descent::solve_narrowly},
         {"trws", &Descent::is_smooth, &Descent::trws_cost, &Descent::solve_smooth},
         {"bp", &Descent::is_rough, &Descent::bp_cost, &Descent::propagate},
         {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
@@ -68,7 +70,14 @@ class Descent {
   [[nodiscard]] bool is_cuttable() { return cuttable_ && graph_.max_label_count() <= 2; }
   /// On Potts terms and truncated distances the relaxation is nearly tight. So TRW-S goes first and to the end, and BP
   /// has nothing to add, unless TRW-S finds nothing better.
-  [[nodiscard]] bool is_smooth() { return active_ && smooth_; }
+  [[nodiscard]] bool is_smooth() { return active_ && smooth_ && !settled_; }
+  /// Narrow messages come before that on a large graph, and wherever full ones do not fit the budgets.
+  [[nodiscard]] bool wants_narrow_trws() {
+    if (!is_smooth() || (!is_large_image() && full_trws_fits())) return false;
+    const std::optional<NarrowTrwsPlan> plan = plan_narrow_trws(graph_, run_);
+    narrow_bytes_ = plan ? plan->bytes() : 0;
+    return plan.has_value();
+  }
   [[nodiscard]] bool is_rough() { return active_ && !settled_; }
   [[nodiscard]] bool wants_moves() { return is_rough() && moves_help(); }
 
@@ -79,6 +88,7 @@ class Descent {
   [[nodiscard]] Estimate bp_cost() { return {cost_model::bp_entry * size_.entries, size_.entries / 2}; }
   [[nodiscard]] Estimate expansion_cost() { return {index_seconds(), expansion_bytes(graph_)}; }
   [[nodiscard]] Estimate local_search_cost() { return {index_seconds(), local_search_bytes(graph_)}; }
+  [[nodiscard]] Estimate narrow_trws_cost() { return {cost_model::narrow_trws_entry * size_.entries, narrow_bytes_}; }
   [[nodiscard]] Estimate trws_cost() {
     if (!trws_) trws_ = make_trws(graph_);
     return {trws_seconds_, trws_memory_ ? 0 : trws_->bytes()};
@@ -101,7 +111,13 @@ class Descent {
     merge(std::move(found));
   }
 
-  void solve_smooth() { settled_ = bound(last_iterations, 0.7); }
+  void solve_narrowly() {
+    const TrwsOptions options{
+        .max_iterations = last_iterations, .gap = context_.gap, .tolerance = 1e-5, .precision = Precision::narrow};
+    narrow_improved_ = take(solve_in_share(0.7, options, run_trws<T>));
+    settled_ = is_close_enough();
+  }
+  void solve_smooth() { settled_ = bound(last_iterations, 0.7) || narrow_improved_; }
   void bound_briefly() { bound(first_iterations, 0.3); }
   void bound_fully() { bound(last_iterations, thorough_ ? 0.5 : 0.8); }
 
@@ -148,6 +164,22 @@ class Descent {
  private:
   static constexpr int first_iterations = 16;
   static constexpr int last_iterations = 200;
+  static constexpr double small_gap = 0.005;
+
+  [[nodiscard]] bool is_large_image() const { return size_.labels >= 1 << 24; }
+  /// On a large image, the last of the gap takes far longer than the rest. Only a time limit or a gap asks for it.
+  [[nodiscard]] bool takes_small_gap() const {
+    return smooth_ && is_large_image() && context_.gap == 0 && run_.seconds_left() == infinity;
+  }
+  [[nodiscard]] bool is_close_enough() const {
+    return takes_small_gap() && context_.proof.within(small_gap, best_.energy, best_.lower_bound);
+  }
+  [[nodiscard]] bool full_trws_fits() try {
+    const Estimate need = trws_cost();
+    return need.bytes <= run_.memory_left() && need.seconds <= run_.seconds_left();
+  } catch (const LimitExceeded&) {
+    return false;
+  }
 
   [[nodiscard]] double labelling_bytes() const { return sizeof(Label) * size_.variables; }
   [[nodiscard]] double qpbf_bytes() const { return 24 * size_.variables + 96 * size_.uses; }
@@ -173,8 +205,10 @@ class Descent {
 
   /// TRW-S from where it stopped, then moves if the energy fell. Returns whether it did.
   bool bound(int iterations, double share) {
-    const TrwsOptions options{
-        .max_iterations = iterations, .gap = context_.gap, .tolerance = 1e-6, .initial_labels = best_.labels};
+    const TrwsOptions options{.max_iterations = iterations,
+                              .gap = takes_small_gap() ? small_gap / 2 : context_.gap,
+                              .tolerance = 1e-6,
+                              .initial_labels = best_.labels};
     trws_memory_.reset();
     trws_finished_ = false;
     Solution found = solve_in_share(share, options,
@@ -182,6 +216,7 @@ class Descent {
     trws_memory_.emplace(run_, trws_->bytes());
     trws_finished_ = found.stop != Stop::time && found.stop != Stop::interrupted;
     if (!take(std::move(found))) return false;
+    if (is_close_enough()) return true;
     static constexpr auto polish = std::to_array<Stage<Descent>>({
         {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
         {"local-search", &Descent::is_rough, &Descent::local_search_cost, &Descent::search_briefly},
@@ -199,10 +234,10 @@ class Descent {
   GraphSize size_;
   std::unique_ptr<TrwsState> trws_;
   std::optional<Run::Reservation> trws_memory_;
-  double trws_seconds_ = 0;
+  double trws_seconds_ = 0, narrow_bytes_ = 0;
   bool pairwise_ = true, cuttable_ = true, smooth_ = true;
   bool settled_ = false;  // Whether TRW-S has done all that there is to do on a smooth graph.
-  bool has_taken_ = false, trws_finished_ = false;
+  bool has_taken_ = false, trws_finished_ = false, narrow_improved_ = false;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
