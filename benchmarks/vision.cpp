@@ -54,11 +54,14 @@ void score_stereo(benchmark::State& state, const fs::path& folder, const Scene& 
 qd::FactorGraph<float> stereo_energy(const program::ColourImage& left, const program::ColourImage& right,
                                      int disparities) {
   const stereo::Team team;
-  const stereo::Windows windows = stereo::whole_range({0, left.rows(), left.cols(), {0, disparities - 1}});
+  const stereo::Rows rows = {0, static_cast<int>(left.rows())};
+  const stereo::Windows windows = stereo::whole_range({0, left.rows(), left.cols(), {0, disparities - 1}}, rows);
   const program::ColourImage image = stereo::normalised(left);
-  const stereo::Costs costs = matching_costs(features_of(image, team), features_of(stereo::normalised(right), team),
-                                             stereo::View::left, windows, team);
-  qd::FactorGraph<float> graph = energy(image, costs, windows, team);
+  const stereo::Costs costs =
+      matching_costs(features_of(image, rows, team), features_of(stereo::normalised(right), rows, team),
+                     stereo::View::left, windows, team);
+  qd::FactorGraph<float> graph =
+      energy(image, costs, windows, qd::mpi::Band({}, qd::Grid(left.rows(), left.cols())), team);
   graph.set_unaries(costs);
   return graph;
 }

@@ -25,6 +25,7 @@ struct Windows {
   Range range;
   int size = 0;
   Disparities first;
+  int top = 0;  ///< The row of the level that is the first here, and in the features and the costs.
 };
 
 /// Compares the pixels of one row with those of the other image, for 16 disparities at a time.

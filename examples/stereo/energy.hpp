@@ -6,7 +6,7 @@
 
 #include "common/contrast.hpp"
 #include "quadrille/graph/factor_graph.hpp"
-#include "quadrille/passing/trws.hpp"
+#include "quadrille/mpi/solvers.hpp"
 #include "quadrille/potentials/pairwise.hpp"
 #include "stereo/costs.hpp"
 
@@ -17,23 +17,26 @@ inline constexpr float flat_bonus = 11;    // So much more smoothness where ther
 inline constexpr float edge_contrast = 8;  // A difference of normalised colours that counts as an edge.
 inline constexpr double jump_limit = 3;
 
-/// Gives each pixel's labels the values of its window, so that the smoothness compares disparities.
-inline void set_windows(qd::FactorGraph<float>& graph, const Windows& windows) {
+/// Gives each pixel's labels the values of its window, so that the smoothness compares disparities. The graph's
+/// windows start at `firsts`.
+inline void set_windows(qd::FactorGraph<float>& graph, const Windows& windows, const int* firsts) {
   std::vector<qd::Candidates> lists;
   lists.reserve(windows.range.size());
   for (int first = windows.range.lowest; first + windows.size - 1 <= windows.range.highest; ++first)
     lists.push_back(qd::Candidates::box({first}, {first + windows.size - 1}));
   for (qd::Variable begin = 0, end = 0; begin < graph.variable_count(); begin = end) {
-    while (end < graph.variable_count() && windows.first(end) == windows.first(begin)) ++end;
-    graph.set_candidates(begin, end - begin, lists[windows.first(begin) - windows.range.lowest]);
+    while (end < graph.variable_count() && firsts[end] == firsts[begin]) ++end;
+    graph.set_candidates(begin, end - begin, lists[firsts[begin] - windows.range.lowest]);
   }
 }
 
 /// Label l of a pixel is the disparity `windows.first + l`. The graph views the costs, which must outlive it.
 [[nodiscard]] inline qd::FactorGraph<float> energy(const program::ColourImage& image, const Costs& costs,
-                                                   const Windows& windows, const Team& team) {
-  qd::FactorGraph<float> graph(qd::CostVolume::view(costs));
-  if (windows.size < windows.range.size()) set_windows(graph, windows);
+                                                   const Windows& windows, const qd::mpi::Band& band,
+                                                   const Team& team) {
+  const int top = band.top() - windows.top;
+  qd::FactorGraph<float> graph(qd::CostVolume::view(&costs(top * image.cols(), 0), band.grid().size(), windows.size));
+  if (windows.size < windows.range.size()) set_windows(graph, windows, &windows.first(top, 0));
 
   const qd::Grid grid(image.rows(), image.cols());
   const qd::PotentialId jump = graph.add_potential(qd::TruncatedLinear(windows.size, jump_limit));
@@ -43,19 +46,36 @@ inline void set_windows(qd::FactorGraph<float>& graph, const Windows& windows) {
   };
   for (const int down : {0, 1}) {
     team.check();
-    graph.add_factors(jump, grid.pairs({down, 1 - down}), program::contrast_weights(image, down, 1 - down, weigh));
+    graph.add_factors(jump, band.part_of(grid.pairs({down, 1 - down})),
+                      program::contrast_weights(image, down, 1 - down, weigh, band.top(), band.own_rows()));
   }
   return graph;
 }
 
 /// Further iterations lower the energy a little, and hardly change the picture.
-[[nodiscard]] inline qd::Solution solve(const qd::FactorGraph<float>& graph, const Team& team) {
+[[nodiscard]] inline qd::Solution solve(const qd::FactorGraph<float>& graph, const qd::mpi::Band& band,
+                                        const Team& team) {
   const auto check = [&](const qd::Progress& /*progress*/) {
     team.check();
-    return true;
+    return team.vote();
   };
-  return qd::trws(
-      graph, {.max_iterations = 4, .threads = team.threads, .progress = check, .precision = qd::Precision::narrow});
+  return qd::mpi::trws(
+      band, graph,
+      {.max_iterations = 4, .threads = team.threads, .progress = check, .precision = qd::Precision::narrow});
+}
+
+/// The labels are the disparities of the band. The row that it shares with the next has its costs only there.
+[[nodiscard]] inline qd::Solution solve_view(const program::ColourImage& image, Costs& costs, const Windows& windows,
+                                             const qd::mpi::Band& band, const Team& team) {
+  const Eigen::Index start = (band.top() - windows.top) * image.cols();
+  const Eigen::Index own = band.own_rows() * image.cols();
+  auto shared = costs.middleRows(start + own, band.grid().size() - own);
+  const Costs kept = shared;
+  shared.setZero();
+  qd::Solution solution = solve(energy(image, costs, windows, band, team), band, team);
+  shared = kept;
+  solution.labels += Eigen::Map<const qd::Labels>(windows.first.data() + start, solution.labels.size());
+  return solution;
 }
 
 }  // namespace stereo

@@ -56,29 +56,29 @@ struct Features {
   std::array<program::GreyImage, count> planes;
 };
 
-/// With `margin` copies of the outermost pixels on each side.
-[[nodiscard]] inline qd::Image<float> brightness(const program::ColourImage& image, int margin) {
-  qd::Image<float> grey(image.rows() + 2 * margin, image.cols() + 2 * margin);
+/// Of some rows, with `margin` more pixels on each side. Outside the image those are copies of the outermost ones.
+[[nodiscard]] inline qd::Image<float> brightness(const program::ColourImage& image, Rows rows, int margin) {
+  qd::Image<float> grey(rows.size() + 2 * margin, image.cols() + 2 * margin);
   for (Eigen::Index y = 0; y < grey.rows(); ++y) {
-    const program::Colour* const row = &image(std::clamp<Eigen::Index>(y - margin, 0, image.rows() - 1), 0);
+    const program::Colour* const row = &image(std::clamp<Eigen::Index>(rows.top + y - margin, 0, image.rows() - 1), 0);
     for (Eigen::Index x = 0; x < grey.cols(); ++x)
       grey(y, x) = row[std::clamp<Eigen::Index>(x - margin, 0, image.cols() - 1)].mean();
   }
   return grey;
 }
 
-[[nodiscard]] inline Features features_of(const program::ColourImage& image, const Team& team) {
+[[nodiscard]] inline Features features_of(const program::ColourImage& image, Rows rows, const Team& team) {
   constexpr int radius = 2;
   constexpr float noise = 0.7F;  // A neighbour is brighter only by more than this.
   const auto columns = static_cast<int>(image.cols());
-  const qd::Image<float> grey = brightness(image, radius);
+  const qd::Image<float> grey = brightness(image, rows, radius);
   const Eigen::Index below = grey.cols();
   const auto byte = [](float value) {
     return static_cast<std::uint8_t>(std::clamp(static_cast<int>(value + 128.5F), 0, 255));
   };
   Features features;
-  for (program::GreyImage& plane : features.planes) plane.setZero(image.rows(), columns);
-  team.for_rows(image.rows(), [&](int y) {
+  for (program::GreyImage& plane : features.planes) plane.setZero(rows.size(), columns);
+  team.for_rows(rows.size(), [&](int y) {
     const float* const own = &grey(y + radius, radius);
     const auto row = [&](int plane) { return &features.planes[plane](y, 0); };
     for (int dy = -radius, bit = 0; dy <= radius; ++dy) {
@@ -92,7 +92,8 @@ struct Features {
     for (int x = 0; x < columns; ++x) {
       row(Features::across)[x] = byte(2 * (own[x + 1] - own[x - 1]));
       row(Features::down)[x] = byte(own[x + below] - own[x - below]);
-      for (int channel = 0; channel < 3; ++channel) row(Features::colour + channel)[x] = byte(image(y, x)[channel] / 2);
+      for (int channel = 0; channel < 3; ++channel)
+        row(Features::colour + channel)[x] = byte(image(rows.top + y, x)[channel] / 2);
     }
   });
   return features;

@@ -18,6 +18,7 @@ struct Options {
   double time_limit = qd::infinity;
   double memory_limit = qd::infinity;  ///< Where two views do not fit, they take turns.
   qd::ProgressCallback progress = {};  ///< It is called from any thread, but from one at a time.
+  qd::mpi::Ranks ranks = {};  ///< Each has the whole pair, and builds only its band of each level that is not small.
 };
 
 struct Match {
@@ -33,7 +34,7 @@ class Matcher {
       : options_(std::move(options)), levels_(levels_from({0, left.rows(), left.cols(), options_.range})) {
     const int cores = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
     team_.threads = options_.threads > 0 ? std::min(options_.threads, cores) : cores;
-    views_at_once_ = team_.threads > 1 && bytes_needed(levels_[0], 2) <= options_.memory_limit ? 2 : 1;
+    views_at_once_ = team_.threads > 1 && is_alone() && bytes_needed(levels_[0], 2, 1) <= options_.memory_limit ? 2 : 1;
     for_both_views([&](int view, const Team& /*team*/) {
       std::vector<program::ColourImage>& images = images_[view];
       images.reserve(levels_.size());
@@ -47,8 +48,10 @@ class Matcher {
     try {
       for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
         if (!is_wanted(*level)) continue;
+        share(*level);
         match(*level);
-        team_.check = [this, done = level->cells()] { check(done); };
+        const double done = level->cells();
+        if (is_alone()) team_.check = [this, done] { check(done); };
       }
     } catch (const Stopped& stopped) {
       best_.solution.stop = stopped.reason;
@@ -64,6 +67,23 @@ class Matcher {
     explicit Stopped(qd::Stop why) : reason(why) {}
     qd::Stop reason;
   };
+
+  [[nodiscard]] bool is_alone() const { return options_.ranks.size() == 1; }
+
+  /// Each rank matches a small level for itself, and to its end. The coarsest is small.
+  void share(const Level& level) {
+    if (is_alone() || level.cells() <= Level::few_cells || level.rows < options_.ranks.size()) return;
+    team_.ranks = options_.ranks;
+    team_.vote = [this] {
+      try {
+        check(0);
+        return true;
+      } catch (const Stopped& stopped) {
+        own_reason_ = stopped.reason;
+        return false;
+      }
+    };
+  }
 
   /// A level that guides no other serves only to have an answer in time.
   [[nodiscard]] bool is_wanted(const Level& level) const {
@@ -87,25 +107,30 @@ class Matcher {
   /// Calls `work(view, team)` for the right view, which is 1, and for the left one.
   void for_both_views(const std::function<void(int, const Team&)>& work) const {
     Team::at_once(views_at_once_, [&](int worker) {
-      const Team part{(team_.threads + worker) / views_at_once_, team_.check};
+      const Team part{(team_.threads + worker) / views_at_once_, team_.check, team_.ranks, team_.vote};
       for (int view = 1 - worker; view >= 0; view -= views_at_once_) work(view, part);
     });
   }
 
   void match(const Level& level) {
     const auto image = [&](int view) -> const program::ColourImage& { return images_[view][level.halvings]; };
+    const qd::mpi::Band band(team_.ranks, qd::Grid(level.rows, level.columns));
+    const Rows rows = {std::max(0, band.top() - fraction_radius),
+                       std::min(static_cast<int>(level.rows), band.top() + band.own_rows() + fraction_radius)};
     std::array<Features, 2> features;
-    for_both_views([&](int view, const Team& team) { features[view] = features_of(image(view), team); });
+    for_both_views([&](int view, const Team& team) { features[view] = features_of(image(view), rows, team); });
 
     std::array<Disparities, 2> maps;
     Windows left_windows;
     Costs left_costs;
     qd::Solution left_solution;
     for_both_views([&](int view, const Team& team) {
-      Windows windows = level.has_windows() ? windows_around(guides_[view], level, team) : whole_range(level);
+      Windows windows =
+          level.has_windows() ? windows_around(guides_[view], level, rows, team) : whole_range(level, rows);
       Costs costs = matching_costs(features[view], features[1 - view], View(view), windows, team);
-      qd::Solution solution = solve(energy(image(view), costs, windows, team), team);
-      maps[view] = windows.first + qd::Grid(level.rows, level.columns).image(std::exchange(solution.labels, {}));
+      qd::Solution solution = solve_view(image(view), costs, windows, band, team);
+      if (solution.stop == qd::Stop::interrupted) throw Stopped(own_reason_);  // By a vote.
+      maps[view] = band.whole_image(std::exchange(solution.labels, {}));
       if (View(view) == View::right) return;
       left_windows = std::move(windows);
       left_costs = std::move(costs);
@@ -128,6 +153,7 @@ class Matcher {
   std::array<std::vector<program::ColourImage>, 2> images_;  // Of each view, at each level.
   std::array<Disparities, 2> guides_;                        // From the last level.
   Match best_;
+  qd::Stop own_reason_ = options_.time_limit < qd::infinity ? qd::Stop::time : qd::Stop::interrupted;
   std::mutex mutex_;
 };
 

@@ -30,16 +30,16 @@ inline constexpr double gibibyte = 1 << 30;
 }
 
 /// Throws `LimitExceeded` with the need, and with a size that would do. `source` says who set the limit.
-inline void require_memory(const Level& full, double bytes, std::string_view source) {
-  const double need = bytes_needed(full, 1);
+inline void require_memory(const Level& full, int ranks, double bytes, std::string_view source) {
+  const double need = bytes_needed(full, 1, ranks);
   if (need <= bytes) return;
   Level smaller = full;
-  for (int percent = 99; percent > 0 && bytes_needed(smaller, 1) > bytes; --percent) {
+  for (int percent = 99; percent > 0 && bytes_needed(smaller, 1, ranks) > bytes; --percent) {
     smaller.rows = (full.rows * percent + 99) / 100;
     smaller.columns = (full.columns * percent + 99) / 100;
     smaller.range = {0, (full.range.size() - 1) * percent / 100};
   }
-  const std::string other_way = bytes_needed(smaller, 1) > bytes
+  const std::string other_way = bytes_needed(smaller, 1, ranks) > bytes
                                     ? ""
                                     : program::text(", or scale the images down to ", smaller.columns, " x ",
                                                     smaller.rows, " with ", smaller.range.size(), " disparities");

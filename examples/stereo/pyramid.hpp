@@ -10,7 +10,8 @@ namespace stereo {
 /// The pair, halved so many times.
 struct Level {
   static constexpr int window = 32;
-  static constexpr double most_cells = 5e7;  ///< With more, a pixel tries only a window of the disparities.
+  static constexpr double most_cells = 5e7;     ///< With more, a pixel tries only a window of the disparities.
+  static constexpr double few_cells = 1 << 20;  ///< So many are matched in a moment.
 
   int halvings = 0;
   Eigen::Index rows = 0, columns = 0;
@@ -28,37 +29,41 @@ struct Level {
 
 /// From the full size down to one that is matched in a moment.
 [[nodiscard]] inline std::vector<Level> levels_from(const Level& full) {
-  constexpr double few_cells = 1 << 20;
   std::vector<Level> levels = {full};
-  while (levels.back().cells() > few_cells) levels.push_back(levels.back().coarser());
+  while (levels.back().cells() > Level::few_cells) levels.push_back(levels.back().coarser());
   return levels;
 }
 
 /// The most that matching holds, with the images, while it solves one view or two at once. A view has a byte of cost
-/// and two of messages for each cell. The left one keeps its costs.
-[[nodiscard]] inline double bytes_needed(const Level& full, int views) {
-  constexpr double images = 40, shared = 56, view = 48;  // For each pixel.
+/// and two of messages for each cell. The left one keeps its costs. Ranks divide all that, but each
+/// has the whole images and maps.
+[[nodiscard]] inline double bytes_needed(const Level& full, int views, int ranks) {
+  constexpr double images = 40, shared = 56, view = 48, maps = 32;  // For each pixel.
   double most = 0;
   for (const Level& level : levels_from(full))
     most = std::max(most, level.pixels() * (shared + views * view) + 3 * views * level.cells());
-  return images * full.pixels() + most;
+  return (images + (ranks > 1 ? maps : 0)) * full.pixels() + most / ranks;
 }
 
-[[nodiscard]] inline Windows whole_range(const Level& level) {
-  return {level.range, level.range.size(), Disparities::Constant(level.rows, level.columns, level.range.lowest)};
+[[nodiscard]] inline Windows whole_range(const Level& level, Rows rows) {
+  return {level.range, level.range.size(), Disparities::Constant(rows.size(), level.columns, level.range.lowest),
+          rows.top};
 }
 
 /// Each pixel's window holds the disparity that the level before gave it and, as far as they fit, those nearby. Windows
 /// start at multiples of 8 if they can, since messages between equal windows are quicker.
-[[nodiscard]] inline Windows windows_around(const Disparities& coarse, const Level& level, const Team& team) {
+[[nodiscard]] inline Windows windows_around(const Disparities& coarse, const Level& level, Rows rows,
+                                            const Team& team) {
   constexpr int margin = 4;
   constexpr int size = Level::window;
-  Windows windows{level.range, size, Disparities(level.rows, level.columns)};
+  Windows windows{level.range, size, Disparities(rows.size(), level.columns), rows.top};
   const auto at = [&](Eigen::Index y, Eigen::Index x) {
     return 2 *
            coarse(std::clamp<Eigen::Index>(y, 0, coarse.rows() - 1), std::clamp<Eigen::Index>(x, 0, coarse.cols() - 1));
   };
-  team.for_rows(coarse.rows(), [&](Eigen::Index y) {
+  team.for_rows((rows.bottom + 1) / 2 - rows.top / 2, [&](int k) {
+    const int y = rows.top / 2 + k;
+    const Rows under = {std::max(2 * y, rows.top), std::min(2 * y + 2, rows.bottom)};
     for (Eigen::Index x = 0; x < coarse.cols(); ++x) {
       const int own = at(y, x);
       Range nearby = {own, own};
@@ -68,8 +73,7 @@ struct Level {
       }
       const int centred = ((nearby.lowest + nearby.highest - size) / 2 + 4) & -8;
       const int first = std::clamp(centred, own + margin - size, own - margin);
-      windows.first.block(2 * y, 2 * x, std::min<Eigen::Index>(2, level.rows - 2 * y),
-                          std::min<Eigen::Index>(2, level.columns - 2 * x)) =
+      windows.first.block(under.top - rows.top, 2 * x, under.size(), std::min<Eigen::Index>(2, level.columns - 2 * x)) =
           std::clamp(first, level.range.lowest, level.range.highest + 1 - size);
     }
   });

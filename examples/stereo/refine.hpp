@@ -10,6 +10,9 @@ namespace stereo {
 
 using Mask = qd::Image<bool>;
 
+/// A fraction takes the costs of the pixels so far around.
+inline constexpr int fraction_radius = 2;
+
 /// The pixels whose match has them for its own match. The others are hidden from the other camera, or wrong.
 [[nodiscard]] inline Mask confirmed(const Disparities& own, const Disparities& other, View view) {
   Mask mask(own.rows(), own.cols());
@@ -121,7 +124,7 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
   for (int k = 0; k < std::ssize(weights); ++k)
     weights[k] = static_cast<int>(65536 * std::exp(static_cast<float>(-k) / contrast));
   Disparities result = map;
-  team.for_rows(map.rows(), [&](int y) {
+  team.fill_rows(result, [&](int y) {
     std::vector<int> votes(range.size(), 0);
     for (int x = 0; x < map.cols(); ++x) {
       if (!chosen(y, x)) continue;
@@ -159,7 +162,7 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 /// Where the tip of a V lies that runs through a pixel's costs of `disparity` and of those beside it, each summed over
 /// its neighbours. It is at most half a pixel away.
 [[nodiscard]] inline float fraction_at(int y, int x, int disparity, const Costs& costs, const Windows& windows) {
-  constexpr int radius = 2;
+  constexpr int radius = fraction_radius;
   const Disparities& first = windows.first;
   std::array<int, 3> sums{};
   for (int v = std::max(0, y - radius); v <= y + radius && v < first.rows(); ++v) {
@@ -179,11 +182,11 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
                                                      const Team& team) {
   constexpr int radius = 5;
   qd::Image<float> rough = map.cast<float>();
-  team.for_rows(map.rows(), [&](int y) {
-    for (int x = 0; x < map.cols(); ++x) rough(y, x) += fraction_at(y, x, map(y, x), costs, windows);
+  team.fill_rows(rough, [&](int y) {
+    for (int x = 0; x < map.cols(); ++x) rough(y, x) += fraction_at(y - windows.top, x, map(y, x), costs, windows);
   });
   qd::Image<float> smooth(map.rows(), map.cols());
-  team.for_rows(map.rows(), [&](int y) {
+  team.fill_rows(smooth, [&](int y) {
     const auto columns = static_cast<int>(map.cols());
     std::vector<float> sums(columns, 0);
     std::vector<float> counts(columns, 0);

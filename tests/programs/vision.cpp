@@ -134,14 +134,17 @@ TEST_CASE("windows of disparities around a coarse guess give the answer of the w
     guess.row(y / 2) = disparity(y) / 2 + 1;
   }
   const stereo::Team team;
+  const stereo::Rows rows = {0, 25};
+  const mpi::Band band({}, Grid(25, 201));
   const auto solved = [&, image = stereo::normalised(program::to_colour(left))](const stereo::Windows& windows) {
-    const stereo::Features other = stereo::features_of(stereo::normalised(program::to_colour(right)), team);
-    const stereo::Costs costs = matching_costs(features_of(image, team), other, stereo::View::left, windows, team);
-    const Labels labels = solve(energy(image, costs, windows, team), team).labels;
+    const stereo::Features other = stereo::features_of(stereo::normalised(program::to_colour(right)), rows, team);
+    const stereo::Costs costs =
+        matching_costs(features_of(image, rows, team), other, stereo::View::left, windows, team);
+    const Labels labels = solve(energy(image, costs, windows, band, team), band, team).labels;
     return stereo::Disparities((windows.first + Grid(25, 201).image(labels)).middleCols(90, 80));
   };
-  const stereo::Disparities narrow = solved(windows_around(guess, level, team));
-  CHECK((narrow != solved(whole_range(level))).count() < narrow.size() / 20);
+  const stereo::Disparities narrow = solved(windows_around(guess, level, rows, team));
+  CHECK((narrow != solved(whole_range(level, rows))).count() < narrow.size() / 20);
   CHECK((narrow.bottomRows(4) == 70).all());
 }
 

@@ -1,0 +1,114 @@
+// quadrille-stereo: a disparity map from a rectified pair of images.
+#include <string>
+
+#include "common/commands.hpp"
+#include "common/images.hpp"
+#include "common/program.hpp"
+#include "common/ranks.hpp"
+#include "common/result.hpp"
+#include "stereo/match.hpp"
+#include "stereo/memory.hpp"
+
+namespace stereo {
+namespace {
+
+using program::require;
+
+struct Settings {
+  std::string left, right, output;
+  int disparities = 0, min_disparity = 0;
+  double scale = 1;
+  bool subpixel = false;
+  std::optional<double> time, memory;
+
+  /// That an integer output may have to hold.
+  [[nodiscard]] double largest_value() const { return (disparities - 1) * scale; }
+};
+
+void check_flags(const Settings& settings) {
+  require(settings.disparities >= 1, "--disparities must be at least 1, not ", settings.disparities);
+  require(settings.scale > 0 && settings.scale < qd::infinity, "--scale must be above 0, not ", settings.scale);
+  require(settings.time.value_or(0) >= 0, "--time must be at least 0");
+  require(settings.memory.value_or(1) > 0, "--memory must be above 0");
+}
+
+void check_output(const Settings& settings, const program::ImageFile& output) {
+  require(output.holds_floats() || settings.largest_value() <= output.largest_integer(), settings.disparities - 1,
+          " x scale ", settings.scale, " does not fit the output, whose pixels end at ", output.largest_integer(),
+          ": use a --scale of at most ", output.largest_integer(), "/", settings.disparities - 1, ", or write ",
+          settings.largest_value() <= UINT16_MAX ? ".png or .pfm" : ".pfm");
+}
+
+[[nodiscard]] Range checked_range(const Settings& settings, const program::ColourImage& left,
+                                  const program::ColourImage& right) {
+  require(left.rows() == right.rows() && left.cols() == right.cols(), "the images differ in size: ", settings.left,
+          " is ", left.cols(), " x ", left.rows(), " pixels, and ", settings.right, " is ", right.cols(), " x ",
+          right.rows());
+  require(settings.disparities <= left.cols(), "--disparities ", settings.disparities, " is more than the width of ",
+          settings.left, ", which is ", left.cols());
+  const std::int64_t highest = std::int64_t{settings.min_disparity} + settings.disparities - 1;
+  require(settings.min_disparity > -left.cols() && highest < left.cols(), "with --min-disparity ",
+          settings.min_disparity, " the disparities run to ", highest, ", but ", settings.left,
+          " has matches only from ", 1 - left.cols(), " to ", left.cols() - 1);
+  return {settings.min_disparity, static_cast<int>(highest)};
+}
+
+void draw(const qd::Image<float>& disparities, const Settings& settings, program::ImageFile& output) {
+  if (output.holds_floats()) return output.draw_floats(disparities);
+  const program::DeepImage values =
+      ((disparities.cast<double>() - settings.min_disparity) * settings.scale).rint().cast<std::uint16_t>();
+  settings.largest_value() <= UINT8_MAX ? output.draw_labels(values.cast<std::uint8_t>()) : output.draw_deep(values);
+}
+
+program::Json match(const Settings& settings, const program::CommonFlags& flags) {
+  check_flags(settings);
+  program::ImageFile output(settings.output);
+  check_output(settings, output);
+  program::ColourImage left = program::read_photograph(settings.left);
+  program::ColourImage right = program::read_photograph(settings.right);
+  const Range range = checked_range(settings, left, right);
+  const qd::mpi::Band band(program::ranks(), qd::Grid(left.rows(), left.cols()));  // It refuses too many ranks.
+  const double system = system_memory();
+  const double memory = std::min(system, settings.memory.value_or(qd::infinity) * gibibyte);
+  require_memory({0, left.rows(), left.cols(), range}, band.ranks().size(), memory,
+                 memory < system ? "--memory allows" : "the system gives");
+
+  program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
+  const Match found = Matcher(std::move(left), std::move(right),
+                              {range, settings.subpixel, flags.threads, settings.time.value_or(qd::infinity), memory,
+                               bar.callback(), band.ranks()})
+                          .run();
+  if (!program::is_first_rank()) return {};
+  draw(found.disparities, settings, output);
+  output.commit();
+  const qd::Solution& solution = found.solution;
+  return {{"status", to_string(solution.status)},
+          {"methods", solution.methods},
+          {"stop", to_string(solution.stop)},
+          {"energy", solution.energy},
+          {"lower_bound", program::number(solution.lower_bound)},
+          {"reduction", 1 << found.halvings},
+          {"seconds", solution.seconds}};
+}
+
+}  // namespace
+
+int command(int argc, char** argv) {
+  program::CommonFlags flags;
+  program::Program app("quadrille-stereo", "Finds the disparity of each pixel of the left image of a rectified pair.",
+                       flags);
+  Settings settings;
+  app.add("LEFT", &settings.left, "The left image").required();
+  app.add("RIGHT", &settings.right, "The right image; left (x, y) matches right (x - d, y)").required();
+  app.add("--disparities", &settings.disparities, "How many values of d to try").required();
+  app.add("--min-disparity", &settings.min_disparity, "The least of them, which may be negative; 0 by default");
+  app.add_output(app, "-o,--output", settings.output, "The image to write: of 8 or 16 bits, or a .pfm of d itself")
+      .required();
+  app.add("--scale", &settings.scale, "Write d less the least, times this; 1 by default");
+  app.add("--subpixel", &settings.subpixel, "Find fractions of a pixel; write them to a .pfm, or with a --scale");
+  app.add("--time", &settings.time, "After so many seconds, write the finest result so far");
+  app.add("--memory", &settings.memory, "Memory budget in GiB; by default what the system has");
+  return app.run(argc, argv, [&] { return match(settings, flags); });
+}
+
+}  // namespace stereo
