@@ -156,6 +156,7 @@ int Program::run(int argc, char** argv, const std::function<Result()>& work) {
   return program::run(*app_, argc, argv, [&] {
     const bool taken = std::ranges::any_of(outputs_, [](const std::string* path) { return *path == standard_stream; });
     require(!taken || !flags_.json, "the output - excludes --json: both would go to standard output");
+    if (flags_.threads == 0) flags_.threads = threads_of_rank;
     Result result = work();
     if (!is_first_rank()) return;
     if (mpi_job) result.json["ranks"] = ranks().size();

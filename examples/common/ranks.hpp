@@ -9,6 +9,8 @@ namespace program {
 
 /// quadrille-mpi sets this before it runs a command.
 inline std::optional<quadrille::mpi::Ranks> mpi_job;
+/// And this, which stands for `--threads` where that is not given.
+inline int threads_of_rank = 0;
 
 [[nodiscard]] inline quadrille::mpi::Ranks ranks() { return mpi_job.value_or(quadrille::mpi::Ranks()); }
 

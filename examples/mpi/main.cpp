@@ -26,15 +26,17 @@ Commands, each with the flags of its own program (COMMAND --help lists them):
 )";
 
 /// Unless they are told otherwise, the ranks of one machine divide its cores among them.
-void share_cores() {
+int share_of_cores() {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   int neighbours = 1;
   MPI_Comm_size(machine, &neighbours);
   MPI_Comm_free(&machine);
+  const int share = std::max(1, static_cast<int>(std::thread::hardware_concurrency()) / neighbours);
 #ifdef _OPENMP
-  const int share = static_cast<int>(std::thread::hardware_concurrency()) / neighbours;
-  if (std::getenv("OMP_NUM_THREADS") == nullptr) omp_set_num_threads(std::clamp(share, 1, omp_get_max_threads()));
+  return std::getenv("OMP_NUM_THREADS") != nullptr ? omp_get_max_threads() : std::min(share, omp_get_max_threads());
+#else
+  return share;
 #endif
 }
 
@@ -63,7 +65,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   int support = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &support);
-  job::share_cores();
+  program::threads_of_rank = job::share_of_cores();
   try {
     program::mpi_job = quadrille::mpi::ranks_of(MPI_COMM_WORLD);
     const int code = job::run(argc, argv);

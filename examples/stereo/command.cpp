@@ -74,10 +74,10 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
                  memory < system ? "--memory allows" : "the system gives");
 
   program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
-  const Match found = Matcher(std::move(left), std::move(right),
-                              {range, settings.subpixel, flags.threads, settings.time.value_or(qd::infinity), memory,
-                               bar.callback(), band.ranks()})
-                          .run();
+  const Options options{range,  settings.subpixel, flags.threads, settings.time.value_or(qd::infinity),
+                        memory, bar.callback(),    band.ranks()};
+  // A small pair needs no exchange, but nothing may be written before all ranks have come so far.
+  const Match found = band.ranks().together([&] { return Matcher(std::move(left), std::move(right), options).run(); });
   if (!program::is_first_rank()) return {};
   draw(found.disparities, settings, output);
   output.commit();
