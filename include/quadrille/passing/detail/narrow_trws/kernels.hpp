@@ -15,19 +15,23 @@ RoundedRows NarrowTrwsKernels<Bytes>::round_unaries(NarrowState& state, Variable
 template <std::size_t Bytes>
 void NarrowTrwsKernels<Bytes>::update(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
   const std::size_t blocks = state.plan.pitch / NarrowTrwsPlan::block;
-  auto* kernel = blocks == 1 ? update_narrow_graph<1> : update_narrow_graph<0>;
-  if (state.layout->planes.size() == 2) {
-    kernel = update_narrow_grid<0>;
-    if (blocks == 1) kernel = update_narrow_grid<1>;
-    if (blocks == 2) kernel = update_narrow_grid<2>;
-    if (blocks == 4) kernel = update_narrow_grid<4>;
+  const bool shifts = !state.layout->offsets.empty();
+  auto* kernel = blocks == 1 && !shifts ? update_narrow_graph<1, false> : update_narrow_graph<0, true>;
+  if (state.layout->planes.size() == 2 && shifts) {
+    kernel = blocks == 2 ? update_narrow_grid<2, true> : update_narrow_grid<0, true>;
+  } else if (state.layout->planes.size() == 2) {
+    kernel = update_narrow_grid<0, false>;
+    if (blocks == 1) kernel = update_narrow_grid<1, false>;
+    if (blocks == 2) kernel = update_narrow_grid<2, false>;
+    if (blocks == 4) kernel = update_narrow_grid<4, false>;
   }
   kernel(state, tile, forward, scratch);
 }
 
 template <std::size_t Bytes>
 void NarrowTrwsKernels<Bytes>::choose(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch) {
-  (state.plan.pitch == NarrowTrwsPlan::block ? choose_narrow<1> : choose_narrow<0>)(state, tile, labels, scratch);
+  (state.plan.pitch == NarrowTrwsPlan::block ? choose_narrow<1, true> : choose_narrow<0, true>)(state, tile, labels,
+                                                                                                scratch);
 }
 
 template <std::size_t Bytes>

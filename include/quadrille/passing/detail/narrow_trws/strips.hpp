@@ -31,13 +31,19 @@ struct Tile {
     const std::ptrdiff_t next_row = std::ptrdiff_t{direction} * (columns - lag);
     const std::ptrdiff_t next_places = next_row + std::ptrdiff_t{direction} * gap;
     const std::ptrdiff_t gaps = gap == 0 ? 0 : std::ptrdiff_t{first / columns} * gap;
-    for (int step = begin; step < end; ++step) {
-      const int top = step < columns ? 0 : (step - columns) / lag + 1;
-      const int bottom = step >= lag * rows ? rows : step / lag + 1;
-      const std::ptrdiff_t start = first + std::ptrdiff_t{direction} * step;
-      std::ptrdiff_t variable = start + top * next_row;
-      std::ptrdiff_t place = start + gaps + top * next_places;
-      for (int left = bottom - top; left > 0; --left, variable += next_row, place += next_places)
+    const Tile own = *this;  // The visits store bytes, which might change anything else.
+    std::ptrdiff_t start = first + std::ptrdiff_t{direction} * begin;
+    for (int step = own.begin; step < own.end; ++step, start += own.direction) {
+      std::ptrdiff_t variable = start;
+      std::ptrdiff_t place = start + gaps;
+      int left = own.rows;
+      if (step >= own.columns || step < own.lag * own.rows) [[unlikely]] {
+        const int top = step < own.columns ? 0 : (step - own.columns) / own.lag + 1;
+        left = std::min(own.rows, step / own.lag + 1) - top;
+        variable += top * next_row;
+        place += top * next_places;
+      }
+      for (; left > 0; --left, variable += next_row, place += next_places)
         visit(static_cast<std::size_t>(variable), static_cast<std::size_t>(place));
     }
   }
@@ -55,7 +61,7 @@ class StripSchedule {
       : rows_(rows),
         columns_(columns),
         lag_(lag),
-        height_(work < 100 && 8 * lag < columns ? most_height : 1),
+        height_(work < 100 && 16 * lag < columns ? (work < 16 ? most_height : most_height / 2) : 1),
         chunk_(static_cast<int>(std::clamp<double>(chunk_work / (work * height_), 4, most_chunk))),
         between_checks_(1 + static_cast<std::size_t>(Run::work_between_checks / work)),
         shared_(rows > 2 * height_ && columns > 3 * (chunk_ + lag * height_) && work * rows * columns > least_work) {}
@@ -84,7 +90,7 @@ class StripSchedule {
   }
 
  private:
-  static constexpr int most_height = 4, most_chunk = 64;
+  static constexpr int most_height = 8, most_chunk = 32;
   static constexpr double chunk_work = 3000;  // Between two looks at another thread's progress.
   static constexpr double least_work = 1e5;   // That repays waking a thread.
 

@@ -116,9 +116,9 @@ class TwinTransform {
   }
 }
 
-/// Rows have `Blocks` blocks and stay in registers, or any number if that is 0. It copies what it reads of the state,
-/// since a store of bytes might change anything else.
-template <std::size_t Blocks>
+/// Rows have `Blocks` blocks and stay in registers, or any number if that is 0. Without `Shifts`, all labels start at
+/// the same value. It copies what it reads of the state, since a store of bytes might change anything else.
+template <std::size_t Blocks, bool Shifts>
 class NarrowSweep {
  public:
   [[gnu::always_inline]] NarrowSweep(NarrowState& state, NarrowScratch& scratch)
@@ -134,14 +134,14 @@ class NarrowSweep {
         cells_(state.plan.cells),
         labels_(state.plan.model.labels),
         copied_(state.copied.data()),
-        copied_row_bytes_(state.copied_row_bytes()),
+
         first_copied_(state.first_copied),
         padding_(scratch.padding.data()),
         has_bytes_(state.plan.byte_factor > 0) {}
 
   /// On a grid of two stencils, where each variable lies on one chain of each.
   [[gnu::always_inline]] void update_grid(const Tile& tile, bool forward) const {
-    const int* const offsets = layout_.offsets.empty() ? nullptr : layout_.offsets.data();
+    const int* const offsets = layout_.offsets.data();
     const std::array<Side, 2> ahead = {side(0, forward), side(1, forward)};
     const std::array<Side, 2> behind = {side(0, !forward), side(1, !forward)};
     twin::Sums bound{};  // A tile is too small to overflow it.
@@ -149,7 +149,7 @@ class NarrowSweep {
       const std::size_t row = place * pitch();
       NarrowLink a = {ahead[0].messages + row, records_ + ahead[0].terms[place] * record_size_, 0, 0};
       NarrowLink b = {ahead[1].messages + row, records_ + ahead[1].terms[place] * record_size_, 0, 0};
-      if (offsets != nullptr) {
+      if constexpr (Shifts) {
         a.shift = a.term == records_ ? 0 : offsets[v + ahead[0].step] - offsets[v];
         b.shift = b.term == records_ ? 0 : offsets[v + ahead[1].step] - offsets[v];
       }
@@ -230,13 +230,14 @@ class NarrowSweep {
     std::size_t count = 0;
     layout_.for_each_link(own, place, later, [&](std::size_t edge, Variable other) __attribute__((always_inline)) {
       links[count++] = {messages_ + edge * pitch(), records_ + layout_.term_of[edge] * record_size_, other,
-                        layout_.shift(own, other)};
+                        Shifts ? layout_.shift(own, other) : 0};
     });
     return count;
   }
 
   [[nodiscard, gnu::always_inline]] const std::uint8_t* unary_row(std::size_t v) const {
-    return v < first_copied_ ? cells_ + v * labels_ : copied_ + (v - first_copied_) * copied_row_bytes_;
+    if (!has_bytes_) return copied_ + v * 2 * pitch();
+    return v < first_copied_ ? cells_ + v * labels_ : copied_ + (v - first_copied_) * pitch();
   }
   /// The block that starts at label `k`.
   [[nodiscard, gnu::always_inline]] twin::Words unaries(const std::uint8_t* row, std::size_t k) const {
@@ -337,7 +338,7 @@ class NarrowSweep {
   [[gnu::always_inline]] void send(const std::int16_t* shares, twin::Words least, const NarrowLink& a,
                                    const NarrowLink& b) const {
     const std::size_t blocks = pitch() / block;
-    if ((a.shift | b.shift) != 0) [[unlikely]] {
+    if (Shifts && (a.shift | b.shift) != 0) [[unlikely]] {
       narrow(shares, least, TwinTransform(scratch_.twins.data() + 2 * scratch_.margin, blocks, a, b));
       return send_shifted(a, b, pitch(), stages_, scratch_);
     }
@@ -374,26 +375,26 @@ class NarrowSweep {
   const std::uint8_t* cells_;
   std::size_t labels_;
   const std::uint8_t* copied_;
-  std::size_t copied_row_bytes_;
+
   std::size_t first_copied_;
   const std::int16_t* padding_;
   bool has_bytes_;
 };
 
 /// Each is a function of its own, in which the sweep's members are local.
-template <std::size_t Blocks>
+template <std::size_t Blocks, bool Shifts>
 [[gnu::noinline]] void update_narrow_grid(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).update_grid(tile, forward);
+  NarrowSweep<Blocks, Shifts>(state, scratch).update_grid(tile, forward);
 }
 
-template <std::size_t Blocks>
+template <std::size_t Blocks, bool Shifts>
 [[gnu::noinline]] void update_narrow_graph(NarrowState& state, const Tile& tile, bool forward, NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).update_any(tile, forward);
+  NarrowSweep<Blocks, Shifts>(state, scratch).update_any(tile, forward);
 }
 
-template <std::size_t Blocks>
+template <std::size_t Blocks, bool Shifts>
 [[gnu::noinline]] void choose_narrow(NarrowState& state, const Tile& tile, Label* labels, NarrowScratch& scratch) {
-  NarrowSweep<Blocks>(state, scratch).choose(tile, labels);
+  NarrowSweep<Blocks, Shifts>(state, scratch).choose(tile, labels);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_KERNELS
