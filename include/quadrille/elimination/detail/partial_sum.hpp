@@ -137,10 +137,11 @@ PartialOrder measure_partial_order(const Structure& structure, std::vector<int> 
   return {std::move(variables), operations, peak * sizeof(double), held};
 }
 
-/// The best order that `effort` finds for the sum with the variables of `kept` fixed, and the price of that sum.
+/// The best order found for the sum with the variables of `kept` fixed, and the price of that sum. It is empty, at an
+/// infinite price, if all were hopeless.
 QUADRILLE_ON_DEMAND
-PartialOrder order_with_fixed(const Structure& structure, std::span<const int> kept, std::uint64_t seed, double effort,
-                              Run& run) {
+PartialOrder order_with_fixed(const Structure& structure, std::span<const int> kept, std::uint64_t seed,
+                              OrderBudget budget, Run& run) {
   std::vector<bool> is_kept(structure.size());
   for (const int variable : kept) is_kept[variable] = true;
   Structure conditioned{structure.labels};
@@ -151,7 +152,9 @@ PartialOrder order_with_fixed(const Structure& structure, std::span<const int> k
     std::erase_if(scope, [&](int variable) { return is_kept[variable]; });
     if (scope.size() > 1) conditioned.scopes.push_back(scope);
   }
-  std::vector<int> variables = any_order(conditioned, {.seed = seed}, run, effort).variables;
+  std::optional<EliminationOrder> order = find_order(conditioned, {.seed = seed}, run, budget);
+  if (!order) return {};
+  std::vector<int> variables = std::move(order->variables);
   std::erase_if(variables, [&](int variable) { return is_kept[variable]; });
   const int summed = static_cast<int>(variables.size());
   variables.insert(variables.end(), kept.begin(), kept.end());

@@ -9,20 +9,21 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The joint of a set by one elimination that keeps it, for a model whose Z is not 0. It is empty if that takes more
-/// than `operations`, or does not fit the memory. Throws `Stopped` when the run ends.
+/// The joint of a set by one elimination that keeps it. It is empty if that takes more than `operations` or does not
+/// fit the memory, and if Z is 0. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 std::vector<double> joint_by_elimination(TableModel model, Scope set, double operations, std::uint64_t seed, Run& run) {
   const std::vector<int> all_counts = model.labels;
   std::vector<int> kept(set.begin(), set.end());
   std::sort(kept.begin(), kept.end());
   Simplification simplified(std::move(model), kept, run);
+  if (simplified.infeasible()) return {};
   for (std::size_t k = 0; k < kept.size(); ++k) kept[k] = simplified.survivor(set[k]);
 
   const Structure structure = structure_of(simplified.model(), &run);
   const int summed = structure.size() - static_cast<int>(kept.size());
-  const PartialOrder fixed =
-      order_with_fixed(structure, kept, seed, std::min(OrderBudget().effort, operations / 8), run);
+  const OrderBudget budget{std::min(OrderBudget().effort, operations / 8), 1024 * operations};
+  const PartialOrder fixed = order_with_fixed(structure, kept, seed, budget, run);
   if (fixed.operations > operations) return {};
   const PartialOrder order = order_with_free(structure, fixed.variables, summed, run);
   const double entries = entries_over(structure.labels, kept);
@@ -33,12 +34,13 @@ std::vector<double> joint_by_elimination(TableModel model, Scope set, double ope
   WorkMeter meter(run, "exact", order.operations + entries);
   const PartialSum sum(ordered, summed, infinity, meter);
   DenseTable joint = contract(ordered.labels, list_of(sum.tables()), variable_range(summed, ordered.size()), 1, meter);
+  if (sum.constant() == infinity || joint.all_forbidden()) return {};
   std::vector<int> counts = simplified.survivors();
   for (int& count : counts) count = all_counts[count];
   return OriginalLabels(simplified, std::move(counts)).marginal(kept, kept, probabilities_of(joint));
 }
 
-/// Finds the marginals, and then each joint by elimination or by the chain rule.
+/// Finds the joints that elimination can give, then the marginals, and then the other joints by the chain rule.
 template <Cost T>
 class JointSolver {
  public:
@@ -48,13 +50,19 @@ class JointSolver {
       : graph_(graph), sets_(sets), options_(options), run_(run) {}
 
   [[nodiscard]] JointMarginals solve() && {
-    for (const Scope set : sets_) calls_left_ += calls_for(set);
+    Report eliminations;
+    std::vector<std::vector<double>> joints = eliminate_sets(eliminations);
+    for (std::size_t k = 0; k < sets_.size(); ++k) calls_left_ += joints[k].empty() ? calls_for(sets_[k]) : 0;
+    const double began = run_.seconds();
     static_cast<Partition&>(result_) = marginals_of(graph_, std::max(0.4, 1 / (1 + calls_left_)) * run_.seconds_left());
-    if (result_.status == Status::exact) exact_seconds_ = run_.seconds();
+    if (result_.status == Status::exact) exact_seconds_ = run_.seconds() - began;
+    note_step(result_, eliminations);
     const bool finished = try_to_finish([&] {
-      for (std::size_t k = 0; k < sets_.size() && is_usable(result_); ++k)
-        result_.joints.push_back(joint_of(sets_[k], sets_.size() - k));
+      for (std::size_t k = 0; k < sets_.size() && is_usable(result_); ++k) {
+        if (joints[k].empty()) joints[k] = joint_by_chain_rule(sets_[k]);
+      }
     });
+    result_.joints = std::move(joints);
     if (!finished) result_.status = Status::unreliable;
     if (!is_usable(result_)) {
       result_.joints.clear();
@@ -93,22 +101,30 @@ class JointSolver {
     return run_exact_partition(graph, exact, part);
   }
 
-  [[nodiscard]] std::vector<double> joint_of(Scope set, std::size_t sets_left) {
-    if (set.size() == 1) return result_.marginals[set[0]];
-    const double calls_after = calls_left_ - calls_for(set);
-    std::vector<double> joint;
-    const auto eliminate = [&] {
-      const Run::Reservation held(run_, cost_of_tables(graph_, 1).bytes);
-      const double operations = operations_within(run_, 0.5 / static_cast<double>(sets_left));
-      joint = joint_by_elimination(tabulate(graph_, Query::sum, infinity, &run_), set, operations, options_.seed, run_);
-    };
-    if (exact_seconds_) attempt("exact", [&] { return cost_of_tables(graph_, 1); }, eliminate, run_, result_);
-    if (joint.empty()) joint = joint_by_chain_rule(set);
-    calls_left_ = calls_after;
-    return joint;
+  /// The joints that elimination can give in half of the time. The others are empty.
+  [[nodiscard]] std::vector<std::vector<double>> eliminate_sets(Report& report) {
+    std::vector<std::vector<double>> joints(sets_.size());
+    Run share(run_, run_.seconds_left() / 2);
+    for (std::size_t k = 0; k < sets_.size(); ++k) {
+      const auto sets_left = static_cast<double>(sets_.size() - k);
+      const auto cost = [&] {
+        const Estimate tables = cost_of_tables(graph_, 1);
+        return Estimate{2 * sets_left * tables.seconds, tables.bytes};
+      };
+      const auto eliminate = [&] {
+        const Run::Reservation held(share, cost().bytes);
+        const double operations = operations_within(share, 0.7 / sets_left);
+        joints[k] = joint_by_elimination(tabulate(graph_, Query::sum, infinity, &share), sets_[k], operations,
+                                         options_.seed, share);
+        if (!joints[k].empty()) note_method(report, "exact");
+      };
+      if (sets_[k].size() > 1) attempt("exact", cost, eliminate, share, report);
+    }
+    return joints;
   }
 
   [[nodiscard]] std::vector<double> joint_by_chain_rule(Scope set) {
+    if (set.size() == 1) return result_.marginals[set[0]];
     run_.check();
     note_method(result_, "conditioning");
     Shape shape;
@@ -155,7 +171,7 @@ class JointSolver {
   [[nodiscard]] std::vector<double> conditional(const FactorGraph<T>& graph, Variable variable) {
     run_.check();
     const double share = run_.seconds_left() / std::max(1.0, calls_left_--);
-    Partition sum = marginals_of(graph, std::max(share, 4 * exact_seconds_.value_or(0)));
+    Partition sum = marginals_of(graph, std::max(share, 4 * exact_seconds_));
     note_step(result_, sum);
     if (sum.stop != Stop::converged) result_.stop = sum.stop;
     if (!is_proved(sum)) result_.status = sum.status;
@@ -167,7 +183,7 @@ class JointSolver {
   const QueryOptions& options_;
   Run& run_;
   double calls_left_ = 0;
-  std::optional<double> exact_seconds_;  // That the first marginals took, if they are exact.
+  double exact_seconds_ = 0;  // That the first marginals took, if they are exact.
   JointMarginals result_;
 };
 

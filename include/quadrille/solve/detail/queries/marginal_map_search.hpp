@@ -82,7 +82,8 @@ class MarginalMapSearch {
   void find_orders() {
     Run share(run_, 0.1 + run_.seconds_left() / 3);
     const double effort = std::min(OrderBudget().effort, operations_within(run_, 1.0 / 8));
-    const PartialOrder fixed = order_with_fixed(structure_of(model_, &share), query_, options_.seed, effort, share);
+    const PartialOrder fixed =
+        order_with_fixed(structure_of(model_, &share), query_, options_.seed, {.effort = effort}, share);
     model_ = renumbered(std::move(model_), fixed.variables, &share);
     free_ = order_with_free(structure_of(model_, &share), variable_range(0, model_.size()), summed_, share);
     for (int variable = 0; variable < summed_; ++variable) log_terms_ += std::log(model_.labels[variable]);
