@@ -7,7 +7,7 @@
 #include "support/budgets.hpp"
 #include "support/table_models.hpp"
 
-namespace quadrille::test::weights {
+namespace quadrille::test::weight_learning {
 
 using Examples = std::vector<LabelledExample>;
 
@@ -197,4 +197,4 @@ TEST_CASE("learning keeps to its time and its iterations, and reports the best s
   }
 }
 
-}  // namespace quadrille::test::weights
+}  // namespace quadrille::test::weight_learning

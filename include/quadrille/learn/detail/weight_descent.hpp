@@ -13,7 +13,7 @@
 namespace quadrille::detail::QUADRILLE_ISA {
 
 /// Stands for 0, which would switch off a term's forbidden labellings too.
-inline constexpr double least_weight = 1e-12;
+inline constexpr double least_learned_weight = 1e-12;
 
 [[nodiscard]] inline double weight_product(std::span<const double> a, std::span<const double> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -66,7 +66,8 @@ class BoundedNewton {
   [[nodiscard]] std::vector<double> proposal() const {
     if (-length_ * slope_ <= 1e-9 * std::max(1.0, std::abs(objective_))) return {};
     std::vector<double> weights = current_.weights;
-    for (std::size_t k = 0; k < size_; ++k) weights[k] = std::max(least_weight, weights[k] + length_ * step_[k]);
+    for (std::size_t k = 0; k < size_; ++k)
+      weights[k] = std::max(least_learned_weight, weights[k] + length_ * step_[k]);
     return weights;
   }
 
@@ -78,7 +79,7 @@ class BoundedNewton {
       double gain = 0;
       for (std::size_t k = 0; k < size_; ++k) {
         const double unbounded = step_[k] - (current_.gradient[k] + weight_product(row(k), step_)) / row(k)[k];
-        const double bounded = std::max(unbounded, least_weight - current_.weights[k]);
+        const double bounded = std::max(unbounded, least_learned_weight - current_.weights[k]);
         gain += row(k)[k] * std::pow(bounded - step_[k], 2);
         step_[k] = bounded;
       }
@@ -180,7 +181,7 @@ class ProximalBundle {
     }
     for (int step = 0; step < 50000; ++step) {
       run_.tick(static_cast<double>(2 * planes_.size() * (size + 2)));
-      for (std::size_t k = 0; k < size; ++k) weights[k] = std::max(least_weight, unbounded[k]);
+      for (std::size_t k = 0; k < size; ++k) weights[k] = std::max(least_learned_weight, unbounded[k]);
       std::pair<double, Plane*> high(-infinity, nullptr);
       std::pair<double, Plane*> low(infinity, nullptr);
       double mean = 0;

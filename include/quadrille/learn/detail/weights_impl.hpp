@@ -26,7 +26,7 @@ std::vector<double> checked_initial_weights(std::span<const LabelledExample> exa
   require(weights.size() == terms, "expected ", terms, " initial weights, but got ", weights.size());
   for (double& weight : weights) {
     require(weight >= 0 && weight < infinity, "an initial weight must be finite and at least 0, not ", weight);
-    weight = std::max(weight, least_weight);
+    weight = std::max(weight, least_learned_weight);
   }
   return weights;
 }
