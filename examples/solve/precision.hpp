@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "common/program.hpp"
@@ -78,12 +79,24 @@ namespace solve {
   return size == 0 || size == qd::infinity || (size >= Limits::min() && size <= Limits::max());
 }
 
+/// About what a copy holds of the lists of candidates. It shares at least those of consecutive variables.
+[[nodiscard]] inline double candidate_bytes(const Model& model) {
+  std::size_t bytes = 0;
+  std::optional<qd::Candidates> last;
+  for (qd::Variable v = 0; v < model.variable_count(); ++v) {
+    std::optional<qd::Candidates> list = model.candidates(v);
+    if (list) bytes += sizeof(qd::Variable) + (list != last ? 32 + list->values().size_bytes() : 0);
+    last = std::move(list);
+  }
+  return static_cast<double>(bytes);
+}
+
 /// Calls `solver(graph, settings)` in the precision of the settings.
 template <class Solver>
 [[nodiscard]] Answer in_precision(const Model& model, const Settings& settings, Solver solver) {
   const program::Stopwatch clock;
   if (settings.precision != "float" || !all_numbers(model, in_float_range)) return {solver(model, settings)};
-  const Settings beside_copy = settings.after("the copy in float", 0, bytes_in<float>(model));
+  const Settings beside_copy = settings.after("the copy in float", 0, bytes_in<float>(model) + candidate_bytes(model));
   auto result = [&] {
     const qd::FactorGraph<float> copy = qd::to_factor_graph<float>(model);
     return solver(copy, beside_copy.after("", clock.seconds(), 0));
