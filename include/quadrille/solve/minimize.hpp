@@ -41,9 +41,11 @@ template <Cost T>
 /// moves; and on a model of moderate size goes on to clause learning and branch and bound. It stops as soon as it has a
 /// proof. `methods` names what ran, and `iterations` sums their iterations. A method that would not fit the memory or
 /// the time is left out, and named in `skipped`. Throws `InvalidInput` for bad options.
+///
+/// Distances between the values of candidates become tables only on a graph that is small enough for a search.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution minimize(const G& graph, const MinimizeOptions& options = {}) {
-  return detail::solve(graph, options, detail::run_minimize<typename G::Scalar>);
+  return detail::solve_with_values(graph, options, detail::run_minimize<typename G::Scalar>);
 }
 
 }  // namespace quadrille

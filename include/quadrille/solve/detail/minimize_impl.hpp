@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "quadrille/elimination/detail/sparse_pass.hpp"
+#include "quadrille/graph/detail/binary_terms.hpp"
 #include "quadrille/solve/detail/minimum/table_search.hpp"
 #include "quadrille/solve/minimize.hpp"
 
@@ -20,6 +21,15 @@ struct TableSize {
   /// To make, simplify and split them.
   [[nodiscard]] double seconds() const { return cost_model::table_entry * entries + cost_model::table * tables; }
   [[nodiscard]] double bytes() const { return 4 * (sizeof(double) * entries + 100 * tables); }
+
+  template <Cost T>
+  void add_distances(const FactorGraph<T>& graph, const Batch<T>& batch) {
+    for_each_pair(batch, [&](std::size_t /*k*/, Variable u, Variable v) {
+      entries += 1.0 * graph.label_count(u) * graph.label_count(v);
+    });
+    tables += static_cast<double>(batch.size);
+    only_tables = false;
+  }
 };
 
 template <Cost T>
@@ -29,6 +39,10 @@ template <Cost T>
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;
+    if (batch.compares_values()) {
+      size.add_distances(graph, batch);
+      continue;
+    }
     const TableForm form = table_form(batch, Query::minimum);
     size.entries += static_cast<double>(batch.size) * form.entries;
     size.tables += static_cast<double>(batch.size) * form.tables;
@@ -51,8 +65,15 @@ class Minimizer : public Descent<T> {
     this->thorough_ = context.run.seconds_left() < infinity && !as_tables_.searchable();
   }
 
-  void solve() {
-    using Self = Minimizer;
+  void solve() { graph_.compares_values() ? solve_on_values() : solve_on_positions(); }
+
+ private:
+  using Self = Minimizer;
+  using Descent<T>::graph_, Descent<T>::best_, Descent<T>::context_, Descent<T>::run_;
+
+  static constexpr double first_effort = 0x1p25;
+
+  void solve_on_positions() {
     static constexpr auto plan = std::to_array<Stage<Self>>({
         // Methods that are exact where they apply.
         {"bp", &Self::has_no_cycles, &Self::forest_cost, &Self::solve_forest},
@@ -80,10 +101,47 @@ class Minimizer : public Descent<T> {
     run_plan(plan, *this, run_, context_.report);
   }
 
- private:
-  using Descent<T>::graph_, Descent<T>::best_, Descent<T>::context_, Descent<T>::run_;
+  /// Only methods that compare values belong here. The others see a copy of the graph that has tables in their place.
+  void solve_on_values() {
+    static constexpr auto plan = std::to_array<Stage<Self>>({
+        {"bp", &Self::has_no_cycles, &Self::forest_cost, &Self::solve_forest},
+        {"qpbo", &Self::is_cuttable, &Self::cut_cost, &Self::cut},
+        {"trws", &Self::wants_narrow_trws, &Self::narrow_trws_cost, &Self::solve_narrowly},
+        // A value has few variables, so its moves are cheap, and lower the energy sooner than TRW-S does.
+        {"trws", &Self::lacks_bound, &Self::trws_cost, &Self::bound_before_moves},
+        {"expansion", &Self::wants_moves, &Self::expansion_cost, &Self::expand_fully},
+        {"simplify", &Self::is_small, &Self::conversion_cost, &Self::solve_as_tables},
+        {"trws", &Self::is_smooth, &Self::trws_cost, &Self::solve_smooth},
+        {"bp", &Self::has_other_factors, &Self::bp_cost, &Self::propagate},
+        {"expansion", &Self::has_other_factors, &Self::expansion_cost, &Self::expand},
+        {"local-search", &Self::is_rough, &Self::local_search_cost, &Self::search_briefly},
+        {"trws", &Self::is_rough, &Self::trws_cost, &Self::bound_fully},
+        {"local-search", &Self::has_time_for_more, &Self::local_search_cost, &Self::search_fully},
+        {"search", &Self::is_worth_converting, &Self::last_conversion_cost, &Self::solve_as_tables},
+    });
+    run_plan(plan, *this, run_, context_.report);
+  }
 
-  static constexpr double first_effort = 0x1p25;
+  /// On distances alone BP has nothing to add to the moves.
+  [[nodiscard]] bool has_other_factors() { return this->is_rough() && !this->is_smooth(); }
+  [[nodiscard]] bool is_worth_converting() { return !converted_ && is_worth_a_search(); }
+  /// The copy, and what the search makes of it.
+  [[nodiscard]] Estimate conversion_cost() {
+    const Estimate search = table_cost();
+    return {search.seconds, search.bytes + value_table_bytes(graph_, run_.memory_left() - search.bytes)};
+  }
+  [[nodiscard]] Estimate last_conversion_cost() {
+    this->retire();
+    return conversion_cost();
+  }
+
+  void solve_as_tables() {
+    const PlainGraph tables(graph_, run_.memory_left());
+    const Run::Reservation held(run_, tables.bytes());
+    this->retire();
+    converted_ = true;
+    Minimizer(*tables, best_, context_).solve_on_positions();
+  }
 
   [[nodiscard]] bool is_sparse() { return has_sparse_tables(graph_); }
   [[nodiscard]] bool is_timed() const { return run_.seconds_left() < infinity; }
@@ -182,7 +240,7 @@ class Minimizer : public Descent<T> {
 
   TableSize as_tables_;
   double last_effort_;
-  bool annealed_ = false;
+  bool annealed_ = false, converted_ = false;
   std::optional<TableSearch<>> tables_;
   std::optional<Run::Reservation> table_memory_;
 };

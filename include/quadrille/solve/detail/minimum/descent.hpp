@@ -28,8 +28,7 @@ class Descent {
       const Batch<T> batch = graph.batch(b);
       if (batch.switched_off()) continue;
       const Description& known = description(batch.potential);
-      double entries = 0;
-      for (const Label labels : batch.potential.shape()) entries += static_cast<double>(batch.size) * labels;
+      const auto entries = static_cast<double>(scope_labels(graph, batch));
       const bool small = batch.potential.arity() <= 2;
       const double functions = known.kind == envelope || known.kind == patterns ? known.functions : 20;
       trws_seconds_ += entries * (small ? cost_model::trws_pair_entry
@@ -79,6 +78,7 @@ class Descent {
     return plan.has_value();
   }
   [[nodiscard]] bool is_rough() { return active_ && !settled_; }
+  [[nodiscard]] bool lacks_bound() { return active_ && best_.lower_bound == -infinity; }
   [[nodiscard]] bool wants_moves() { return is_rough() && moves_help(); }
 
   [[nodiscard]] Estimate forest_cost() { return {index_seconds(), forest_bytes(size_)}; }
@@ -122,6 +122,8 @@ class Descent {
     settled_ = is_large_image() && !has_aim && context_.proof.within(small_gap, best_.energy, best_.lower_bound);
   }
   void solve_smooth() { settled_ = bound(last_iterations, 0.7) || narrow_improved_; }
+  /// Its labels are a start from which moves need about one cycle less.
+  void bound_before_moves() { resume_trws(first_iterations / 2, 0.25); }
   void bound_briefly() { bound(first_iterations, 0.3); }
   void bound_fully() { bound(last_iterations, thorough_ ? 0.5 : 0.8); }
 
@@ -133,9 +135,8 @@ class Descent {
     take(solve_in_share(pairwise_ ? 0.3 : 0.7, options, run_bp<T>));
   }
 
-  void expand() {
-    merge(solve_in_share(0.3, ExpansionOptions{.initial_labels = best_.labels, .max_iterations = 4}, run_expansion<T>));
-  }
+  void expand() { expand_in_share(0.3); }
+  void expand_fully() { expand_in_share(0.95); }
   void search_briefly() { search_locally(0.3, {.region_labellings = 256, .max_iterations = 4}); }
   void descend_greedily() { search_locally(0.1, {.region_labellings = 1, .max_iterations = 4}); }
   void search_fully() { search_locally(0.9, {}); }
@@ -199,8 +200,8 @@ class Descent {
     return best_.energy < before;
   }
 
-  /// TRW-S from where it stopped, then moves if the energy fell. Returns whether it did.
-  bool bound(int iterations, double share) {
+  /// TRW-S from where it stopped. Returns whether the energy fell.
+  bool resume_trws(int iterations, double share) {
     const TrwsOptions options{
         .max_iterations = iterations, .gap = context_.gap, .tolerance = 1e-6, .initial_labels = best_.labels};
     trws_memory_.reset();
@@ -209,13 +210,23 @@ class Descent {
                                     [&](const auto&, const auto&, Run& part) { return trws_->resume(options, part); });
     trws_memory_.emplace(run_, trws_->bytes());
     trws_finished_ = found.stop != Stop::time && found.stop != Stop::interrupted;
-    if (!take(std::move(found))) return false;
+    return take(std::move(found));
+  }
+
+  /// The same, and then moves if it did.
+  bool bound(int iterations, double share) {
+    if (!resume_trws(iterations, share)) return false;
     static constexpr auto polish = std::to_array<Stage<Descent>>({
         {"expansion", &Descent::wants_moves, &Descent::expansion_cost, &Descent::expand},
         {"local-search", &Descent::is_rough, &Descent::local_search_cost, &Descent::search_briefly},
     });
     run_plan(polish, *this, run_, context_.report);
     return true;
+  }
+
+  void expand_in_share(double share) {
+    const ExpansionOptions options{.initial_labels = best_.labels, .max_iterations = 4};
+    merge(solve_in_share(share, options, run_expansion<T>));
   }
 
   void search_locally(double share, LocalSearchOptions options) {
