@@ -15,7 +15,8 @@ std::vector<int> centroids_of(std::span<const int> parents, std::span<const int>
   for (const int node : order) {
     if (parents[node] >= 0) sizes[parents[node]] += sizes[node];
   }
-  for (std::size_t k = order.size(); k-- > 0;) roots[order[k]] = parents[order[k]] < 0 ? order[k] : roots[parents[order[k]]];
+  for (std::size_t k = order.size(); k-- > 0;)
+    roots[order[k]] = parents[order[k]] < 0 ? order[k] : roots[parents[order[k]]];
   std::vector<int> centroids;
   std::vector<bool> found(order.size());
   for (const int node : order) {
@@ -32,7 +33,8 @@ std::vector<int> distances_from_centroids(std::span<const int> parents, std::spa
                                           std::span<const int> lengths) {
   std::vector<int> distances(order.size(), -1);
   for (int node : centroids_of(parents, order)) {
-    for (int distance = 0; node >= 0; node = parents[node]) distances[node] = std::exchange(distance, distance + lengths[node]);
+    for (int distance = 0; node >= 0; node = parents[node])
+      distances[node] = std::exchange(distance, distance + lengths[node]);
   }
   for (std::size_t k = order.size(); k-- > 0;) {
     const int node = order[k];

@@ -11,8 +11,8 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// The mean of some samples, each of which is an unbiased estimate of Z.
 struct SampledSum {
   double log_z = -infinity;
-  /// The standard error of `log_z`, by the spread of the samples. A rare heavy sample that has not come up yet is not in
-  /// it, so the estimate tends to be too low, and by several times this.
+  /// The standard error of `log_z`, by the spread of the samples. A rare heavy sample that has not come up yet is not
+  /// in it, so the estimate tends to be too low, and by several times this.
   double error = infinity;
   double effective_samples = 0;  ///< The square of the sum of their weights, over the sum of the squares.
   int samples = 0;
@@ -156,7 +156,7 @@ class CountSampler {
   std::vector<std::size_t> first_events_, events_;
   std::vector<Choice> choices_;
   std::vector<double> scores_, gradient_;
-  double exact_size_ = 16;  // Components up to this size are summed exactly. It follows the work of a sample.
+  double exact_size_ = 16;   // Components up to this size are summed exactly. It follows the work of a sample.
   int careful_samples_ = 0;  // So many more samples search ahead, since one has met a dead end.
   double searched_ = 0, drawing_work_ = 0, usual_log_weight_ = -infinity;
   double total_cost_ = infinity, squares_cost_ = infinity;  // -ln of the sum of the weights, and of their squares.

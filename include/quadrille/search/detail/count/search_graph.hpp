@@ -139,7 +139,7 @@ class SearchGraph {
   std::size_t events_;
   Run& run_;
   Nodes closed_;
-  std::deque<double> flows_;  // Into each node. All 0 between passes.
+  std::deque<double> flows_;                 // Into each node. All 0 between passes.
   std::size_t dropped_ = 0, summaries_ = 0;  // The nodes before the last `summarise`, and those that it made.
   std::vector<Branch> open_branches_;
   std::vector<int> open_items_;
