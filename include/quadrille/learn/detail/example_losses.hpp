@@ -205,12 +205,10 @@ class ExampleLosses {
     const Run::Reservation held(run_, copy_bytes(example.energy));
     FactorGraph<double> graph = example.energy.at(loss.weights);
     for (Variable v = 0; v < graph.variable_count(); ++v) graph.add_unary(v, example.labels[v], 1);
-    const PlainGraph plain(graph, run_.memory_left());
-    const Run::Reservation tables(run_, plain.bytes());
     // A search for a proof must leave time for the other examples, and for further iterations.
     Run share(run_, std::max(0.05, run_.seconds_left() / (20 * static_cast<double>(examples_.size()))));
     const Solution rival =
-        run_minimize(*plain, {.gap = 1e-6, .initial_labels = example.labels, .seed = options_.seed}, share);
+        run_minimize(graph, {.gap = 1e-6, .initial_labels = example.labels, .seed = options_.seed}, share);
     run_.check();
     require<LimitExceeded>(is_usable(rival), overflow_refusal);
     for (const std::string& method : rival.methods) note_method(report_, method);
