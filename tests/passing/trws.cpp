@@ -156,10 +156,44 @@ TEST_CASE("TRW-S passes the same messages through sparse cliques as through thei
 TEST_CASE("TRW-S gives the same result on any number of threads") {
   FactorGraph<float> graph = trws_grid<float>(3, 90, 100, TruncatedLinear(5, 2), 1);
   graph.add_factors(graph.add_potential(Dice(5).deviations(Shape(4, 5), 3)), Grid(90, 100).windows(2, 2), 0.2);
-  const Solution one = trws(graph, {.max_iterations = 3, .threads = 1});
-  const Solution many = trws(graph, {.max_iterations = 3, .threads = 4});
-  CHECK(one.lower_bound == many.lower_bound);
-  CHECK((one.labels == many.labels).all());
+  graph.add_factors(graph.add_potential(Dice(7).table(Shape(3, 5))), Grid(90, 100).windows({3, 1}, 4));
+  for (const auto& model : {graph, trws_grid<float>(3, 90, 100, TruncatedLinear(13, 3), 1)}) {
+    Trws alone(model);
+    Trws team(model);
+    const Solution one = alone.run({.max_iterations = 3, .threads = 1});
+    const Solution many = team.run({.max_iterations = 3, .threads = 4});
+    CHECK(one.lower_bound == many.lower_bound);
+    CHECK((one.labels == many.labels).all());
+    CHECK((alone.label_bounds(1) == team.label_bounds(4)));
+  }
+}
+
+TEST_CASE("The tuned paths of TRW-S follow each edge's weight and forbidden labels, with any neighbourhood") {
+  const auto compare = [](const auto& potential, bool diagonals) {
+    const auto bound = [&]<Cost T>(const auto& form, T /*precision*/) {
+      Dice dice(1, 0.1);
+      const Grid grid(7, 9);
+      FactorGraph<T> graph(grid.size(), form.label_count(0));
+      graph.set_unaries(dice.costs(graph.total_labels()));
+      const PotentialId id = graph.add_potential(form);
+      for (const auto [dy, dx] : {std::array{0, 1}, {1, 0}, {1, 1}, {1, -1}}) {
+        std::vector<double> weights(grid.pairs({dy, dx}).size());
+        for (double& weight : weights) weight = dice.uniform(0.1, 2);
+        if (diagonals || dy * dx == 0) graph.add_factors(id, grid.pairs({dy, dx}), weights);
+      }
+      return trws(graph, {.max_iterations = 2, .tolerance = 0}).lower_bound;
+    };
+    CHECK_CLOSE(bound(potential, 0.0), bound(trws_table_of(potential), 0.0));
+    CHECK_CLOSE(bound(potential, 0.0F), bound(trws_table_of(potential), 0.0F), 1e-4);
+  };
+  for (const Label labels : {4, 11, 16}) {
+    for (const bool diagonals : {false, true}) {
+      CAPTURE(labels, diagonals);
+      compare(Potts(labels), diagonals);
+      compare(TruncatedLinear(labels, 9.5), diagonals);
+      compare(TruncatedQuadratic(labels, 30), diagonals);
+    }
+  }
 }
 
 TEST_CASE("TRW-S goes on after unaries change, also where labels were forbidden") {

@@ -74,9 +74,9 @@ class CostRow {
     return row;
   }
 
-  /// Lowers the row to its least plus `height`. That is the message of Potts, and the last step of any distance's.
-  [[gnu::always_inline]] void truncate(V least, Real height) {
-    const V ceiling = least + height;
+  /// Lowers the row to its least plus `height`. That is the message of Potts, and the first step of any distance's.
+  [[gnu::always_inline]] void truncate(Real height) {
+    const V ceiling = K::least_everywhere(folded()) + height;
 #pragma GCC unroll 8
     for (int i = 0; i < count; ++i) packs_[i] = vmin(packs_[i], ceiling);
   }
@@ -101,7 +101,8 @@ class CostRow {
   /// The same for `weight * (a - b)^2`, where that is under the weighted limit. Step d lets each label take from its
   /// neighbours at the price d^2 - (d - 1)^2. The prices rise, so the cheapest way across d labels is by the first d.
   [[gnu::always_inline]] void transform_quadratic(Real weight, Real limit) {
-    for (int d = 1; d < Length && static_cast<Real>(d * d) < limit; ++d) {
+    const Real reach = vmin(limit, Real{Length * Length});
+    for (int d = 1; static_cast<Real>(d * d) < reach; ++d) {
       const Real price = weight * static_cast<Real>(2 * d - 1);
       const std::array<V, count> old = packs_;
       const V outside = K::all(infinity);

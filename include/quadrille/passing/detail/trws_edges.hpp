@@ -55,7 +55,7 @@ class TrwsEdges {
 
   /// Adds what link `e` of a backward pass costs each label of its variable, given the label of the `other` end.
   template <class K>
-  [[gnu::always_inline]] void add_costs(Variable variable, std::size_t e, Label other, Label count, Real* score) const {
+  [[gnu::always_inline]] void add_costs(Variable variable, std::size_t e, Label other, Label count, Real* score) {
     const Link& link = layout_->sides[0].links[e];
     const PairForm& form = layout_->forms[link.form];
     if (!form.is_distance()) return add_listed_costs(variable, e, other, count, score);
@@ -118,8 +118,7 @@ class TrwsEdges {
     for (std::size_t k = 0; k < entries; k += cache_line / sizeof(T)) __builtin_prefetch(side.tables[near] + k, 0, 2);
   }
 
-  [[gnu::noinline]] void add_listed_costs(Variable variable, std::size_t e, Label other, Label count,
-                                          Real* score) const {
+  [[gnu::noinline]] void add_listed_costs(Variable variable, std::size_t e, Label other, Label count, Real* score) {
     const Link link = layout_->sides[0].links[e];
     const PairForm& form = layout_->forms[link.form];
     const Real weight = link.weight;
@@ -142,24 +141,17 @@ class TrwsEdges {
     }
   }
 
-  void add_distances(Variable variable, std::size_t e, Label other, Label count, Real* score) const {
-    const Link link = layout_->sides[0].links[e];
-    const Description& distance = layout_->forms[link.form].potential->declared();
-    const Variable neighbour = layout_->sides[0].others[e];
-    const ValueList own = layout_->lists.list(variable, count);
-    const ValueList given = layout_->lists.list(neighbour, layout_->graph().label_count(neighbour));
-    for (Label l = 0; l < count; ++l) {
-      double sum = 0;
-      for (int d = 0; d < own.dimensions; ++d) {
-        const double gap = own.value(l, d) - given.value(other, d);
-        sum += distance.power == 2 ? gap * gap : std::abs(gap);
-      }
-      score[l] += static_cast<Real>(link.weight * (distance.power == 0 ? sum > 0 : vmin(sum, distance.limit)));
-    }
+  /// They are the message of a neighbour that has only one label left.
+  void add_distances(Variable variable, std::size_t e, Label other, Label count, Real* score) {
+    std::fill_n(in(), layout_->graph().label_count(layout_->sides[0].others[e]), std::numeric_limits<Real>::infinity());
+    in()[other] = 0;
+    distances_.resize(layout_->longest_row());
+    send_values({variable, e, false, true}, 0, distances_.data());
+    for (Label l = 0; l < count; ++l) score[l] += distances_[l];
   }
 
   const TrwsLayout<T>* layout_;
-  Buffer<Real> in_;
+  Buffer<Real> in_, distances_;
   ValueScratch<Real> values_;
 };
 

@@ -29,7 +29,7 @@ class FullTrws final : public TrwsEngine {
 
   [[nodiscard]] double bytes() const override { return memory_.iterating; }
   [[nodiscard]] double slack() const override { return in_double_ ? 0 : infinity; }
-  [[nodiscard]] double closing_iterations() const override { return 3; }
+  [[nodiscard]] double closing_iterations() const override { return in_double_ ? 3 : 7; }
 
   void prepare(Run& run) override {
     if (state_ == State::ready) return;

@@ -12,9 +12,11 @@
 #include <numeric>
 #include <vector>
 
+#include "quadrille/core/detail/large_pages.hpp"
 #include "quadrille/passing/detail/cost_row.hpp"
 #include "quadrille/passing/detail/trws_certificate.hpp"
 #include "quadrille/passing/detail/trws_passes.hpp"
+#include "quadrille/passing/detail/trws_run.hpp"
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
@@ -26,6 +28,7 @@ class TrwsSweep final : public TrwsPasses {
   /// All messages are 0.
   TrwsSweep(const TrwsLayout<T>& layout, Run& run)
       : layout_(&layout), messages_(layout.message_size), kept_(layout.nodes.size() - 1), cliques_(layout.cliques) {
+    prefer_large_pages(messages_.data(), messages_.size() * sizeof(Real));
     parallel_pieces(messages_.size(), 1 << 18, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
       run.check(worker);
       std::fill_n(&messages_[begin], end - begin, Real{0});
@@ -116,6 +119,7 @@ class TrwsSweep final : public TrwsPasses {
       }
     }
     copied_unaries_.resize(graph.total_labels());
+    prefer_large_pages(copied_unaries_.data(), copied_unaries_.size() * sizeof(Real));
     unaries_ = copied_unaries_.data();
     const std::size_t variables = 1 + (1 << 18) / (layout_->longest_row() + 16);
     parallel_pieces(kept_.size(), variables, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
@@ -138,9 +142,26 @@ class TrwsSweep final : public TrwsPasses {
     return messages_.data() + std::size_t{link.message} * unit;
   }
 
+  /// The first and the last node of a level have neighbours in other bands, whose messages have left the cache; and
+  /// runs skip the nodes and links in between. So for each of the next three levels, which are about as large as this
+  /// one, it fetches one more of these. This level ends at `border`.
+  [[gnu::always_inline]] void prefetch_borders(std::size_t border, std::size_t size, bool forward) {
+    const std::vector<Node>& nodes = layout_->nodes;
+    const auto at = [&](std::size_t levels) { return &nodes[ahead_of(border, levels * size, forward, kept_.size())]; };
+    for (const int offset : {-2, 0, 2}) __builtin_prefetch(at(3) + offset);
+    const Node* const near = at(1);
+    for (const bool side : {false, true}) {
+      const Link* const links = layout_->sides[side].links.data();
+      for (const int offset : {-3, 3}) __builtin_prefetch(links + at(2)->links[side] + offset);
+      const std::uint32_t first = near[near == nodes.data() ? 0 : -1].links[side];
+      for (auto e = first; e < std::min(first + 4, near[1].links[side]); ++e) __builtin_prefetch(message_of(links[e]));
+    }
+  }
+
   /// Rows are one `Piece` of labels if they are `Fixed`, and else any number.
   template <Label Piece, bool Fixed>
   void update(std::size_t begin, std::size_t end, bool forward, Scratch& scratch) {
+    if (end - begin >= 8) prefetch_borders(forward ? end : begin, end - begin, forward);
     while (begin < end) {
       const std::size_t p = forward ? begin : end - 1;
       const Node& node = layout_->nodes[p];
@@ -226,52 +247,31 @@ class TrwsSweep final : public TrwsPasses {
   /// `update_node` for the nodes of a run from `p` on, with no indices to read and all rows in registers.
   /// They have `Degree` edges on either side, or any number if that is 0.
   template <Label Length, int Degree>
-  [[gnu::noinline]] void update_run(std::size_t p, std::size_t count, bool forward) {
-    using Row = CostRow<Real, Length>;
-    using K = typename Row::K;
-    const std::vector<Node>& nodes = layout_->nodes;
-    const Node& node = nodes[p];
-    const std::ptrdiff_t degree = Degree > 0 ? Degree : nodes[p + 1].links[0] - node.links[0];
-    const std::ptrdiff_t step = forward ? 1 : -1;
-    const std::ptrdiff_t stride = step * degree * Length;
-    std::array<Real*, Degree == 0 ? TrwsLayout<T>::max_run_degree : Degree> ahead, behind;
-    const Link* links = &layout_->sides[forward].links[node.links[forward]];
+  [[gnu::noinline]] void update_run(std::size_t p, std::ptrdiff_t count, bool forward) {
+    const Node& node = layout_->nodes[p];
+    const std::ptrdiff_t degree = Degree > 0 ? Degree : layout_->nodes[p + 1].links[0] - node.links[0];
+    const Link* const links = &layout_->sides[forward].links[node.links[forward]];
+    const PairForm& form = layout_->forms[links->form];
+    RunOfNodes<Real, Length, Degree> run{.count = count,
+                                         .edges = degree,
+                                         .step = forward ? 1 : -1,
+                                         .unaries = unaries_ + node.start,
+                                         .unary_stride = layout_->unary_stride(node.run[0] + 1),
+                                         .labels = node.labels,
+                                         .part = node.share[forward],
+                                         .slope = static_cast<Real>(form.slope),
+                                         .limit = static_cast<Real>(form.limit),
+                                         .links = links,
+                                         .kept = &kept_[p]};
     for (int e = 0; e < degree; ++e) {
-      ahead[e] = message_of(links[e]);
-      behind[e] = message_of(layout_->sides[!forward].links[node.links[!forward] + e]);
+      run.ahead[e] = message_of(links[e]);
+      run.behind[e] = message_of(layout_->sides[!forward].links[node.links[!forward] + e]);
     }
-    const Real* unaries = unaries_ + node.start;
-    const std::ptrdiff_t unary_stride = step * layout_->unary_stride(node.run[0] + 1);
-    const Row padding = Row::padding(node.labels);
-    Real* kept = &kept_[p];
-    const Real part = node.share[forward];
-    const Kind kind = layout_->forms[links->form].kind;
-    const auto limit = static_cast<Real>(layout_->forms[links->form].limit);
-    const auto slope = static_cast<Real>(layout_->forms[links->form].slope);
-
-    for (std::ptrdiff_t at = 0; count > 0; --count, at += stride, kept += step) {
-      Row::prefetch(unaries + step * 48);  // A later level has the variables next to this one.
-      Row belief = Row::get(unaries);
-      belief.raise_to(padding);
-      for (int e = 0; e < degree; ++e) {
-        Row::prefetch(ahead[e] + at + 24 * stride);
-        belief.add(behind[e] + at);
-        belief.add(ahead[e] + at);
-      }
-      const auto least = K::least_everywhere(belief.folded());
-      *kept = least[0];
-      for (int e = 0; e < degree; ++e) {
-        const Real weight = links[e].weight * slope;
-        Row row = belief.outgoing(least, part, ahead[e] + at);
-        const auto lowest = K::least_everywhere(row.folded());
-        if (kind == Kind::linear) row.transform_linear(weight);
-        if (kind == Kind::quadratic) row.transform_quadratic(weight, limit);
-        row.truncate(lowest, weight * limit);
-        row.put(ahead[e] + at);
-      }
-      unaries += unary_stride;
-      links += step * degree;
+    if constexpr (Degree > 0) {  // The commonest kinds get loops of their own.
+      if (form.kind == Kind::potts) return run.update(Kind::potts);
+      if (form.kind == Kind::linear) return run.update(Kind::linear);
     }
+    run.update(Degree > 0 ? Kind::quadratic : form.kind);
   }
 
   template <Label Piece>

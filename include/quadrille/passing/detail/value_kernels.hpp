@@ -1,4 +1,5 @@
-// The messages of value_messages.hpp in vector code, where both ends have one list: evenly spaced numbers, or a box.
+// The messages of value_messages.hpp in vector code, where both ends have one list: evenly spaced numbers, or a box of
+// such.
 #pragma once
 
 #include "quadrille/passing/detail/pair_messages.hpp"
@@ -7,125 +8,155 @@
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
-/// Turns one square of 2 x 2 or 4 x 4 costs.
-template <Cost Real, int Side>
-[[gnu::always_inline]] inline void transpose_square(const Real* in, Label in_step, Real* out, Label out_step) {
-  using K = PairKernels<Real, Side>;
-  const auto a = K::get(in);
-  const auto b = K::get(in + in_step);
-  if constexpr (Side == 2) {
-    K::put(out, __builtin_shufflevector(a, b, 0, 2));
-    K::put(out + out_step, __builtin_shufflevector(a, b, 1, 3));
-  } else {
-    const auto c = K::get(in + 2 * in_step);
-    const auto d = K::get(in + 3 * in_step);
-    const auto even_top = __builtin_shufflevector(a, b, 0, 2, 4, 6);
-    const auto odd_top = __builtin_shufflevector(a, b, 1, 3, 5, 7);
-    const auto even_bottom = __builtin_shufflevector(c, d, 0, 2, 4, 6);
-    const auto odd_bottom = __builtin_shufflevector(c, d, 1, 3, 5, 7);
-    K::put(out, __builtin_shufflevector(even_top, even_bottom, 0, 2, 4, 6));
-    K::put(out + out_step, __builtin_shufflevector(odd_top, odd_bottom, 0, 2, 4, 6));
-    K::put(out + 2 * out_step, __builtin_shufflevector(even_top, even_bottom, 1, 3, 5, 7));
-    K::put(out + 3 * out_step, __builtin_shufflevector(odd_top, odd_bottom, 1, 3, 5, 7));
-  }
-}
-
-/// Both sides fill 16 bytes at least. The last squares overlap those before them.
+/// A distance along one axis of a box, in steps of that axis.
 template <Cost Real>
-[[gnu::noinline]] void transpose_costs(const Real* in, Label rows, Label columns, Real* out) {
-  constexpr Label side = 16 / sizeof(Real);
-  for (Label next_row = 0; next_row < rows; next_row += side) {
-    const Label y = std::min(next_row, rows - side);
-    for (Label next_column = 0; next_column < columns; next_column += side) {
-      const Label x = std::min(next_column, columns - side);
-      transpose_square<Real, side>(in + y * columns + x, columns, out + x * rows + y, rows);
-    }
-  }
-}
+struct AxisDistance {
+  int power;
+  Label reach;  ///< The most steps whose square is under the limit.
+  Real weight, ceiling;
+};
 
-/// The distance transform down the columns of a matrix, with a column in each lane. It has at least `Width` of them.
+/// The distance transform down the columns of a matrix, with a column in each lane. It writes the result transposed.
+/// There are at least `Width` columns, and rows that fill 16 bytes. The last packs and squares overlap those before.
 template <Cost Real, int Width>
-struct ColumnTransform {
-  using K = PairKernels<Real, Width>;
-  using V = typename K::V;
+class ColumnTransform {
+ public:
+  /// Up to this reach, trying every shift beats the lower envelope of parabolas.
+  static constexpr Label max_reach = 32;
 
-  /// `prices[y]` is that of going from row `y - 1` to row `y`, and there is one more than there are rows.
-  [[gnu::noinline]] static void linear(const Real* in, Real* out, Label rows, Label columns, const Real* prices,
-                                       Real ceiling) {
-    for (Label next = 0; next < columns; next += Width) {
-      const Label x = std::min(next, columns - Width);
-      V above = K::all(ceiling);
-      V below = above;
-      for (Label y = 0; y < rows; ++y) {
-        above = vmin(vmin(K::get(in + y * columns + x), K::all(ceiling)), above + prices[y]);
-        K::put(out + y * columns + x, above);
-      }
-      for (Label y = rows; y-- > 0;) {
-        below = vmin(K::get(in + y * columns + x), below + prices[y + 1]);
-        K::put(out + y * columns + x, vmin(K::get(out + y * columns + x), below));
-      }
-    }
-  }
-
-  /// Each row tries those within `reach` of it. `places` are their coordinates.
-  [[gnu::noinline]] static void quadratic(const Real* in, Real* out, Label rows, Label columns, const Real* places,
-                                          Label reach, Real weight, Real ceiling) {
-    for (Label next = 0; next < columns; next += 2 * Width) {
+  /// It works on a strip of two packs, which it keeps side by side in `scratch`.
+  [[gnu::noinline]] static void apply(AxisDistance<Real> distance, const Real* in, Label rows, Label columns, Real* out,
+                                      Buffer<Real>& scratch) {
+    const auto size = static_cast<std::size_t>(2 * (rows + distance.reach) * pitch);
+    if (scratch.size() < size) scratch.resize(size);
+    Real* const strip = scratch.data();
+    for (Label next = 0; next < columns; next += pitch) {
       const Label left = std::min(next, columns - Width);
       const Label right = std::min(next + Width, columns - Width);
-      for (Label y = 0; y < rows; ++y) {
-        V low_left = K::all(ceiling);
-        V low_right = low_left;
-        for (Label source = std::max(0, y - reach), end = std::min(rows, y + reach + 1); source < end; ++source) {
-          const V gap = K::all(places[source]) - K::all(places[y]);
-          const V price = gap * gap * weight;
-          low_left = vmin(K::get(in + source * columns + left) + price, low_left);
-          low_right = vmin(K::get(in + source * columns + right) + price, low_right);
-        }
-        K::put(out + y * columns + left, low_left);
-        K::put(out + y * columns + right, low_right);
+      distance.power == 1 ? linear(distance, in + left, in + right, rows, columns, strip)
+                          : quadratic(distance, in + left, in + right, rows, columns, strip);
+      for (Label next_row = 0; next_row < rows; next_row += side) {
+        const Label y = std::min(next_row, rows - side);
+        transpose(strip + y * pitch, out + left * rows + y, rows);
+        transpose(strip + y * pitch + Width, out + right * rows + y, rows);
       }
+    }
+  }
+
+ private:
+  using K = PairKernels<Real, Width>;
+  using V = typename K::V;
+  static constexpr Label pitch = 2 * Width;
+  static constexpr int side = 16 / sizeof(Real);  // Of a square that is transposed at once.
+
+  [[gnu::always_inline]] static void linear(AxisDistance<Real> distance, const Real* left, const Real* right,
+                                            Label rows, std::ptrdiff_t columns, Real* strip) {
+    const V price = K::all(distance.weight);
+    const V cap = K::all(distance.ceiling);
+    V low_left = cap;
+    V low_right = cap;
+    for (Label y = 0; y < rows; ++y) {
+      K::put(strip + y * pitch, low_left = vmin(low_left + price, vmin(cap, K::get(left + y * columns))));
+      K::put(strip + y * pitch + Width, low_right = vmin(low_right + price, vmin(cap, K::get(right + y * columns))));
+    }
+    for (Real* row = strip + (rows - 1) * pitch; row != strip;) {
+      row -= pitch;
+      K::put(row, low_left = vmin(low_left + price, K::get(row)));
+      K::put(row + Width, low_right = vmin(low_right + price, K::get(row + Width)));
+    }
+  }
+
+  /// Tries every shift within reach, on a copy that lies after the strip and has +inf beyond its ends.
+  [[gnu::always_inline]] static void quadratic(AxisDistance<Real> distance, const Real* left, const Real* right,
+                                               Label rows, std::ptrdiff_t columns, Real* strip) {
+    Real* const copy = strip + (rows + distance.reach) * pitch;
+    std::array<Real, max_reach> prices;
+    for (Label d = 0; d < distance.reach; ++d) {
+      prices[d] = distance.weight * static_cast<Real>((d + 1) * (d + 1));
+      for (Real* const row : {copy - (d + 1) * pitch, copy + (rows + d) * pitch}) {
+        K::put(row, K::all(infinity));
+        K::put(row + Width, K::all(infinity));
+      }
+    }
+    for (Label y = 0; y < rows; ++y) {
+      K::put(copy + y * pitch, K::get(left + y * columns));
+      K::put(copy + y * pitch + Width, K::get(right + y * columns));
+    }
+    const V cap = K::all(distance.ceiling);
+    for (Label y = 0; y < rows; ++y) {
+      const Real* above = copy + y * pitch;
+      const Real* below = above;
+      V low_left = vmin(cap, K::get(above));
+      V low_right = vmin(cap, K::get(above + Width));
+      for (const Real price : std::span(prices.data(), distance.reach)) {
+        above -= pitch;
+        below += pitch;
+        low_left = vmin(low_left, vmin(K::get(above), K::get(below)) + price);
+        low_right = vmin(low_right, vmin(K::get(above + Width), K::get(below + Width)) + price);
+      }
+      K::put(strip + y * pitch, low_left);
+      K::put(strip + y * pitch + Width, low_right);
+    }
+  }
+
+  /// Turns the squares of one pack of a strip, each within its 16 bytes. Taking the even and the odd columns apart,
+  /// once for each bit of the side, does that.
+  [[gnu::always_inline]] static void transpose(const Real* strip, Real* out, std::ptrdiff_t step) {
+    const V a = K::get(strip);
+    const V b = K::get(strip + pitch);
+    if constexpr (side == 2) {
+      put_column(out, step, alternate<0>(a, b));
+      put_column(out + step, step, alternate<1>(a, b));
+    } else {
+      const V c = K::get(strip + 2 * pitch);
+      const V d = K::get(strip + 3 * pitch);
+      put_column(out, step, alternate<0>(alternate<0>(a, b), alternate<0>(c, d)));
+      put_column(out + step, step, alternate<0>(alternate<1>(a, b), alternate<1>(c, d)));
+      put_column(out + 2 * step, step, alternate<1>(alternate<0>(a, b), alternate<0>(c, d)));
+      put_column(out + 3 * step, step, alternate<1>(alternate<1>(a, b), alternate<1>(c, d)));
+    }
+  }
+
+  /// In each 16 bytes, the even or the odd lanes of `a` and then those of `b`.
+  template <int Odd>
+  [[nodiscard, gnu::always_inline]] static V alternate(V a, V b) {
+    return alternate<Odd>(a, b, std::make_integer_sequence<int, Width>{});
+  }
+  template <int Odd, int... I>
+  [[nodiscard, gnu::always_inline]] static V alternate(V a, V b, std::integer_sequence<int, I...> /*lanes*/) {
+    return __builtin_shufflevector(a, b, (I / side * side + 2 * I % side + Odd + (I % side < side / 2 ? 0 : Width))...);
+  }
+
+  /// One column of each square.
+  [[gnu::always_inline]] static void put_column(Real* out, std::ptrdiff_t step, V pack) {
+    using Half = PairKernels<Real, side>;
+    if constexpr (Width == side) {
+      K::put(out, pack);
+    } else if constexpr (side == 2) {
+      Half::put(out, __builtin_shufflevector(pack, pack, 0, 1));
+      Half::put(out + side * step, __builtin_shufflevector(pack, pack, 2, 3));
+    } else {
+      Half::put(out, __builtin_shufflevector(pack, pack, 0, 1, 2, 3));
+      Half::put(out + side * step, __builtin_shufflevector(pack, pack, 4, 5, 6, 7));
     }
   }
 };
 
-/// The most steps along an axis that stay under the limit of a squared distance.
-[[nodiscard]] inline Label quadratic_reach(const ValueList& axis, double limit) {
-  Label reach = 0;
-  for (Label k = 1; k < axis.size; ++k) {
-    const double gap = axis.value(k) - axis.value(k - reach - 1);
-    reach += gap * gap < limit;
-  }
-  return reach;
-}
-
-/// An `AxisShortcut` for a box that both ends share. It declines a thin one, and a reach that the lower envelope beats.
+/// An `AxisShortcut` for a box that both ends share. It declines a thin one, an uneven axis, and a long reach.
 template <Cost Real>
-[[nodiscard]] bool transform_box_axis(const ValueEdge& edge, const ValueList& axis, Label lines, Real ceiling,
-                                      const Real* in, Real* out, std::vector<Real>& scratch) {
+[[nodiscard]] bool transform_box_axis(const ValueEdge& edge, const BoxAxis& axis, Label lines, Real ceiling,
+                                      const Real* in, Real* out, Buffer<Real>& scratch) {
   constexpr int narrow = 16 / sizeof(Real);
-  constexpr int wide = std::min<int>(2 * narrow, lanes<Real>);
   using Narrow = ColumnTransform<Real, narrow>;
-  using Wide = ColumnTransform<Real, wide>;
-  const Label rows = axis.size;
-  const Label reach = edge.power == 2 ? quadratic_reach(axis, edge.limit) : 0;
-  if (std::min(rows, lines) < narrow || reach > 4 * wide) return false;
-  const auto cells = static_cast<std::size_t>(rows) * lines;
-  if (scratch.size() <= cells + rows) scratch.resize(cells + rows + 1);
-  Real* const turned = scratch.data();
-  Real* const of_row = turned + cells;
-  if (edge.power == 2) {
-    const double origin = std::same_as<Real, float> ? axis.value(rows / 2) : 0;
-    for (Label y = 0; y < rows; ++y) of_row[y] = static_cast<Real>(axis.value(y) - origin);
-    const auto transform = lines >= wide ? Wide::quadratic : Narrow::quadratic;
-    transform(in, turned, rows, lines, of_row, reach, static_cast<Real>(edge.weight), ceiling);
-  } else {
-    of_row[0] = of_row[rows] = 0;
-    for (Label y = 1; y < rows; ++y) of_row[y] = static_cast<Real>(edge.weight * (axis.value(y) - axis.value(y - 1)));
-    const auto transform = lines >= wide ? Wide::linear : Narrow::linear;
-    transform(in, turned, rows, lines, of_row, ceiling);
+  constexpr int wide = std::min<int>(2 * narrow, lanes<Real>);
+  const double unit = edge.power == 2 ? axis.spacing * axis.spacing : axis.spacing;
+  if (std::min(axis.size, lines) < narrow || !ValueEdge::is_moderate(edge.weight * unit)) return false;
+  Label reach = 0;
+  while (edge.power == 2 && reach + 1 < axis.size && unit * (reach + 1) * (reach + 1) < edge.limit) {
+    if (++reach > Narrow::max_reach) return false;
   }
-  transpose_costs(turned, rows, lines, out);
+  const auto apply = lines >= wide ? ColumnTransform<Real, wide>::apply : Narrow::apply;
+  apply({edge.power, reach, static_cast<Real>(edge.weight * unit), ceiling}, in, axis.size, lines, out, scratch);
   return true;
 }
 
@@ -145,7 +176,7 @@ template <Cost Real>
     return value_message(edge, in, least, out, scratch);
   const auto ceiling = static_cast<Real>(least + edge.weight * edge.limit);
   const auto step = [&](int axis, Label lines, const Real* before, Real* after) {
-    return transform_box_axis(edge, edge.from.axis(axis), lines, ceiling, before, after, scratch.line);
+    return transform_box_axis(edge, edge.from.axes[axis], lines, ceiling, before, after, scratch.strip);
   };
   const AxisShortcut<Real> shortcut = step;
   box_message(edge, ceiling, in, out, scratch, &shortcut);

@@ -17,6 +17,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 struct BoxAxis {
   Label size, stride;
   int dimension;
+  double spacing = 0;  ///< Of those values, if it is even.
 };
 
 /// A view of the values of one variable.
@@ -89,6 +90,9 @@ struct ValueEdge {
   Method method;
   int power;
   double weight, limit, spacing;
+
+  /// Whether the price of one step is safe in `float`.
+  [[nodiscard]] static bool is_moderate(double price) { return price > 1e-30 && price < 1e30; }
 
   /// About the nanoseconds that a message takes.
   [[nodiscard]] double work() const {
@@ -197,6 +201,15 @@ class ValueLists {
     return list.size > 1 ? (list.value(list.size - 1) - list.value(0)) / (list.size - 1) : 1;
   }
 
+  /// Whether some numbers are evenly spaced, but for the rounding of `double`.
+  [[nodiscard]] static bool is_regular(const ValueList& list) {
+    const double spacing = spacing_of(list);
+    for (Label l = 0; l < list.size; ++l) {
+      if (std::abs(list.value(l) - list.value(0) - l * spacing) > 1e-12 * std::abs(spacing)) return false;
+    }
+    return true;
+  }
+
   [[nodiscard]] Notes notes_of(Variable variable) const {
     const ListId id = lists_->list_of(variable);
     return id != CandidateLists::no_list ? notes_[id] : Notes();
@@ -240,10 +253,7 @@ class ValueLists {
     }
     notes.grain = static_cast<std::int16_t>(grain);
     notes.top = static_cast<std::int16_t>(top);
-    const double spacing = spacing_of(list);
-    notes.regular = list.dimensions == 1;
-    for (Label l = 0; l < list.size && notes.regular; ++l)
-      notes.regular = std::abs(list.value(l) - list.value(0) - l * spacing) <= 1e-12 * std::abs(spacing);
+    notes.regular = list.dimensions == 1 && is_regular(list);
     const std::size_t first = axes_.size();
     if (list.dimensions > 1 && add_axes(list)) notes.axes = static_cast<std::uint32_t>(first);
     if (notes.axes == none) axes_.resize(first);
@@ -266,10 +276,12 @@ class ValueLists {
       if ((found >> d & 1) == 0) axes_.push_back({1, list.size, d});
     }
     std::reverse(axes_.begin() + first, axes_.end());
-    for (const auto [size, stride, d] : std::span(axes_).subspan(first)) {
+    for (auto& [size, stride, d, spacing] : std::span(axes_).subspan(first)) {
       for (Label l = 0; l < list.size; ++l) {
         if (list.value(l, d) != list.value(l / stride % size * stride, d)) return false;
       }
+      const ValueList line{list.values + d, nullptr, nullptr, size, 1, list.step * stride};
+      spacing = is_regular(line) ? spacing_of(line) : 0;
     }
     return true;
   }
@@ -295,7 +307,7 @@ class ValueLists {
     } else {
       if (same && notes.regular) edge.spacing = std::abs(spacing_of(edge.from));
       const double slope = edge.weight * (edge.power == 2 ? edge.spacing * edge.spacing : edge.spacing);
-      edge.method = same && notes.regular && slope > 1e-30 && slope < 1e30 ? Method::regular : Method::sorted;
+      edge.method = same && notes.regular && ValueEdge::is_moderate(slope) ? Method::regular : Method::sorted;
     }
   }
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "quadrille/core/detail/buffer.hpp"
 #include "quadrille/passing/detail/value_lists.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -23,7 +24,7 @@ struct ValueScratch {
 
   std::vector<Parabola> parabolas;
   std::vector<double> numbers;
-  std::vector<Real> planes, line;
+  Buffer<Real> planes, strip;
 };
 
 /// The costs of one line of a box, which lie `step` apart.

@@ -1,29 +1,23 @@
 // The numbers that narrow TRW-S holds, and what it asks of its vector code.
 #pragma once
 
-#if __has_include(<sys/mman.h>)
-#include <sys/mman.h>
-#endif
-
-#include <memory>
+#include <optional>
+#include <vector>
 
 #include "quadrille/core/detail/buffer.hpp"
+#include "quadrille/core/detail/large_pages.hpp"
 #include "quadrille/passing/detail/narrow_trws/layout.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
 using UnsetBytes = std::vector<std::uint8_t, UnsetAllocator<std::uint8_t>>;
 
-/// The bytes are left unset. In small pages, their first touch would take as long as an iteration.
+/// The bytes are left unset.
 inline void resize_in_large_pages(UnsetBytes& bytes, std::size_t size) {
   if (bytes.size() == size) return;
   bytes = UnsetBytes();
   bytes.resize(size);
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t page = std::size_t{1} << 21;
-  void* start = bytes.data();
-  if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, MADV_HUGEPAGE);
-#endif
+  prefer_large_pages(bytes.data(), size);
 }
 
 struct NarrowState {
