@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "quadrille/core/detail/random.hpp"
-#include "quadrille/search/detail/fingerprint.hpp"
 #include "quadrille/search/detail/bucket_excess.hpp"
+#include "quadrille/search/detail/fingerprint.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 

@@ -56,7 +56,8 @@ class ComponentSum {
 
   /// The estimate is moved inside the bounds, and they limit its error.
   [[nodiscard]] Partition result() && {
-    const bool has_marginals = query_ == Query::marginals && (result_.status == Status::exact || !result_.marginals.empty());
+    const bool has_marginals =
+        query_ == Query::marginals && (result_.status == Status::exact || !result_.marginals.empty());
     if (reduced_ && has_marginals) result_.marginals = reduced_->marginals(std::move(result_.marginals));
     if (done()) return std::move(result_);
     const double lower = result_.log_z_lower = std::min(result_.log_z_lower, result_.log_z_upper);
@@ -220,7 +221,8 @@ class ComponentSum {
   Estimate bounds_cost(double terms, double part) {
     bound_operations_ = affordable(part);
     bound_terms_ = std::min({terms, bound_operations_ / model_->size(), static_cast<double>(max_terms())});
-    return {seconds_for(cost_model::matched_entry * cost_model::walk * model_->size(), part), charged(2 * model_bytes_)};
+    return {seconds_for(cost_model::matched_entry * cost_model::walk * model_->size(), part),
+            charged(2 * model_bytes_)};
   }
 
   void bound() {

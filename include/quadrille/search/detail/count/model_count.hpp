@@ -52,8 +52,8 @@ class ModelCount {
   /// ln of what the count has summed so far.
   [[nodiscard]] double log_z_lower() const { return std::max(log_z_lower_, counter_ ? -counter_->bound() : -infinity); }
 
-  /// Gives up the count, whose memory it needs, and samples for a finite `effort`. It returns what it has if `seconds`, the run
-  /// or the memory end first.
+  /// Gives up the count, whose memory it needs, and samples for a finite `effort`. It returns what it has if `seconds`,
+  /// the run or the memory end first.
   [[nodiscard]] SampledSum sample(double effort, std::uint64_t seed, double seconds = infinity) {
     log_z_lower_ = log_z_lower();
     counter_.reset();
