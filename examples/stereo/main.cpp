@@ -1,9 +1,11 @@
 // quadrille-stereo: a disparity map from a rectified pair of images.
+#include <filesystem>
 #include <string>
 
 #include "common/images.hpp"
 #include "common/program.hpp"
 #include "common/result.hpp"
+#include "common/signals.hpp"
 #include "stereo/match.hpp"
 #include "stereo/memory.hpp"
 
@@ -37,6 +39,19 @@ void check_output(const Settings& settings, const program::ImageFile& output) {
           settings.largest_value() <= UINT16_MAX ? ".png or .pfm" : ".pfm");
 }
 
+/// Both at once, unless one may keep the program waiting, as a pipe does: signals are held meanwhile.
+[[nodiscard]] std::array<program::ColourImage, 2> read_pair(const Settings& settings, int threads) {
+  std::error_code ignored;
+  const bool plain = std::filesystem::is_regular_file(settings.left, ignored) &&
+                     std::filesystem::is_regular_file(settings.right, ignored);
+  if (threads == 1 || !plain)
+    return {program::read_photograph(settings.left), program::read_photograph(settings.right)};
+  std::array<program::ColourImage, 2> images;
+  const program::HeldSignals held;
+  Team::at_once(2, [&](int k) { images[k] = program::read_photograph(k == 0 ? settings.left : settings.right); });
+  return images;
+}
+
 [[nodiscard]] Range checked_range(const Settings& settings, const program::ColourImage& left,
                                   const program::ColourImage& right) {
   require(left.rows() == right.rows() && left.cols() == right.cols(), "the images differ in size: ", settings.left,
@@ -62,8 +77,7 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
   check_flags(settings);
   program::ImageFile output(settings.output);
   check_output(settings, output);
-  program::ColourImage left = program::read_photograph(settings.left);
-  program::ColourImage right = program::read_photograph(settings.right);
+  auto [left, right] = read_pair(settings, flags.threads);
   const Range range = checked_range(settings, left, right);
   const double system = system_memory();
   const double memory = std::min(system, settings.memory.value_or(qd::infinity) * gibibyte);

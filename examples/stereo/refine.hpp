@@ -11,14 +11,14 @@ namespace stereo {
 using Mask = qd::Image<bool>;
 
 /// The pixels whose match has them for its own match. The others are hidden from the other camera, or wrong.
-[[nodiscard]] inline Mask confirmed(const Disparities& own, const Disparities& other, View view) {
+[[nodiscard]] inline Mask confirmed(const Disparities& own, const Disparities& other, View view, const Team& team) {
   Mask mask(own.rows(), own.cols());
-  for (int y = 0; y < own.rows(); ++y) {
+  team.for_rows(own.rows(), [&](int y) {
     for (int x = 0; x < own.cols(); ++x) {
       const int match = x + direction(view) * own(y, x);
       mask(y, x) = match >= 0 && match < own.cols() && other(y, match) == own(y, x);
     }
-  }
+  });
   return mask;
 }
 
@@ -26,9 +26,11 @@ using Mask = qd::Image<bool>;
 [[nodiscard]] inline Disparities farthest_nearby(const Disparities& map, const Mask& known, int side) {
   Disparities own = Disparities::Constant(map.rows() / side + 3, map.cols() / side + 3, INT_MAX);
   for (int y = 0; y < map.rows(); ++y) {
-    for (int x = 0; x < map.cols(); ++x) {
-      int& least = own(y / side + 1, x / side + 1);
-      if (known(y, x)) least = std::min(least, map(y, x));
+    for (int left = 0; left < map.cols(); left += side) {
+      int least = own(y / side + 1, left / side + 1);
+      for (int x = left; x < left + side && x < map.cols(); ++x)
+        least = std::min(least, known(y, x) ? map(y, x) : INT_MAX);
+      own(y / side + 1, left / side + 1) = least;
     }
   }
   Disparities nearby(own.rows() - 2, own.cols() - 2);
@@ -40,10 +42,10 @@ using Mask = qd::Image<bool>;
 
 /// What is hidden lies behind, so a pixel between confirmed ones of its row takes the lesser of their disparities. It
 /// may also be seen through a hole, and keeps its own if that is less still, and something nearby lies as far.
-inline void fill_gaps(Disparities& map, const Mask& known) {
+inline void fill_gaps(Disparities& map, const Mask& known, const Team& team) {
   const auto side = static_cast<int>(8 + map.cols() / 48);
   const Disparities farthest = farthest_nearby(map, known, side);
-  for (int y = 0; y < map.rows(); ++y) {
+  team.for_rows(map.rows(), [&](int y) {
     for (int x = 0, last = -1; x < map.cols(); ++x) {
       if (!known(y, x)) continue;
       for (int k = last + 1; k < x && last >= 0; ++k) {
@@ -52,7 +54,7 @@ inline void fill_gaps(Disparities& map, const Mask& known) {
       }
       last = x;
     }
-  }
+  });
 }
 
 /// The change in disparity for each pixel, by least squares, along a row from `start` in steps of `step` for as long as
@@ -97,14 +99,15 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 }
 
 /// The pixels that have a jump in disparity beside them.
-[[nodiscard]] inline Mask near_jumps(const Disparities& map) {
+[[nodiscard]] inline Mask near_jumps(const Disparities& map, const Team& team) {
   Mask mask = Mask::Zero(map.rows(), map.cols());
-  for (int y = 0; y < map.rows(); ++y) {
-    for (int x = 0; x < map.cols(); ++x) {
-      if (x >= 2 && std::abs(map(y, x) - map(y, x - 2)) > 1) mask(y, x) = mask(y, x - 1) = mask(y, x - 2) = true;
-      if (y >= 2 && std::abs(map(y, x) - map(y - 2, x)) > 1) mask(y, x) = mask(y - 1, x) = mask(y - 2, x) = true;
+  team.for_rows(map.rows(), [&](int y) {
+    for (int x = 2; x < map.cols(); ++x) {
+      if (std::abs(map(y, x) - map(y, x - 2)) > 1) mask(y, x) = mask(y, x - 1) = mask(y, x - 2) = true;
     }
-  }
+    for (int below = std::max(2, y); below <= y + 2 && below < map.rows(); ++below)
+      mask.row(y) = mask.row(y) || (map.row(below) - map.row(below - 2)).abs() > 1;
+  });
   return mask;
 }
 
@@ -149,11 +152,11 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 /// One view's disparities, with those replaced that the other view does not confirm.
 [[nodiscard]] inline Disparities checked(Disparities map, const Disparities& other, View view,
                                          const program::ColourImage& image, Range range, const Team& team) {
-  const Mask known = confirmed(map, other, view);
-  fill_gaps(map, known);
+  const Mask known = confirmed(map, other, view, team);
+  fill_gaps(map, known, team);
   for (const int step : {1, -1}) fill_border(map, known, range, step);
   map = weighted_median(map, !known, known, 2, image, range, team);
-  return weighted_median(map, near_jumps(map), known, 1, image, range, team);
+  return weighted_median(map, near_jumps(map, team), known, 1, image, range, team);
 }
 
 /// Where the tip of a V lies that runs through a pixel's costs of `disparity` and of those beside it, each summed over

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <future>
@@ -30,9 +31,9 @@ struct Team {
   void for_rows(std::int64_t rows, const std::function<void(int)>& work) const {
     constexpr int band = 16;
     const auto bands = static_cast<int>((rows + band - 1) / band);
-    const int count = std::min(threads, bands);
-    at_once(count, [&](int worker) {
-      for (int top = worker * band; top < rows; top += count * band) {
+    std::atomic<int> next = 0;
+    at_once(std::min(threads, bands), [&](int /*worker*/) {
+      for (int top = band * next++; top < rows; top = band * next++) {
         check();
         for (int y = top; y < std::min<std::int64_t>(top + band, rows); ++y) work(y);
       }
