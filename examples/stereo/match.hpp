@@ -45,10 +45,11 @@ class Matcher {
   /// The coarsest level always runs to its end. Any other is dropped if the time runs out or the callback says stop.
   [[nodiscard]] Match run() && {
     try {
-      for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
-        if (!is_wanted(*level)) continue;
-        match(*level);
-        team_.check = [this, done = level->cells()] { check(done); };
+      for (std::size_t halvings = levels_.size(); halvings-- > 0;) {
+        const Level& level = levels_[halvings];
+        if (!is_wanted(level)) continue;
+        match(level);
+        team_.check = [this, done = level.cells()] { check(done); };
       }
     } catch (const Stopped& stopped) {
       best_.solution.stop = stopped.reason;

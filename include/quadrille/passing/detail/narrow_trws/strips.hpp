@@ -23,30 +23,6 @@ struct Tile {
   int rows = 1, lag = 0;
 
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end - begin) * rows; }
-
-  /// Calls `visit(variable, place)` in the order of the pass. Places number the sites of a grid whose rows are longer
-  /// by `gap`.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each(int gap, const Visit& visit) const {
-    const std::ptrdiff_t next_row = std::ptrdiff_t{direction} * (columns - lag);
-    const std::ptrdiff_t next_places = next_row + std::ptrdiff_t{direction} * gap;
-    const std::ptrdiff_t gaps = gap == 0 ? 0 : std::ptrdiff_t{first / columns} * gap;
-    const Tile own = *this;  // The visits store bytes, which might change anything else.
-    std::ptrdiff_t start = first + std::ptrdiff_t{direction} * begin;
-    for (int step = own.begin; step < own.end; ++step, start += own.direction) {
-      std::ptrdiff_t variable = start;
-      std::ptrdiff_t place = start + gaps;
-      int left = own.rows;
-      if (step >= own.columns || step < own.lag * own.rows) [[unlikely]] {
-        const int top = step < own.columns ? 0 : (step - own.columns) / own.lag + 1;
-        left = std::min(own.rows, step / own.lag + 1) - top;
-        variable += top * next_row;
-        place += top * next_places;
-      }
-      for (; left > 0; --left, variable += next_row, place += next_places)
-        visit(static_cast<std::size_t>(variable), static_cast<std::size_t>(place));
-    }
-  }
 };
 
 class StripSchedule {
