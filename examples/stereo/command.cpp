@@ -1,4 +1,5 @@
 // quadrille-stereo: a disparity map from a rectified pair of images.
+#include <filesystem>
 #include <string>
 
 #include "common/commands.hpp"
@@ -6,6 +7,7 @@
 #include "common/program.hpp"
 #include "common/ranks.hpp"
 #include "common/result.hpp"
+#include "common/signals.hpp"
 #include "stereo/match.hpp"
 #include "stereo/memory.hpp"
 
@@ -39,6 +41,19 @@ void check_output(const Settings& settings, const program::ImageFile& output) {
           settings.largest_value() <= UINT16_MAX ? ".png or .pfm" : ".pfm");
 }
 
+/// Both at once, unless one may keep the program waiting, as a pipe does: signals are held meanwhile.
+[[nodiscard]] std::array<program::ColourImage, 2> read_pair(const Settings& settings, int threads) {
+  std::error_code ignored;
+  const bool plain = std::filesystem::is_regular_file(settings.left, ignored) &&
+                     std::filesystem::is_regular_file(settings.right, ignored);
+  if (threads == 1 || !plain)
+    return {program::read_photograph(settings.left), program::read_photograph(settings.right)};
+  std::array<program::ColourImage, 2> images;
+  const program::HeldSignals held;
+  Team::at_once(2, [&](int k) { images[k] = program::read_photograph(k == 0 ? settings.left : settings.right); });
+  return images;
+}
+
 [[nodiscard]] Range checked_range(const Settings& settings, const program::ColourImage& left,
                                   const program::ColourImage& right) {
   require(left.rows() == right.rows() && left.cols() == right.cols(), "the images differ in size: ", settings.left,
@@ -64,8 +79,7 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
   check_flags(settings);
   program::ImageFile output(settings.output);
   check_output(settings, output);
-  program::ColourImage left = program::read_photograph(settings.left);
-  program::ColourImage right = program::read_photograph(settings.right);
+  auto [left, right] = read_pair(settings, flags.threads);
   const Range range = checked_range(settings, left, right);
   const qd::mpi::Band band(program::ranks(), qd::Grid(left.rows(), left.cols()));  // It refuses too many ranks.
   const double system = system_memory();
@@ -76,8 +90,9 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
   program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
   const Options options{range,  settings.subpixel, flags.threads, settings.time.value_or(qd::infinity),
                         memory, bar.callback(),    band.ranks()};
+  Matcher matcher(std::move(left), std::move(right), options);
   // A small pair needs no exchange, but nothing may be written before all ranks have come so far.
-  const Match found = band.ranks().together([&] { return Matcher(std::move(left), std::move(right), options).run(); });
+  const Match found = band.ranks().together([&] { return std::move(matcher).run(); });
   if (!program::is_first_rank()) return {};
   draw(found.disparities, settings, output);
   output.commit();
