@@ -4,8 +4,10 @@
 //
 // On 384 x 288 grids of 16 labels, `ns_per_edge` is a whole run of 100 iterations (its decoding and its certificate in
 // double too), divided by edges x iterations. `image` is 512 x 512 with 256 labels, as a volume of bytes, and
-// `ns_per_cell` is of a whole run of 20 iterations. Each model file is timed from the graph to the result of one
-// iteration, and of 100. benchmarks/peers/trws.tsv has other solvers' figures on the same numbers.
+// `ns_per_cell` is of a whole run of 20 iterations. `flow` and `line` are 128 x 128 with 225 labels, in a box of 15 x
+// 15 and in a line. In `candidates` each pixel of the first grid has 16 of 32 values. Each model file is timed from the
+// graph to the result of one iteration, and of 100. benchmarks/peers/trws.tsv has other solvers' figures on the same
+// numbers.
 #include "quadrille/passing/trws.hpp"
 
 #include <benchmark/benchmark.h>
@@ -39,14 +41,19 @@ Model random_unaries(std::mt19937& random) {
   return graph;
 }
 
+/// Random unaries, and one potential between the 4-neighbours of a grid.
+template <qd::Potential P>
+Model smoothed(Model graph, const qd::Grid& grid, const P& potential, double weight) {
+  std::mt19937 random(1);
+  graph.set_unaries(random_costs(random, graph.total_labels()));
+  const qd::PotentialId id = graph.add_potential(potential);
+  for (const int down : {0, 1}) graph.add_factors(id, grid.pairs({down, 1 - down}), weight);
+  return graph;
+}
+
 template <qd::Potential P>
 Model grid_of(const P& potential, double weight) {
-  std::mt19937 random(1);
-  Model graph = random_unaries(random);
-  const qd::PotentialId id = graph.add_potential(potential);
-  graph.add_factors(id, qd::Grid(rows, columns).pairs({0, 1}), weight);
-  graph.add_factors(id, qd::Grid(rows, columns).pairs({1, 0}), weight);
-  return graph;
+  return smoothed(Model(rows * columns, labels), qd::Grid(rows, columns), potential, weight);
 }
 
 /// Flat and sloping patches of grey under noise. A label costs its distance from the pixel, up to 60.
@@ -65,6 +72,26 @@ Model noisy_image(const P& potential, double weight) {
   const qd::PotentialId id = graph.add_potential(potential);
   for (const int down : {0, 1}) graph.add_factors(id, grid.pairs({down, 1 - down}), weight);
   return graph;
+}
+
+template <qd::Potential P>
+Model flow(bool box, const P& potential, double weight) {
+  const qd::Grid grid(128, 128);
+  const qd::Candidates displacements = qd::Candidates::box({-7, -7}, {7, 7});
+  return smoothed(box ? Model(grid.size(), displacements) : Model(grid.size(), displacements.size()), grid, potential,
+                  weight);
+}
+
+template <qd::Potential P>
+Model grid_of_candidates(const P& potential, double weight) {
+  std::mt19937 random(2);
+  Model graph;
+  std::vector<double> values(labels);
+  for (qd::Variable v = 0; v < rows * columns; ++v) {
+    for (qd::Label l = 0; l < labels; ++l) values[l] = 2 * l + static_cast<int>(random() % 2);
+    graph.add_variable(qd::Candidates(values));
+  }
+  return smoothed(std::move(graph), qd::Grid(rows, columns), potential, weight);
 }
 
 Model grid_of_tables() {
@@ -124,6 +151,13 @@ int main(int argc, char** argv) {
   add_grid("quadratic", [] { return grid_of(qd::TruncatedQuadratic(labels, 10), 4); });
   add_grid("table", grid_of_tables);
   add_grid("image", [] { return noisy_image(qd::TruncatedLinear(256, 20), 1); }, 20);
+  for (const bool box : {true, false}) {
+    add_grid(box ? "flow_linear" : "line_linear", [=] { return flow(box, qd::TruncatedLinear(225, 4), 10); }, 20);
+    add_grid(
+        box ? "flow_quadratic" : "line_quadratic", [=] { return flow(box, qd::TruncatedQuadratic(225, 10), 4); }, 20);
+  }
+  add_grid("candidates_potts", [] { return grid_of_candidates(qd::Potts(2 * labels), 40); }, 20);
+  add_grid("candidates_linear", [] { return grid_of_candidates(qd::TruncatedLinear(2 * labels, 8), 5); }, 20);
   for (const std::string path : std::span(argv + 1, argv + argc)) {
     const std::string name = std::filesystem::path(path).stem();
     timed(benchmark::RegisterBenchmark(name.c_str(), time_model, path))->ArgName("iterations")->Arg(1)->Arg(iterations);

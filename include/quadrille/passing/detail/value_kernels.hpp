@@ -1,6 +1,9 @@
-// The messages of value_messages.hpp in vector code, where both ends have one list: evenly spaced numbers, or a box of
-// such.
+// The messages of value_messages.hpp in vector code: for one list at both ends, of evenly spaced numbers or a box of
+// such, and for lists that are short or have no order to use.
 #pragma once
+
+#include <array>
+#include <cstring>
 
 #include "quadrille/passing/detail/pair_messages.hpp"
 #include "quadrille/passing/detail/value_messages.hpp"
@@ -49,20 +52,42 @@ class ColumnTransform {
   static constexpr Label pitch = 2 * Width;
   static constexpr int side = 16 / sizeof(Real);  // Of a square that is transposed at once.
 
+  /// What a sweep along the rows carries from one to the next.
+  struct Carry {
+    V left, right;
+
+    [[gnu::always_inline]] void advance(V price, V left_costs, V right_costs, Real* row) {
+      K::put(row, left = vmin(left + price, left_costs));
+      K::put(row + Width, right = vmin(right + price, right_costs));
+    }
+  };
+
+  /// Each step of a sweep waits for the last, so the sweeps down and up run at once, and cross in the middle.
   [[gnu::always_inline]] static void linear(AxisDistance<Real> distance, const Real* left, const Real* right,
                                             Label rows, std::ptrdiff_t columns, Real* strip) {
     const V price = K::all(distance.weight);
     const V cap = K::all(distance.ceiling);
-    V low_left = cap;
-    V low_right = cap;
-    for (Label y = 0; y < rows; ++y) {
-      K::put(strip + y * pitch, low_left = vmin(low_left + price, vmin(cap, K::get(left + y * columns))));
-      K::put(strip + y * pitch + Width, low_right = vmin(low_right + price, vmin(cap, K::get(right + y * columns))));
+    Carry down{cap, cap};
+    Carry up{cap, cap};
+    std::ptrdiff_t y = 0;
+    std::ptrdiff_t z = rows - 1;
+    for (; y < z; ++y, --z) {
+      down.advance(price, vmin(cap, K::get(left + y * columns)), vmin(cap, K::get(right + y * columns)),
+                   strip + y * pitch);
+      up.advance(price, vmin(cap, K::get(left + z * columns)), vmin(cap, K::get(right + z * columns)),
+                 strip + z * pitch);
     }
-    for (Real* row = strip + (rows - 1) * pitch; row != strip;) {
-      row -= pitch;
-      K::put(row, low_left = vmin(low_left + price, K::get(row)));
-      K::put(row + Width, low_right = vmin(low_right + price, K::get(row + Width)));
+    if (y == z) {
+      down = {vmin(down.left, up.left), vmin(down.right, up.right)};
+      down.advance(price, vmin(cap, K::get(left + y * columns)), vmin(cap, K::get(right + y * columns)),
+                   strip + y * pitch);
+      up = down;
+      ++y;
+      --z;
+    }
+    for (; y < rows; ++y, --z) {
+      down.advance(price, K::get(strip + y * pitch), K::get(strip + y * pitch + Width), strip + y * pitch);
+      up.advance(price, K::get(strip + z * pitch), K::get(strip + z * pitch + Width), strip + z * pitch);
     }
   }
 
@@ -129,16 +154,8 @@ class ColumnTransform {
 
   /// One column of each square.
   [[gnu::always_inline]] static void put_column(Real* out, std::ptrdiff_t step, V pack) {
-    using Half = PairKernels<Real, side>;
-    if constexpr (Width == side) {
-      K::put(out, pack);
-    } else if constexpr (side == 2) {
-      Half::put(out, __builtin_shufflevector(pack, pack, 0, 1));
-      Half::put(out + side * step, __builtin_shufflevector(pack, pack, 2, 3));
-    } else {
-      Half::put(out, __builtin_shufflevector(pack, pack, 0, 1, 2, 3));
-      Half::put(out + side * step, __builtin_shufflevector(pack, pack, 4, 5, 6, 7));
-    }
+    std::memcpy(out, &pack, 16);
+    if constexpr (Width > side) std::memcpy(out + side * step, reinterpret_cast<const char*>(&pack) + 16, 16);
   }
 };
 
@@ -160,11 +177,58 @@ template <Cost Real>
   return true;
 }
 
+/// Tries each source that is under the ceiling on a pack of targets at a time. `Dimensions` is 0 if it is not known.
+template <Cost Real, int Dimensions>
+[[gnu::noinline]] void all_pairs_message(const ValueEdge& edge, Real ceiling, const Real* in, Real* out,
+                                         Buffer<Real>& scratch) {
+  using K = PairKernels<Real, lanes<Real>>;
+  const ValueList from = edge.from;
+  const ValueList to = edge.to;
+  const int dimensions = Dimensions > 0 ? Dimensions : to.dimensions;
+  const std::size_t pitch = padded<Real>(to.size);
+  const std::size_t size = (dimensions + 1) * (pitch + from.size);
+  if (scratch.size() < size) scratch.resize(size);
+  Real* const targets = scratch.data();  // A row for each coordinate.
+  Real* const lows = targets + dimensions * pitch;
+  Real* const sources = lows + pitch;  // The coordinates of each, and then its cost.
+
+  // In `float`, coordinates keep more digits if they count from a value of the list.
+  const auto coordinate = [&](const ValueList& list, Label label, int d) {
+    return static_cast<Real>(list.value(label, d) - (std::same_as<Real, float> ? to.value(0, d) : 0));
+  };
+  for (int d = 0; d < dimensions; ++d) {
+    for (Label b = 0; b < to.size; ++b) targets[d * pitch + b] = coordinate(to, b, d);
+  }
+  Real* end = sources;
+  for (Label a = 0; a < from.size; ++a) {
+    for (int d = 0; d < dimensions; ++d) end[d] = coordinate(from, a, d);
+    end[dimensions] = in[a];
+    end += (in[a] < ceiling) * (dimensions + 1);
+  }
+
+  const auto weight = static_cast<Real>(edge.weight);
+  const bool squared = edge.power == 2;
+  for (Label k = 0; k < to.size; k += K::width) {
+    auto low = K::all(ceiling);
+    for (const Real* source = sources; source != end; source += dimensions + 1) {
+      auto total = K::all(source[dimensions]);
+      for (int d = 0; d < dimensions; ++d) {
+        const auto gap = K::get(targets + d * pitch + k) - source[d];
+        total += weight * (squared ? gap * gap : vmax(gap, -gap));
+      }
+      low = vmin(total, low);
+    }
+    K::put(lows + k, low);
+  }
+  std::copy_n(lows, to.size, out);
+}
+
 /// `value_message`, by the fastest way.
 template <Cost Real>
 [[gnu::noinline]] void vector_value_message(const ValueEdge& edge, const Real* in, Real least, Real* out,
                                             ValueScratch<Real>& scratch) {
-  if (edge.method == ValueEdge::Method::regular) {
+  using Method = ValueEdge::Method;
+  if (edge.method == Method::regular) {
     const double unit = edge.power == 2 ? edge.spacing * edge.spacing : edge.spacing;
     const auto weight = static_cast<Real>(edge.weight * unit);
     const auto limit = static_cast<Real>(edge.limit / unit);
@@ -172,9 +236,15 @@ template <Cost Real>
     if (edge.power == 1) return truncated_message<1>(in, out, edge.to.size, weight, limit);
     return truncated_message<2>(in, out, edge.to.size, weight, limit);
   }
-  if (edge.method != ValueEdge::Method::box || edge.from.values != edge.to.values)
-    return value_message(edge, in, least, out, scratch);
   const auto ceiling = static_cast<Real>(least + edge.weight * edge.limit);
+  if (edge.method != Method::box || edge.from.values != edge.to.values) {
+    // A merge of two lists has a branch that cannot be foreseen at each step, which costs as much as many packs.
+    const bool few = 1.0 * edge.from.size * edge.to.size <= 4.0 * lanes<Real> * (edge.from.size + edge.to.size);
+    if (edge.power == 0 || edge.method == Method::rounded || !(few || edge.method == Method::direct))
+      return value_message(edge, in, least, out, scratch);
+    if (edge.to.dimensions == 1) return all_pairs_message<Real, 1>(edge, ceiling, in, out, scratch.strip);
+    return all_pairs_message<Real, 0>(edge, ceiling, in, out, scratch.strip);
+  }
   const auto step = [&](int axis, Label lines, const Real* before, Real* after) {
     return transform_box_axis(edge, edge.from.axes[axis], lines, ceiling, before, after, scratch.strip);
   };
