@@ -77,7 +77,7 @@ class Trws {
   }
 
   /// For each label, a lower bound on the energy of the labellings that use it, laid out as the graph's `unaries()`. A
-  /// label whose bound is above some labelling's energy is in no optimum. It takes about three iterations. Throws
+  /// label whose bound is above some labelling's energy is in no optimum. It takes three passes in `double`. Throws
   /// `InvalidInput` unless the last run finished on the graph as it is now, with messages that are not narrow.
   [[nodiscard]] std::vector<double> label_bounds(int threads = 0) const {
     detail::Run call(threads);

@@ -91,7 +91,11 @@ struct CliqueLayout {
   /// Which of a variable's slots is that in a clique.
   [[nodiscard]] std::size_t slot_index(Variable v, std::uint32_t clique) const {
     const std::span<const Slot> own = slots[v];
-    return std::partition_point(own.begin(), own.end(), [&](Slot slot) { return slot.clique < clique; }) - own.begin();
+    std::size_t first = 0;
+    // A binary search with no branch to mispredict.
+    for (std::size_t size = own.size(); size > 1; size -= size / 2)
+      first += (own[first + size / 2].clique <= clique) * (size / 2);
+    return first;
   }
 
   void add(std::uint32_t form, std::uint32_t batch, std::uint32_t k, T weight) {

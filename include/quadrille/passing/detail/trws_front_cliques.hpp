@@ -49,7 +49,7 @@ class FrontCliques {
         std::copy_n(front_[owner(slot.clique)], at.form.columns, scratch.data());
         at.take_general(labels, scratch.data());
       } else {
-        at.template take_sparse<0>(labels);
+        labels == 2 ? at.template take_sparse<2>(2) : at.template take_sparse<0>(labels);
       }
       for (Label l = 0; l < labels; ++l) belief[l] += at.costs[l];
     }

@@ -161,7 +161,7 @@ class TrwsSweep final : public TrwsPasses {
   /// Rows are one `Piece` of labels if they are `Fixed`, and else any number.
   template <Label Piece, bool Fixed>
   void update(std::size_t begin, std::size_t end, bool forward, Scratch& scratch) {
-    if (end - begin >= 8) prefetch_borders(forward ? end : begin, end - begin, forward);
+    if (end - begin >= 8 && !messages_.empty()) prefetch_borders(forward ? end : begin, end - begin, forward);
     while (begin < end) {
       const std::size_t p = forward ? begin : end - 1;
       const Node& node = layout_->nodes[p];
