@@ -58,16 +58,22 @@ TEST_CASE("ranks cut a model into slices, so that each does a share of the opera
 }
 
 TEST_CASE("threads take slices side by side, within the memory, and change no digit") {
-  const FactorGraph<double> model = dense_model(3, 19);
+  constexpr Variable half = 15;  // Each variable of one half is joined to all of the other.
+  constexpr double bytes = 1 << 17;
+  Dice dice(3);
+  FactorGraph<double> model(std::int64_t{2} * half, 2);
+  for (Variable k = 0; k < half * half; ++k)
+    model.add_factor(model.add_potential(dice.table({2, 2})), {k / half, half + k % half}, 0.25);
+  CHECK_ERROR(LimitExceeded, "budget", exact_partition(model, {.memory_limit = bytes}));
   const auto options = [](int threads) {
-    return ExactOptions{.marginals = true, .conditioning = true, .memory_limit = 1 << 21, .threads = threads};
+    return ExactOptions{.marginals = true, .conditioning = true, .memory_limit = bytes, .threads = threads};
   };
   const Partition alone = exact_partition(model, options(1));
   CHECK_CLOSE(alone.log_z, exact_partition(model).log_z, 1e-12);
   const Solution best = exact_minimum(model, options(1));
   for (const int threads : {2, 3}) {
     Partition sum;
-    CHECK(peak_bytes([&] { sum = exact_partition(model, options(threads)); }) < (1 << 21) + (1 << 20));
+    CHECK(peak_bytes([&] { sum = exact_partition(model, options(threads)); }) < bytes + (1 << 21));
     CHECK((sum.log_z == alone.log_z && sum.marginals == alone.marginals));
     CHECK((exact_minimum(model, options(threads)).labels == best.labels).all());
   }
