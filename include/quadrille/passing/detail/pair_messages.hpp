@@ -104,15 +104,12 @@ struct PairKernels {
 
   template <int Power>
   [[gnu::always_inline]] static void truncated(const T* in, T* out, Label labels, T weight, T limit, T ceiling) {
-    if constexpr (Width == 1) {
-      distance_transform<Power>(in, out, labels, weight, limit);
-    } else if constexpr (Power == 1) {
-      linear(in, out, labels, weight, limit, ceiling);
-    } else if (std::min(limit, square(labels)) <= square(max_reach + 1)) {
-      quadratic_band(in, out, labels, weight, limit, ceiling);
-    } else {
-      distance_transform<Power>(in, out, labels, weight, limit);
+    if constexpr (Width > 1 && Power == 1) return linear(in, out, labels, weight, limit, ceiling);
+    if constexpr (Width > 1 && Power == 2) {
+      if (std::min(limit, square(labels)) <= square(max_reach + 1))
+        return quadratic_band(in, out, labels, weight, limit, ceiling);
     }
+    distance_transform<Power>(in, out, labels, weight, limit);
   }
 
   /// At least `Width` columns.

@@ -53,7 +53,8 @@ class FrontRows {
   [[nodiscard]] static int class_of(std::size_t size) { return std::bit_width(size - 1); }
 
   void spend(std::size_t bytes) {
-    if (static_cast<double>(bytes_ += bytes) > most_bytes_) throw std::bad_alloc();
+    const std::size_t held = bytes_ += bytes;
+    if (static_cast<double>(held) > most_bytes_) throw std::bad_alloc();
   }
 
   [[gnu::noinline]] void grow(Pool& pool, int size_class) {

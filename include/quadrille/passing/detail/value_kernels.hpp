@@ -30,7 +30,7 @@ class ColumnTransform {
   /// It works on a strip of two packs, which it keeps side by side in `scratch`.
   [[gnu::noinline]] static void apply(AxisDistance<Real> distance, const Real* in, Label rows, Label columns, Real* out,
                                       Buffer<Real>& scratch) {
-    const auto size = static_cast<std::size_t>(2 * (rows + distance.reach) * pitch);
+    const std::size_t size = std::size_t{2} * (rows + distance.reach) * pitch;
     if (scratch.size() < size) scratch.resize(size);
     Real* const strip = scratch.data();
     for (Label next = 0; next < columns; next += pitch) {
