@@ -11,12 +11,15 @@
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
-/// The layout of an IEEE number.
+/// The layout of an IEEE number. Exponents pass between integers and numbers through the low bits of `whole`: only
+/// AVX-512 can convert integers of 64 bits.
 template <Cost T>
 struct FloatBits {
-  using Word = std::conditional_t<std::same_as<T, float>, std::int32_t, std::int64_t>;
+  using Word = std::conditional_t<std::same_as<T, float>, std::uint32_t, std::uint64_t>;
   static constexpr int fraction = std::numeric_limits<T>::digits - 1;
   static constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
+  /// The numbers from this to its double are the whole ones.
+  static constexpr T whole = static_cast<T>(Word{1} << fraction);
 };
 
 /// Returns the mantissas, in [1, 2), of positive normal numbers, and adds their exponents to `exponents`.
@@ -25,7 +28,8 @@ template <Cost T>
   using Bits = FloatBits<T>;
   using Word = typename Bits::Word;
   const auto bits = __builtin_bit_cast(Pack<Word>, pack);
-  exponents += __builtin_convertvector((bits >> Bits::fraction) - Bits::bias, Pack<T>);
+  const Pack<Word> biased = (bits >> Bits::fraction) | __builtin_bit_cast(Word, Bits::whole);
+  exponents += __builtin_bit_cast(Pack<T>, biased) - (Bits::whole + Bits::bias);
   return __builtin_bit_cast(Pack<T>, (bits & ((Word{1} << Bits::fraction) - 1)) | __builtin_bit_cast(Word, T{1}));
 }
 
@@ -33,13 +37,18 @@ template <Cost T>
 template <Cost T>
 [[nodiscard]] inline Pack<T> vexp(Pack<T> x) {
   using Bits = FloatBits<T>;
-  const auto biased =
-      __builtin_convertvector(x * std::numbers::log2e_v<T> + (Bits::bias + T{0.5}), Pack<typename Bits::Word>);
-  const Pack<T> rest = x - __builtin_convertvector(biased - Bits::bias, Pack<T>) * std::numbers::ln2_v<T>;
-  Pack<T> series = broadcast(T{1});
+  const Pack<T> biased = x * std::numbers::log2e_v<T> + (Bits::whole + Bits::bias);
+  const Pack<T> rest = x - (biased - (Bits::whole + Bits::bias)) * std::numbers::ln2_v<T>;
+  constexpr int degree = std::same_as<T, float> ? 7 : 13;
+  double factorial = std::same_as<T, float> ? 5040 : 6227020800;
+  Pack<T> series = broadcast(static_cast<T>(1 / factorial));
 #pragma GCC unroll 13
-  for (int k = std::same_as<T, float> ? 7 : 13; k > 0; --k) series = 1 + series * (rest * (1 / static_cast<T>(k)));
-  return series * __builtin_bit_cast(Pack<T>, biased << Bits::fraction);
+  for (int k = degree; k > 0; --k) {
+    factorial /= k;
+    series = series * rest + static_cast<T>(1 / factorial);
+  }
+  const auto power = __builtin_bit_cast(Pack<typename Bits::Word>, biased) << Bits::fraction;
+  return series * __builtin_bit_cast(Pack<T>, power);
 }
 
 /// For positive normal numbers: the exponent, and `2 atanh((m - 1) / (m + 1))` of a mantissa m near 1.
