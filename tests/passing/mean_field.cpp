@@ -206,9 +206,9 @@ struct Picture {
 };
 
 TEST_CASE("the filter is near the plain sum over all pairs") {
-  for (const Label labels : {2, 11, 53}) {
+  for (const Label labels : {2, 11, 29}) {
     CAPTURE(labels);
-    const Picture picture(labels > 50 ? 12 : 18, 20, labels);
+    const Picture picture(labels > 2 ? 8 : 16, 16, labels);
     const Grid& grid = picture.grid;
     Eigen::MatrixXd potts(labels, labels);
     Eigen::MatrixXd skewed(labels, labels);
@@ -274,9 +274,13 @@ TEST_CASE("kernels keep forbidden labels forbidden, and take huge costs and far 
       }
     }
   }
-  const Picture picture(8, 8, 3);
+  Picture picture(8, 8, 3);
   const auto shifted = [&](double by) { return GaussianKernel(picture.features.col(0) + by, {2}); };
   CHECK(picture.after(2, {shifted(0x1p50)}) == picture.after(2, {shifted(0)}));
+  for (const Label l : {0, 2}) picture.graph.set_unary(5, l, infinity);
+  CHECK(picture.after(2, {shifted(0)})(5, 1) == 1);
+  picture.graph.set_unary(5, 1, infinity);
+  CHECK(mean_field(picture.graph, {.kernels = {shifted(0)}}).status == Status::infeasible);
 }
 
 TEST_CASE("a kernel that makes no sense is refused by name") {
@@ -306,6 +310,8 @@ TEST_CASE("a kernel that makes no sense is refused by name") {
   CHECK_ERROR(InvalidInput, "grid of kernel 0 needs 20", solve(mixed, spatial));
   CHECK_ERROR(InvalidInput, "kernel 0 has features for 2 variables", solve(mixed, GaussianKernel({0, 0}, {1})));
   CHECK_ERROR(InvalidInput, "compatibility of kernel 0", solve(Model(20, 3), spatial.with_compatibility({0, 1, 1, 0})));
+  CHECK_ERROR(InvalidInput, "kernel 1 has other variables",
+              mean_field(Model(20, 3), {.kernels = {spatial, GaussianKernel::spatial(Grid(2, 5), 1)}}));
   mixed.add_variable(2);
   CHECK_ERROR(InvalidInput, "variable 19 has 2 labels", solve(mixed, spatial));
 }

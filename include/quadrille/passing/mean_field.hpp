@@ -11,7 +11,7 @@
 namespace quadrille {
 
 struct MeanFieldOptions {
-  std::vector<GaussianKernel> kernels = {};  ///< Terms on all pairs of variables, which add to the graph's energy.
+  std::vector<GaussianKernel> kernels = {};  ///< Terms on all pairs of one set of variables. They add to the energy.
   int max_iterations = 100;                  ///< An iteration updates every variable once.
   double tolerance = 1e-5;                   ///< It has converged when no probability moves by more than this.
   bool marginals = false;                    ///< Whether to return the distributions.

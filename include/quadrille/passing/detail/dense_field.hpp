@@ -1,73 +1,111 @@
-// The part of mean field that belongs to Gaussian kernels: the distributions of their variables in `float`, and what
-// all pairs add to each label's cost. The vector code is in dense_field_kernels.hpp.
+// The part of mean field that belongs to Gaussian kernels: what all pairs add to each label's cost. The vector code is
+// in dense_field_kernels.hpp.
 #pragma once
 
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "quadrille/core/detail/buffer.hpp"
-#include "quadrille/passing/detail/field_memory.hpp"
-#include "quadrille/passing/gaussian_kernel.hpp"
+#include "quadrille/passing/detail/permutohedral.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// The variables from the first of any kernel to the last. They have one label count.
+/// The variables of the kernels. They have one label count.
 struct DenseRange {
   Variable first = 0, end = 0;
   Label labels = 0;
 
   [[nodiscard]] bool holds(Variable v) const { return v >= first && v < end; }
+  [[nodiscard]] std::size_t size() const { return end - first; }
 };
 
-/// Has a row of costs and a row of probabilities for each variable of its range. Threads may work on different rows.
+/// Consecutive variables of the kernels, counted from their first, and scratch memory with a row for each.
+struct PointBlock {
+  std::size_t first, count;
+  float* rows;
+  int worker;
+};
+
+/// Stands for +inf in a row. No probability times this is NaN, and it is far above all that kernels can add.
+inline constexpr float forbidden_in_row = 1e38F;
+
+/// Writes costs into a row of `float`, less their least.
+inline void narrow_costs(std::span<const double> costs, double least, float* row) {
+  for (std::size_t l = 0; l < costs.size(); ++l) {
+    const double cost = costs[l] - least;
+    row[l] = static_cast<float>(cost < forbidden_in_row ? cost : forbidden_in_row);
+  }
+}
+
+/// The lattices of all kernels. A row has a number for each label, and is padded to whole vectors: with forbidden
+/// labels if it holds costs, and with zeros if it holds probabilities.
 class DenseField {
  public:
+  using Rows = std::vector<float, UnsetAllocator<float>>;
+
   DenseField(const DenseField&) = delete;
   DenseField& operator=(const DenseField&) = delete;
   virtual ~DenseField() = default;
 
-  /// Sets what each label costs beside the kernels. `least` is the least of those, and is taken out of all.
-  void set_costs(Variable v, std::span<const double> costs, double least) {
-    float* const row = costs_.data() + (v - range_.first) * stride_;
-    for (std::size_t l = 0; l < costs.size(); ++l) {
-      const double cost = costs[l] - least;
-      row[l] = static_cast<float>(cost < forbidden ? cost : forbidden);
-    }
-    std::fill(row + costs.size(), row + stride_, static_cast<float>(forbidden));
+  const DenseRange range;
+  const std::size_t stride;  ///< The length of a row.
+
+  [[nodiscard]] PointBlock block(std::size_t first, std::size_t count, int worker) {
+    return {first, count, scratch_.data() + 2 * worker * scratch_size_, worker};
   }
 
-  [[nodiscard]] std::span<const float> distribution(Variable v) const {
-    return {probabilities_.data() + (v - range_.first) * stride_, static_cast<std::size_t>(range_.labels)};
+  /// Calls `step` for all variables, and returns the sum of its results. With `splat`, it must leave their
+  /// distributions in the rows, for the next `filter`. Throws `Stopped` when the run ends.
+  double for_each_block(Run& run, bool splat, FunctionRef<double(const PointBlock&)> step) {
+    const std::size_t most = scratch_size_ / stride;
+    std::vector<double> sums(range.size() / lattice_piece + 1);
+    parallel_pieces(range.size(), lattice_piece, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
+      if (splat) clear_slots(begin / lattice_piece);
+      double sum = 0;
+      for (std::size_t first = begin, done = 0; first < end; first += most, ++done) {
+        if (done % 512 == 0) run.check(worker);
+        const PointBlock points = block(first, std::min(most, end - first), worker);
+        sum += step(points);
+        if (splat) add_to_slots(points);
+      }
+      sums[begin / lattice_piece] = sum;
+    });
+    double total = 0;
+    for (const double sum : sums) total += sum;
+    return total;
   }
 
-  /// Filters the distributions as they are now. The members below use the result, and before the first call take the
-  /// kernels to add nothing. Throws `Stopped` when the run ends, and must then be called again.
+  /// Finds the kernels' costs from the distributions that were splatted. Throws `Stopped` when the run ends.
   virtual void filter(Run& run) = 0;
-  /// Gives some variables their best distributions, and returns the largest change of a probability.
-  virtual float update(Variable begin, Variable end, int worker) = 0;
-  /// Their share of the kernels' mean energy; with `own`, plus their mean cost, less their entropy.
-  [[nodiscard]] virtual double free_energy(Variable begin, Variable end, bool own, int worker) = 0;
+  /// Whether the last `filter` came to its end.
+  [[nodiscard]] bool filtered() const { return filtered_; }
+
+  /// Pads some rows of costs, and takes the least out of each. Returns the sum of those.
+  virtual double level(float* costs, std::size_t count) const = 0;
+  /// Sets the rows to distributions proportional to exp(-cost). With `kernels`, their costs are added first.
+  virtual void soften(const PointBlock& points, const float* costs, bool kernels) const = 0;
+  /// Sets the mean label of each distribution, and returns the largest change.
+  virtual float track_means(const PointBlock& points, float* means) const = 0;
+  /// Sets the most probable label of each.
+  virtual void decide(const PointBlock& points, Label* labels) const = 0;
+  /// The distributions' share of the kernels' mean energy. With `costs`, plus their mean cost, less their entropy.
+  [[nodiscard]] virtual double free_energy(const PointBlock& points, const float* costs) const = 0;
 
  protected:
-  using Rows = std::vector<float, UnsetAllocator<float>>;
-
-  /// Finite, so that no probability times a cost is NaN; and far above all that kernels can add.
-  static constexpr double forbidden = 1e38;
-
-  /// A row is padded to whole vectors of `width` numbers, with labels that are forbidden.
-  DenseField(DenseRange range, std::size_t width, FieldMemory& memory)
-      : range_(range), stride_((range.labels + width - 1) / width * width) {
-    const std::size_t cells = (range.end - range.first) * stride_;
-    require_within(8.0 * static_cast<double>(cells), limits::working_bytes, "bytes of distributions for mean field");
-    memory.hold(8.0 * static_cast<double>(cells));
-    costs_.resize(cells);
-    probabilities_.resize(cells);
+  DenseField(DenseRange variables, std::size_t width, FieldMemory& memory)
+      : range(variables),
+        stride((range.labels + width - 1) / width * width),
+        scratch_size_(padded<float>(std::max<std::size_t>(768, stride))) {
+    memory.hold(8.0 * static_cast<double>(scratch_size_) * memory.run().threads().count);
+    scratch_.resize(2 * scratch_size_ * memory.run().threads().count);
   }
 
-  DenseRange range_;
-  std::size_t stride_;
-  Rows costs_, probabilities_;
+  virtual void clear_slots(std::size_t piece) = 0;
+  virtual void add_to_slots(const PointBlock& points) = 0;
+
+  std::size_t scratch_size_;  // Each worker has twice this: the rows of a block, and as many more.
+  Rows scratch_;
+  bool filtered_ = false;
 };
 
 /// Makes the field for vectors of `Bytes`. It builds the lattices, and throws `Stopped` when the run ends.

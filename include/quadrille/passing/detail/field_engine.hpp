@@ -4,40 +4,30 @@
 // distributions as they were when the sweep began.
 #pragma once
 
-#include "quadrille/core/detail/dispatch.hpp"
 #include "quadrille/passing/detail/field_model.hpp"
 #include "quadrille/passing/mean_field.hpp"
 
-#ifndef QUADRILLE_COMPILED
-#include "quadrille/passing/detail/dense_field_kernels.hpp"
-#endif
-
 namespace quadrille::detail::QUADRILLE_ISA {
-
-/// Writes the unaries of a variable. The last argument is the worker.
-using UnaryReader = FunctionRef<void(Variable, double*, int)>;
 
 /// Members that take a run throw `Stopped` when it ends. Once `start` has returned, the distributions are then whole.
 QUADRILLE_ON_DEMAND
 class FieldEngine {
  public:
-  /// The options and the reader's target must outlive it.
-  FieldEngine(FieldModel model, UnaryReader unaries, DenseRange range, const MeanFieldOptions& options,
+  /// Writes the unaries of a variable. The last argument is the worker, and the result is 0.
+  using Reader = FunctionRef<double(Variable, double*, int)>;
+
+  /// `dense` is null without kernels. The options and the reader's target must outlive it.
+  FieldEngine(FieldModel model, std::unique_ptr<DenseField> dense, Reader unaries, const MeanFieldOptions& options,
               FieldMemory& memory)
       : terms_(std::move(model.terms)),
+        dense_(std::move(dense)),
         unaries_(unaries),
-        initial_(options.initial_labels),
-        range_(range),
+        options_(options),
         variables_(static_cast<Variable>(model.starts.size() - 1)),
         constant_(model.constant),
-        only_dense_(terms_.empty() && variables_ > 0 && range.end - range.first == variables_ && initial_.size() == 0),
         q_{std::move(model.starts), {}} {
-    allocate(model.most_labels, options.marginals, memory);
-    if (range.first < range.end) {
-      dense_ =
-          with_kernels([&](auto bytes) { return DenseFieldKernels<bytes()>::make(options.kernels, range, memory); });
-    }
-    if (!only_dense_) index_uses(memory.run());
+    allocate(model.most_labels, memory);
+    index_uses(memory.run());
   }
 
   [[nodiscard]] bool has_kernels() const { return dense_ != nullptr; }
@@ -47,13 +37,13 @@ class FieldEngine {
     const MeanCost levels = sum_over(variables_, chunk_size, run, [&](Variable begin, Variable end, int worker) {
       return start_chunk(begin, end, worker);
     });
-    if (only_dense_) constant_ += levels.finite;
+
     return levels.violation == 0 && constant_ < infinity;
   }
 
   /// Updates every variable once, and returns the largest change of a probability.
-  double sweep(Run& run) {
-    if (dense_) dense_->filter(run);
+  double sweep(Run& run, bool /*last*/) {
+    if (dense_) filter(run);
     std::fill(linear_.begin(), linear_.end(), 0.0);
     for (const std::unique_ptr<FieldTerm>& term : terms_) {
       if (term->link == FieldTerm::Link::scope) continue;
@@ -61,11 +51,6 @@ class FieldEngine {
       term->begin_sweep(q_, {linear_.data(), linear_.data() + linear_.size() / 2}, run);
     }
     for (Worker& worker : workers_) worker.change = 0;
-    if (only_dense_) {
-      over_chunks(run, [&](Variable begin, Variable end, int worker) {
-        workers_[worker].note(dense_->update(begin, end, worker));
-      });
-    }
     for (const std::vector<Chunk>& phase : phases_)
       parallel_for(phase.size(), run.threads(), [&](std::size_t c, int worker) { update(phase[c], run, worker); });
     double change = 0;
@@ -73,13 +58,12 @@ class FieldEngine {
     return change;
   }
 
-  /// The mean energy less the entropy.
+  /// The mean energy less the entropy. The costs of kernels are those of the last sweep.
   [[nodiscard]] MeanCost free_energy(Run& run) {
-    if (dense_) dense_->filter(run);
     MeanCost total = sum_over(variables_, chunk_size, run, [&](Variable begin, Variable end, int worker) {
       return own_free_energy(begin, end, worker);
     });
-    total.finite += constant_;
+    total.finite += constant_ + (dense_ ? kernel_energy(run) : 0);
     for (const std::unique_ptr<FieldTerm>& term : terms_) {
       run.tick(term->mean_work * static_cast<double>(term->factors.size()));
       const MeanCost part = mean_of(*term, run);
@@ -89,19 +73,16 @@ class FieldEngine {
   }
 
   /// Sets the labels, and the marginals if they are wanted. It keeps the callback informed, but does not stop.
-  void report(bool marginals, Run& run, MeanFieldResult& result) const {
+  void report(Run& run, MeanFieldResult& result) const {
     result.labels.resize(variables_);
-    result.marginals.resize(marginals ? variables_ : 0);
-    const auto take = [&](std::size_t v, auto q) {
-      result.labels[static_cast<Variable>(v)] = static_cast<Label>(std::max_element(q.begin(), q.end()) - q.begin());
-      if (!marginals) return;
-      result.marginals[v].assign(q.begin(), q.end());
-      if (only_dense_) normalise(result.marginals[v]);
-    };
+    result.marginals.resize(options_.marginals ? variables_ : 0);
     parallel_pieces(variables_, chunk_size, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
       if (!run.expired()) (void)run.poll(worker);
-      for (auto v = static_cast<Variable>(begin); v < static_cast<Variable>(end); ++v)
-        only_dense_ ? take(v, dense_->distribution(v)) : take(v, q_[v]);
+      for (auto v = static_cast<Variable>(begin); v < static_cast<Variable>(end); ++v) {
+        const std::span<const double> q = q_[v];
+        result.labels[v] = static_cast<Label>(std::max_element(q.begin(), q.end()) - q.begin());
+        if (options_.marginals) result.marginals[v].assign(q.begin(), q.end());
+      }
     });
   }
 
@@ -117,23 +98,9 @@ class FieldEngine {
     Buffer<double> costs, violations;
     std::vector<double> scratch;
     double change = 0;
-
-    void note(double moved) { change = std::max(change, moved); }
   };
 
-  static void normalise(std::span<double> weights) {
-    double total = 0;
-    for (const double weight : weights) total += weight;
-    for (const double scale = 1 / total; double& weight : weights) weight *= scale;
-  }
-
-  [[nodiscard]] static double least_of(std::span<const double> costs) {
-    double least = infinity;
-    for (const double cost : costs) least = cost < least ? cost : least;
-    return least;
-  }
-
-  void allocate(Label most_labels, bool marginals, FieldMemory& memory) {
+  void allocate(Label most_labels, FieldMemory& memory) {
     const std::size_t labels = q_.starts.back();
     double places = 0;
     bool any_linear = false;
@@ -143,13 +110,12 @@ class FieldEngine {
       if (!linear) places += static_cast<double>(term->factors.size() * term->factors.arity());
     }
     const double label_bytes = 8.0 * static_cast<double>(labels);
-    const double working =
-        (only_dense_ ? 0 : label_bytes) + (any_linear ? 2 * label_bytes : 0) + places * sizeof(Place);
+    const double working = (any_linear ? 3 : 1) * label_bytes + places * sizeof(Place);
     require_within(working, limits::working_bytes, "bytes of distributions for mean field");
     const int threads = memory.run().threads().count;
     memory.hold(working + 10.0 * variables_ + 24.0 * most_labels * threads);
-    if (marginals) memory.hold(label_bytes + 48.0 * variables_);
-    q_.values.resize(only_dense_ ? 0 : labels);
+    if (options_.marginals) memory.hold(label_bytes + 48.0 * variables_);
+    q_.values.resize(labels);
     linear_.resize(any_linear ? 2 * labels : 0);
     workers_.assign(threads, {Buffer<double>(most_labels), Buffer<double>(most_labels), {}});
   }
@@ -178,10 +144,27 @@ class FieldEngine {
     });
   }
 
-  void over_chunks(Run& run, FunctionRef<void(Variable, Variable, int)> task) const {
-    parallel_pieces(variables_, chunk_size, run.threads(), [&](std::size_t begin, std::size_t end, int worker) {
-      run.check(worker);
-      task(static_cast<Variable>(begin), static_cast<Variable>(end), worker);
+  void to_rows(const PointBlock& points) const {
+    std::fill_n(points.rows, points.count * dense_->stride, 0.0F);
+    for (std::size_t k = 0; k < points.count; ++k) {
+      const std::span<const double> q = q_[dense_->range.first + static_cast<Variable>(points.first + k)];
+      std::copy(q.begin(), q.end(), points.rows + k * dense_->stride);
+    }
+  }
+
+  void filter(Run& run) {
+    dense_->for_each_block(run, true, [&](const PointBlock& points) {
+      to_rows(points);
+      return 0.0;
+    });
+    dense_->filter(run);
+  }
+
+  [[nodiscard]] double kernel_energy(Run& run) {
+    if (!dense_->filtered()) filter(run);
+    return dense_->for_each_block(run, false, [&](const PointBlock& points) {
+      to_rows(points);
+      return dense_->free_energy(points, nullptr);
     });
   }
 
@@ -209,18 +192,15 @@ class FieldEngine {
     MeanCost levels;
     for (Variable v = begin; v < end; ++v) {
       const std::span<double> costs = read_unaries(v, worker);
-      const double least = least_of(costs);
+      const double least = least_of_costs(costs);
       levels.add(1, least);
       if (least == infinity) return levels;
-      if (only_dense_) {
-        dense_->set_costs(v, costs, least);
-        continue;
-      }
-      for (Label l = 0; l < std::ssize(costs) && initial_.size() > 0; ++l) costs[l] = l == initial_[v] ? 0 : infinity;
+      const Labels& initial = options_.initial_labels;
+      for (Label l = 0; l < std::ssize(costs) && initial.size() > 0; ++l) costs[l] = l == initial[v] ? 0 : infinity;
       std::fill_n(&q_.values[q_.starts[v]], costs.size(), 0.0);
       set_distribution(v, costs, worker);
     }
-    if (only_dense_) dense_->update(begin, end, worker);
+
     return levels;
   }
 
@@ -274,29 +254,28 @@ class FieldEngine {
 
   /// Makes a variable's probabilities proportional to exp(-cost), with the costs of the kernels. It overwrites `costs`.
   void set_distribution(Variable v, std::span<double> costs, int worker) {
-    const double least = least_of(costs);
+    const double least = least_of_costs(costs);
     if (!std::isfinite(least)) return;  // Finite costs have overflowed.
-    if (range_.holds(v)) {
-      dense_->set_costs(v, costs, least);
-      dense_->update(v, v + 1, worker);
-      std::copy_n(dense_->distribution(v).data(), costs.size(), costs.data());
+    if (dense_ && dense_->range.holds(v)) {
+      const PointBlock point = dense_->block(v - dense_->range.first, 1, worker);
+      narrow_costs(costs, least, point.rows);
+      std::fill(point.rows + costs.size(), point.rows + dense_->stride, forbidden_in_row);
+      dense_->soften(point, point.rows, dense_->filtered());
+      std::copy_n(point.rows, costs.size(), costs.data());
     } else {
       for (double& cost : costs) cost = cost == least ? 1 : cost - least < 100 ? std::exp(least - cost) : 0;
     }
-    normalise(costs);
+    divide_by_sum(costs);
     double moved = 0;
     for (double* old = &q_.values[q_.starts[v]]; const double fresh : costs)
       moved = std::max(moved, std::abs(fresh - std::exchange(*old++, fresh)));
-    workers_[worker].note(moved);
+    workers_[worker].change = std::max(workers_[worker].change, moved);
   }
 
-  /// All but the factors.
+  /// Of the unaries and the entropy.
   [[nodiscard]] MeanCost own_free_energy(Variable begin, Variable end, int worker) {
     MeanCost total;
-    const Variable first = std::max(begin, range_.first);
-    const Variable last = std::min(end, range_.end);
-    if (first < last) total.finite = dense_->free_energy(first, last, only_dense_, worker);
-    for (Variable v = begin; v < end && !only_dense_; ++v) {
+    for (Variable v = begin; v < end; ++v) {
       const std::span<const double> costs = read_unaries(v, worker);
       for (std::size_t l = 0; const double probability : q_[v]) {
         if (probability > 0) total.add(probability, costs[l] + std::log(probability));
@@ -319,14 +298,12 @@ class FieldEngine {
   }
 
   std::vector<std::unique_ptr<FieldTerm>> terms_;
-  UnaryReader unaries_;
-  const Labels& initial_;
-  DenseRange range_;
+  std::unique_ptr<DenseField> dense_;
+  Reader unaries_;
+  const MeanFieldOptions& options_;
   Variable variables_;
   double constant_;
-  bool only_dense_;  // There are only kernels, on all variables. `dense_` then holds all, and works on many at once.
   LabelProbabilities q_;
-  std::unique_ptr<DenseField> dense_;
   std::vector<double> linear_;  // What the linear terms add to each label: all finite costs, then all violations.
   VariableIndex<Place> places_;
   Phases phases_;

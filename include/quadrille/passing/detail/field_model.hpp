@@ -94,7 +94,7 @@ template <Cost T>
 /// Checks that the kernels fit the graph. The range is empty if none of them adds anything.
 template <Cost T>
 [[nodiscard]] DenseRange dense_range(const FactorGraph<T>& graph, std::span<const GaussianKernel> kernels) {
-  DenseRange range{.first = graph.variable_count()};
+  DenseRange range;
   for (std::size_t k = 0; k < kernels.size(); ++k) {
     const KernelData& kernel = data_of(kernels[k]);
     const std::size_t end = kernel.first + kernel.points;
@@ -108,12 +108,13 @@ template <Cost T>
             "the compatibility of kernel ", k, " has ", kernel.compatibility.size(),
             " entries, but its variables have ", labels, " labels");
     if (kernel.weight == 0) continue;
-    range = {std::min(range.first, kernel.first), std::max(range.end, static_cast<Variable>(end)),
-             static_cast<Label>(labels)};
+    require(range.size() == 0 || (range.first == kernel.first && range.size() == kernel.points), "kernel ", k,
+            " has other variables than the kernels before it");
+    range = {kernel.first, static_cast<Variable>(end), static_cast<Label>(labels)};
   }
   for (Variable v = range.first; v < range.end && graph.common_label_count() == 0; ++v) {
     require(graph.label_count(v) == range.labels, "the variables of kernels need one label count, but variable ", v,
-            " has ", graph.label_count(v), " labels and another ", range.labels);
+            " has ", graph.label_count(v), " labels and the first ", range.labels);
   }
   return range;
 }

@@ -87,9 +87,14 @@ class DistanceTerm final : public FieldTerm {
   [[nodiscard]] MeanCost mean(std::size_t k, const LabelProbabilities& q, std::vector<double>& scratch) const override {
     const FieldFactors::Variables scope = factors.scope(k);
     const std::span<const double> first = q[scope[0]];
+    MeanCost total;
+    if (band_.reach == 0) {
+      const std::span<const double> second = q[scope[1]];
+      for (std::size_t l = 0; l < first.size(); ++l) total.finite += first[l] * probability_of_others(second, l);
+      return {slope_ * band_.cap * total.finite};
+    }
     scratch.assign(first.size(), 0);
     add_means(q[scope[1]], slope_, scratch.data());
-    MeanCost total;
     for (std::size_t l = 0; l < first.size(); ++l) total.finite += first[l] * scratch[l];
     return total;
   }

@@ -55,6 +55,18 @@ struct LabelProbabilities {
   }
 };
 
+[[nodiscard]] inline double least_of_costs(std::span<const double> costs) {
+  double least = infinity;
+  for (const double cost : costs) least = cost < least ? cost : least;
+  return least;
+}
+
+inline void divide_by_sum(std::span<double> weights) {
+  double total = 0;
+  for (const double weight : weights) total += weight;
+  for (const double scale = 1 / total; double& weight : weights) weight *= scale;
+}
+
 /// The probability of all labels but one, to full precision even where it is tiny.
 [[nodiscard]] inline double probability_of_others(std::span<const double> q, std::size_t label) {
   if (q[label] < 0.5) return 1 - q[label];

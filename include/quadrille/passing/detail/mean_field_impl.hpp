@@ -1,22 +1,35 @@
-// Mean field: its iterations, and its answer.
+// Mean field: the choice of an engine, its iterations, and its answer.
 #pragma once
 
+#include "quadrille/core/detail/dispatch.hpp"
+#include "quadrille/passing/detail/dense_engine.hpp"
 #include "quadrille/passing/detail/field_engine.hpp"
 #include "quadrille/passing/mean_field.hpp"
 
+#ifndef QUADRILLE_COMPILED
+#include "quadrille/passing/detail/dense_field_kernels.hpp"
+#endif
+
 namespace quadrille::detail::QUADRILLE_ISA {
 
+template <class Engine>
+concept MeanFieldEngine = std::same_as<Engine, FieldEngine<>> || std::same_as<Engine, DenseEngine<>>;
+
 /// Sweeps until the distributions settle or the run ends, and counts the iterations in `report`.
-QUADRILLE_ON_DEMAND
-void settle_field(FieldEngine<>& engine, const MeanFieldOptions& options, Run& run, Report& report) {
+template <MeanFieldEngine Engine>
+void settle_field(Engine& engine, const MeanFieldOptions& options, Run& run, Report& report) {
   const double iterations_for_answer = options.marginals ? 6 : 3;
   report.stop = Stop::iterations;
   try {
     while (report.iterations < options.max_iterations && report.stop == Stop::iterations) {
       const double began = run.seconds();
-      if (engine.sweep(run) <= options.tolerance) report.stop = Stop::converged;
-      const bool more = ++report.iterations < options.max_iterations && report.stop == Stop::iterations;
-      if (more && run.seconds_left() < iterations_for_answer * (run.seconds() - began)) report.stop = Stop::time;
+      const bool last = report.iterations + 1 == options.max_iterations;
+      if (engine.sweep(run, last) <= options.tolerance) {
+        report.stop = Stop::converged;
+      } else if (!last && run.seconds_left() < iterations_for_answer * (run.seconds() - began)) {
+        report.stop = Stop::time;
+      }
+      ++report.iterations;
       if (!run.proceed({"mean-field", 1.0 * report.iterations / options.max_iterations, report.iterations})) return;
     }
   } catch (const Stopped&) {
@@ -25,8 +38,8 @@ void settle_field(FieldEngine<>& engine, const MeanFieldOptions& options, Run& r
 }
 
 /// Throws `Stopped` if the run ends before there is an answer.
-QUADRILLE_ON_DEMAND
-void solve_field(FieldEngine<>& engine, const MeanFieldOptions& options, Run& run, MeanFieldResult& result) {
+template <MeanFieldEngine Engine>
+void solve_field(Engine& engine, const MeanFieldOptions& options, Run& run, MeanFieldResult& result) {
   if (!engine.start(run)) return set_exact(result, -infinity);
   settle_field(engine, options, run, result);
   // A caller who stops it after some iterations wants their answer, which takes one more pass.
@@ -37,7 +50,37 @@ void solve_field(FieldEngine<>& engine, const MeanFieldOptions& options, Run& ru
   result.status = Status::approximate;
   result.log_z = 0 - free_energy.finite;
   if (!engine.has_kernels()) result.log_z_lower = result.log_z;
-  engine.report(options.marginals, run, result);
+  engine.report(run, result);
+}
+
+/// Throws `Stopped` if the run ends before there is an answer.
+template <Cost T>
+void solve_by_mean_field(const FactorGraph<T>& graph, const MeanFieldOptions& options, Run& run,
+                         MeanFieldResult& result) {
+  const DenseRange range = dense_range(graph, options.kernels);
+  FieldMemory memory(run);
+  FieldModel model = field_model(graph, memory);
+  const auto make_dense = [&](auto bytes) { return DenseFieldKernels<bytes()>::make(options.kernels, range, memory); };
+  std::unique_ptr<DenseField> dense = range.size() > 0 ? with_kernels(make_dense) : nullptr;
+  std::vector<std::vector<T>> buffers(run.threads().count);
+  // A row of `double` goes into one of `float` without its least cost, so that an offset does not drown the rest.
+  const auto read_unaries = [&]<Cost Out>(Variable v, Out* out, int worker) {
+    const std::span<const T> costs = graph.unaries(v, buffers[worker]);
+    if constexpr (sizeof(Out) < sizeof(T)) {
+      const double least = least_of_costs(costs);
+      narrow_costs(costs, least, out);
+      return least;
+    } else {
+      std::copy(costs.begin(), costs.end(), out);
+      return 0.0;
+    }
+  };
+  if (dense && model.terms.empty() && range.size() + 1 == model.starts.size() && options.initial_labels.size() == 0) {
+    DenseEngine<> engine(std::move(dense), read_unaries, model.constant, options.marginals, memory);
+    return solve_field(engine, options, run, result);
+  }
+  FieldEngine<> engine(std::move(model), std::move(dense), read_unaries, options, memory);
+  solve_field(engine, options, run, result);
 }
 
 template <Cost T>
@@ -45,19 +88,11 @@ MeanFieldResult run_mean_field(const FactorGraph<T>& graph, const MeanFieldOptio
   check_iterations(options.max_iterations);
   require(options.tolerance >= 0, "tolerance must be at least 0, not ", options.tolerance);
   if (options.initial_labels.size() > 0) graph.check_labels(options.initial_labels);
-  const DenseRange range = dense_range(graph, options.kernels);
-  std::vector<std::vector<T>> buffers(run.threads().count);
-  const auto read_unaries = [&](Variable v, double* costs, int worker) {
-    const std::span<const T> row = graph.unaries(v, buffers[worker]);
-    std::copy(row.begin(), row.end(), costs);
-  };
   MeanFieldResult result;
   note_method(result, "mean-field");
   run.begin("mean-field");
   try {
-    FieldMemory memory(run);
-    FieldEngine<> engine(field_model(graph, memory), read_unaries, range, options, memory);
-    solve_field(engine, options, run, result);
+    solve_by_mean_field(graph, options, run, result);
   } catch (const Stopped&) {
     result.status = Status::unreliable;
   }
