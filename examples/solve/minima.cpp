@@ -3,6 +3,7 @@
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/elimination/mini_bucket.hpp"
 #include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/mean_field.hpp"
 #include "quadrille/passing/trws.hpp"
 #include "quadrille/search/anneal.hpp"
 #include "quadrille/solve/best.hpp"
@@ -29,6 +30,15 @@ Answer trws(const Model& model, const Settings& settings) {
     if (left.precision == "narrow") options.precision = qd::Precision::narrow;
     return qd::trws(graph, options);
   });
+}
+
+/// The most probable label of each variable.
+Answer mean_field(const Model& model, const Settings& settings) {
+  qd::MeanFieldResult found = qd::mean_field(model, settings.options<qd::MeanFieldOptions>());
+  qd::Solution best{static_cast<const qd::Report&>(found), std::move(found.labels)};
+  if (found.status == qd::Status::approximate) best.energy = model.energy(best.labels);
+  if (found.status == qd::Status::infeasible) best.lower_bound = qd::infinity;
+  return {std::move(best)};
 }
 
 Answer automatic(const Model& model, const Settings& settings) {
@@ -72,6 +82,7 @@ std::vector<Algorithm> minimum_algorithms() {
           plain_algorithm("exact", qd::exact_minimum<Model>),
           {"bp", min_sum},
           {"trws", trws},
+          {"mean-field", mean_field},
           qpbo("qpbo", false, false),
           qpbo("qpbop", true, false),
           qpbo("qpboi", false, true),

@@ -4,6 +4,7 @@
 #include "quadrille/elimination/bounds.hpp"
 #include "quadrille/elimination/fourier.hpp"
 #include "quadrille/elimination/low_rank.hpp"
+#include "quadrille/passing/mean_field.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/sampling/ais.hpp"
 #include "solve/precision.hpp"
@@ -33,6 +34,7 @@ std::vector<Algorithm> sum_algorithms(bool marginals) {
   std::vector<Algorithm> all = {plain_algorithm("auto", marginals ? qd::marginals<Model> : qd::log_partition<Model>),
                                 plain_algorithm("exact", qd::exact_partition<Model>),
                                 {"bp", sum_product},
+                                plain_algorithm("mean-field", qd::mean_field<Model>),
                                 {"fourier", fourier},
                                 plain_algorithm("low-rank", qd::low_rank_elimination<Model>),
                                 plain_algorithm("ais", qd::annealed_importance_sampling<Model>)};

@@ -293,8 +293,9 @@ TEST_CASE("BP on the cases that broke other libraries") {
                      Labels::LinSpaced(40, 0, 39));
   CHECK(belief_propagation(sparse).labels.sum() == 40);
   CHECK_CLOSE(sum_product(sparse).log_z, std::log(1 + (std::pow(2.0, 40) - 1) / std::numbers::e));
-  sparse.add_factors(sparse.add_potential(PnPotts(40, {0, 0}, 1, 0.5)), Labels::LinSpaced(40, 0, 39));
-  CHECK_ERROR(LimitExceeded, "factor 1 (pn-potts on 40 variables)", sum_product(sparse));
+  const Deviations envelope(Shape(40, 2), {0}, std::vector<double>(80, 0.5));
+  sparse.add_factors(sparse.add_potential(envelope), Labels::LinSpaced(40, 0, 39));
+  CHECK_ERROR(LimitExceeded, "factor 1 (deviations on 40 variables)", sum_product(sparse));
 }
 
 TEST_CASE("BP takes a wide polynomial one monomial at a time") {

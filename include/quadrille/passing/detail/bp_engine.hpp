@@ -29,6 +29,7 @@ class BpEngine {
   BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0, const NarrowPlan& narrow = {}) : beliefs_(graph) {
     std::vector<Route> routes = routes_of<S>(graph);
     if constexpr (std::same_as<S, MinSum>) add_pair_kernels(routes, narrow, run);
+    if constexpr (std::same_as<S, SumProduct>) add_distance_kernel(routes, run);
     add_patch_kernels(routes, narrow, run);
     add_general_kernel(routes, floor, run);
     beliefs_.reset_to_unaries();
@@ -87,6 +88,17 @@ class BpEngine {
     }
   }
 
+  /// The sum of `BpKernel::bethe_energy`. The factors of the kernels that have none are visited instead.
+  [[nodiscard]] double bethe_energy(double* totals, Run& run, const MessageVisitor<T>& visit) const {
+    double energy = 0;
+    for (const Stage& stage : stages_) {
+      const std::optional<double> own = stage.kernel->bethe_energy(beliefs_, totals, run);
+      if (!own) stage.kernel->visit_messages(visit);
+      energy += own.value_or(0);
+    }
+    return energy;
+  }
+
  private:
   struct Stage {
     std::unique_ptr<BpKernel<T>> kernel;
@@ -118,6 +130,16 @@ class BpEngine {
       }
       add_kernel(Kernels::pairs(graph, pairs, run), false, run);
     });
+  }
+
+  void add_distance_kernel(std::span<const Route> routes, Run& run) {
+    std::vector<std::size_t> batches;
+    for (std::size_t b = 0; b < routes.size(); ++b) {
+      if (routes[b] == Route::distance_sums) batches.push_back(b);
+    }
+    if (batches.empty()) return;
+    const auto make = [&](auto bytes) { return BpKernels<bytes(), T>::distance_sums(beliefs_.graph(), batches, run); };
+    add_kernel(with_kernels(make), false, run);
   }
 
   /// What the patch kernels leave is rerouted.

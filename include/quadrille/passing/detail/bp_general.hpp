@@ -5,6 +5,7 @@
 
 #include "quadrille/core/detail/semiring.hpp"
 #include "quadrille/passing/detail/bp_kernel.hpp"
+#include "quadrille/passing/detail/structured_sums.hpp"
 #include "quadrille/passing/detail/value_messages.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -15,7 +16,7 @@ void factor_messages(const Factor<T>& factor, std::span<const double> in, std::s
   if constexpr (std::same_as<S, MinSum>) {
     factor.potential.min_messages(factor.weight, in, out);
   } else {
-    factor.potential.sum_messages(factor.weight, in, out);
+    sum_messages_of(factor.potential, factor.weight, in, out);
   }
 }
 
@@ -35,7 +36,7 @@ void read_cavities(const Beliefs<T>& beliefs, Scope scope, const T* messages, st
 /// Whether the sums of a potential go over all its labellings.
 template <Cost T>
 [[nodiscard]] bool sums_by_enumeration(const PotentialView<T>& potential) {
-  return potential.arity() > 0 && !description(potential).own_sums;
+  return potential.arity() > 0 && !description(potential).own_sums && !has_structured_sums(potential);
 }
 
 template <Semiring S, Cost T>
@@ -76,8 +77,11 @@ class GeneralKernel final : public BpKernel<T> {
     if (messages != nullptr) std::copy_n(messages, width, messages_.end() - width);
     const Description& known = description(factor.potential);
     const bool sparse = std::same_as<S, SumProduct> ? known.own_sums : known.own_minima || known.has_envelope;
-    const double work = sparse ? (known.functions + 8) * width : 2 * labelling_count(factor.potential.shape());
-    if constexpr (std::same_as<S, SumProduct>) keep_weights(factor);
+    double work = sparse ? (known.functions + 8) * width : 2 * labelling_count(factor.potential.shape());
+    if constexpr (std::same_as<S, SumProduct>) {
+      if (has_structured_sums(factor.potential)) work = StructuredCost(factor.potential).nanoseconds;
+      keep_weights(factor);
+    }
     work_ += 64 + work;
     return 64 + work;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -178,6 +179,13 @@ class BpKernel {
     return false;
   }
 
+  /// For a sum-product kernel with a faster way than `visit_messages`: returns its factors' part of the Bethe energy,
+  /// and adds its messages to the total of each label. Throws `Stopped` when the run ends.
+  [[nodiscard]] virtual std::optional<double> bethe_energy(const Beliefs<T>& /*beliefs*/, double* /*totals*/,
+                                                           Run& /*run*/) const {
+    return std::nullopt;
+  }
+
   /// Adds all messages to the beliefs.
   virtual void add_messages(Beliefs<T>& beliefs) const {
     visit_messages([&](const Factor<T>& factor, const T* messages) {
@@ -199,6 +207,7 @@ struct BpKernels {
 
   static Kernel binary_stencil(const Batch<T>& batch, bool halved);
   static Kernel pairs(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run);
+  static Kernel distance_sums(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run);
   static Kernel envelope(const PatchFunctions& functions, std::vector<Batch<T>> batches, bool binary);
   static Kernel narrow_envelope(const NarrowFunctions& functions, const Window* window, std::vector<Batch<T>> batches,
                                 bool binary);

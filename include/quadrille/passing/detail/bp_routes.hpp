@@ -1,6 +1,7 @@
 // Which kernel of belief propagation takes which batch, and the memory that this comes to.
 #pragma once
 
+#include "quadrille/core/detail/dispatch.hpp"
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/passing/detail/bp_general.hpp"
 #include "quadrille/passing/detail/pair_form.hpp"
@@ -9,7 +10,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-enum class Route : std::uint8_t { none, binary_stencil, pairs, patches, general };
+enum class Route : std::uint8_t { none, binary_stencil, pairs, distance_sums, patches, general };
 
 /// The batches that have narrow messages. It is made by `plan_narrow`.
 struct NarrowPlan {
@@ -27,6 +28,15 @@ struct NarrowPlan {
   double bytes = 0;                   ///< Of those batches, with their messages.
 };
 
+/// The vector kernel takes Potts at any weight, and the other distances while weights in T span their costs.
+template <Cost T>
+[[nodiscard]] bool suits_distance_sums(const PotentialView<T>& potential, double weight) {
+  const Description& known = description(potential);
+  if (known.kind != Description::Kind::distance || !has_structured_sums(potential)) return false;
+  const DistanceBand band(known, potential.label_count(0));
+  return band.reach == 0 || weight * known.slope * band.cap <= WeightRange<T>::cap;
+}
+
 /// A batch for `patches` may still end in the general kernel: if it is short, or its functions are extreme.
 template <Semiring S, Cost T>
 [[nodiscard]] Route route_of(const Batch<T>& batch, bool binary) {
@@ -38,7 +48,9 @@ template <Semiring S, Cost T>
     const bool moderate = std::same_as<S, MinSum> ? heaviest < std::sqrt(largest_message<T>) : has_unit_weights(batch);
     return moderate ? Route::patches : Route::general;
   }
-  if (std::same_as<S, SumProduct> || potential.arity() != 2) return Route::general;
+  if constexpr (std::same_as<S, SumProduct>)
+    return suits_distance_sums(potential, heaviest) ? Route::distance_sums : Route::general;
+  if (potential.arity() != 2) return Route::general;
   // The pair kernels take finite costs whose sums cannot overflow.
   double largest = 0;
   for (const T cost : potential.table()) largest = std::max<double>(largest, std::abs(cost));
@@ -92,6 +104,7 @@ template <Semiring S, Cost T>
   double rest = static_cast<double>(binary ? graph.variable_count() : graph.total_labels()) * sizeof(T);
   rest += ValueLists::bytes(graph);
   double pair_entries = 0;
+  double scratch = 0;
   bool matched = false;
   std::vector<bool> seen(graph.potential_count());
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
@@ -109,11 +122,22 @@ template <Semiring S, Cost T>
       pair_entries += entries;
       matched = matched || has_matched_pairs(graph, batch);
     }
+    if (route == Route::distance_sums) {
+      const std::size_t lanes = with_kernels([](auto bytes) { return bytes() / sizeof(T); });
+      const std::size_t padding = (lanes - batch.potential.label_count(0) % lanes) % lanes;
+      rest += 64 + size * static_cast<double>(32 + 2 * padding * sizeof(T));
+    }
     if (route == Route::patches)
       rest += 128 + size * (8 + width * static_cast<double>(padded<T>(arity) - arity) / arity);
     if (route == Route::general) rest += size * (GeneralKernel<S, T>::bytes_per_factor + 4.0 * arity);
     if (seen[static_cast<std::size_t>(batch.potential_id)]) continue;
     seen[static_cast<std::size_t>(batch.potential_id)] = true;
+    if constexpr (std::same_as<S, SumProduct>) {
+      if (has_structured_sums(batch.potential)) {
+        scratch = std::max(scratch, 4096 + StructuredCost(batch.potential).bytes);
+        continue;
+      }
+    }
     // What is prepared for a potential: its functions or its trie, and its table or the weights of one.
     const Description& known = description(batch.potential);
     if (known.weights == nullptr && (known.kind != Description::Kind::agreement || route == Route::patches))
@@ -125,7 +149,7 @@ template <Semiring S, Cost T>
     if (enumerated) rest += 24 + 2 * sizeof(double) * labelling_count(batch.potential.shape());
   }
   require_within(messages, limits::working_bytes, "bytes of messages for belief propagation");
-  return messages + rest + (matched ? pair_entries : 0);
+  return messages + rest + scratch * usable_threads(0) + (matched ? pair_entries : 0);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

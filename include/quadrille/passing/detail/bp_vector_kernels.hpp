@@ -1,6 +1,7 @@
 // The definitions of `BpKernels`, for the one width that this file is compiled for.
 #pragma once
 
+#include "quadrille/passing/detail/bp_distance_sums.hpp"
 #include "quadrille/passing/detail/bp_mixture.hpp"
 #include "quadrille/passing/detail/bp_narrow.hpp"
 #include "quadrille/passing/detail/bp_pairs.hpp"
@@ -16,6 +17,12 @@ auto BpKernels<Bytes, T>::binary_stencil(const Batch<T>& batch, bool halved) -> 
 template <std::size_t Bytes, Cost T>
 auto BpKernels<Bytes, T>::pairs(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run) -> Kernel {
   return Kernel(new PairKernel<T>(graph, batches, run));
+}
+
+template <std::size_t Bytes, Cost T>
+auto BpKernels<Bytes, T>::distance_sums(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run)
+    -> Kernel {
+  return Kernel(new DistanceSumKernel<T>(graph, batches, run));
 }
 
 template <Cost T, PatchRule<T> Rule>

@@ -22,7 +22,7 @@ class DenseEngine {
     const auto cells = static_cast<double>(variables * field_->stride);
     require_within(4 * cells, limits::working_bytes, "bytes of costs for mean field");
     memory.hold(4 * cells + (8 + (marginals ? 48 + 8.0 * field_->range.labels : 0)) * static_cast<double>(variables));
-    costs_.resize(variables * field_->stride);
+    resize_in_large_pages(costs_, variables * field_->stride);
     means_.resize(variables);
   }
 
@@ -34,8 +34,7 @@ class DenseEngine {
       for (std::size_t k = points.first; k < points.first + points.count; ++k)
         levels += unaries_(static_cast<Variable>(k), &costs_[k * field_->stride], points.worker);
       levels += field_->level(costs_of(points), points.count);
-      field_->soften(points, costs_of(points), false);
-      field_->track_means(points, &means_[points.first]);
+      field_->soften(points, costs_of(points), false, &means_[points.first]);
       return levels;
     });
     return constant_ < infinity;
@@ -70,9 +69,8 @@ class DenseEngine {
   Outcome pass(Run& run, bool splat, FunctionRef<double(const PointBlock&)> use) {
     std::vector<float> changes(run.threads().count * cache_line);
     const double sum = field_->for_each_block(run, splat, [&](const PointBlock& points) {
-      field_->soften(points, costs_of(points), swept_);
       float& change = changes[points.worker * cache_line];
-      change = std::max(change, field_->track_means(points, &means_[points.first]));
+      change = std::max(change, field_->soften(points, costs_of(points), swept_, &means_[points.first]));
       return use(points);
     });
     return {sum, *std::max_element(changes.begin(), changes.end())};

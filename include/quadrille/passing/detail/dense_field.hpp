@@ -30,7 +30,8 @@ struct PointBlock {
 inline constexpr float forbidden_in_row = 1e38F;
 
 /// Writes costs into a row of `float`, less their least.
-inline void narrow_costs(std::span<const double> costs, double least, float* row) {
+template <Cost T>
+void narrow_costs(std::span<const T> costs, double least, float* row) {
   for (std::size_t l = 0; l < costs.size(); ++l) {
     const double cost = costs[l] - least;
     row[l] = static_cast<float>(cost < forbidden_in_row ? cost : forbidden_in_row);
@@ -83,9 +84,8 @@ class DenseField {
   /// Pads some rows of costs, and takes the least out of each. Returns the sum of those.
   virtual double level(float* costs, std::size_t count) const = 0;
   /// Sets the rows to distributions proportional to exp(-cost). With `kernels`, their costs are added first.
-  virtual void soften(const PointBlock& points, const float* costs, bool kernels) const = 0;
-  /// Sets the mean label of each distribution, and returns the largest change.
-  virtual float track_means(const PointBlock& points, float* means) const = 0;
+  /// It also sets the mean label of each in `means`, and returns the largest change there.
+  virtual float soften(const PointBlock& points, const float* costs, bool kernels, float* means) const = 0;
   /// Sets the most probable label of each.
   virtual void decide(const PointBlock& points, Label* labels) const = 0;
   /// The distributions' share of the kernels' mean energy. With `costs`, plus their mean cost, less their entropy.

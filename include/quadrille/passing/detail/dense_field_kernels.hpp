@@ -52,7 +52,7 @@ class VectorDenseField final : public DenseField {
   }
 
   /// Below e^-50 of the largest a probability is 0, so that the filter meets no denormal numbers.
-  void soften(const PointBlock& points, const float* costs, bool kernels) const override {
+  float soften(const PointBlock& points, const float* costs, bool kernels, float* means) const override {
     const std::size_t length = stride;
     const std::size_t cells = points.count * length;
     float* const rows = points.rows;
@@ -70,23 +70,7 @@ class VectorDenseField final : public DenseField {
       const Pack<float> weight = vexp<float>(vmax(exponent, floor));
       store(rows + at, exponent > floor ? weight : Pack<float>{});
     }
-    for (float* row = rows; row != rows + cells; row += length) {
-      const float scale = 1 / sum_of(row);
-      for (std::size_t at = 0; at < length; at += width) store(row + at, scale * load(row + at));
-    }
-  }
-
-  float track_means(const PointBlock& points, float* means) const override {
-    float change = 0;
-    for (std::size_t k = 0; k < points.count; ++k) {
-      Pack<float> sum{};
-      for (std::size_t at = 0; at < stride; at += width)
-        sum += load(points.rows + k * stride + at) * load(&numbers_[at]);
-      const float mean = reduce_sum(sum);
-      change = vmax(change, std::abs(mean - means[k]));
-      means[k] = mean;
-    }
-    return change;
+    return to_distributions(rows, points.count, means);
   }
 
   void decide(const PointBlock& points, Label* labels) const override {
@@ -155,8 +139,8 @@ class VectorDenseField final : public DenseField {
     const auto bytes = 4.0 * static_cast<double>((kernel.lattice.vertices() + slot_rows + table_rows) * stride);
     require_within(bytes, limits::working_bytes, "bytes of the lattice of a kernel");
     memory.hold(bytes);
-    kernel.values.resize(kernel.lattice.vertices() * stride);
-    kernel.slots.resize(slot_rows * stride);
+    resize_in_large_pages(kernel.values, kernel.lattice.vertices() * stride);
+    resize_in_large_pages(kernel.slots, slot_rows * stride);
     kernel.table.resize(table_rows * stride);
 
     if (data.normalised) normalise(kernel, memory.run());
@@ -184,6 +168,27 @@ class VectorDenseField final : public DenseField {
     steps.merge(kernel.slots.data(), kernel.values.data(), run, [](float* /*masses*/, int /*worker*/) {});
     steps.blur(kernel.values.data(), run);
     lattice.divide_by_roots(kernel.values.data(), width, run);
+  }
+
+  /// Divides each row by its sum. See `soften` for the rest.
+  float to_distributions(float* rows, std::size_t count, float* means) const {
+    const std::size_t length = stride;
+    const float* const numbers = numbers_.data();
+    float change = 0;
+    for (std::size_t k = 0; k < count; ++k, rows += length) {
+      Pack<float> sum = load(rows);
+      Pack<float> moment = sum * load(numbers);
+      for (std::size_t at = width; at < length; at += width) {
+        sum += load(rows + at);
+        moment += load(rows + at) * load(numbers + at);
+      }
+      const float scale = 1 / reduce_sum(sum);
+      for (std::size_t at = 0; at < length; at += width) store(rows + at, scale * load(rows + at));
+      const float mean = scale * reduce_sum(moment);
+      change = vmax(change, std::abs(mean - means[k]));
+      means[k] = mean;
+    }
+    return change;
   }
 
   [[nodiscard]] float least_in(const float* row) const {

@@ -115,7 +115,7 @@ class FieldEngine {
     const int threads = memory.run().threads().count;
     memory.hold(working + 10.0 * variables_ + 24.0 * most_labels * threads);
     if (options_.marginals) memory.hold(label_bytes + 48.0 * variables_);
-    q_.values.resize(labels);
+    resize_in_large_pages(q_.values, labels);
     linear_.resize(any_linear ? 2 * labels : 0);
     workers_.assign(threads, {Buffer<double>(most_labels), Buffer<double>(most_labels), {}});
   }
@@ -258,9 +258,10 @@ class FieldEngine {
     if (!std::isfinite(least)) return;  // Finite costs have overflowed.
     if (dense_ && dense_->range.holds(v)) {
       const PointBlock point = dense_->block(v - dense_->range.first, 1, worker);
-      narrow_costs(costs, least, point.rows);
+      narrow_costs<double>(costs, least, point.rows);
       std::fill(point.rows + costs.size(), point.rows + dense_->stride, forbidden_in_row);
-      dense_->soften(point, point.rows, dense_->filtered());
+      float mean_label = 0;
+      dense_->soften(point, point.rows, dense_->filtered(), &mean_label);
       std::copy_n(point.rows, costs.size(), costs.data());
     } else {
       for (double& cost : costs) cost = cost == least ? 1 : cost - least < 100 ? std::exp(least - cost) : 0;

@@ -55,7 +55,9 @@ struct LabelProbabilities {
   }
 };
 
-[[nodiscard]] inline double least_of_costs(std::span<const double> costs) {
+template <class Number>
+  requires Cost<std::remove_const_t<Number>>
+[[nodiscard]] double least_of_costs(std::span<Number> costs) {
   double least = infinity;
   for (const double cost : costs) least = cost < least ? cost : least;
   return least;

@@ -66,7 +66,7 @@ void solve_by_mean_field(const FactorGraph<T>& graph, const MeanFieldOptions& op
   // A row of `double` goes into one of `float` without its least cost, so that an offset does not drown the rest.
   const auto read_unaries = [&]<Cost Out>(Variable v, Out* out, int worker) {
     const std::span<const T> costs = graph.unaries(v, buffers[worker]);
-    if constexpr (sizeof(Out) < sizeof(T)) {
+    if constexpr (std::same_as<T, double> && std::same_as<Out, float>) {
       const double least = least_of_costs(costs);
       narrow_costs(costs, least, out);
       return least;

@@ -5,6 +5,7 @@
 
 #include "quadrille/graph/detail/solver.hpp"
 #include "quadrille/graph/detail/split_polynomials.hpp"
+#include "quadrille/passing/detail/structured_sums.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -18,11 +19,13 @@ void require_messages(const FactorGraph<T>& graph) {
     if (potential.is_table() || labelling_count(potential.shape()) <= limits::enumeration || batch.switched_off())
       continue;
     const bool tempered = description(potential).kind == Description::Kind::mixture && !has_unit_weights(batch);
-    if (sums ? potential.has_sum_messages() && !tempered : potential.has_min_messages()) continue;
-    fail<LimitExceeded>(
-        describe(batch.first_factor, potential), " has more than ", limits::enumeration,
-        " labellings to enumerate, and its ", sums ? "sums" : "minima", " do not factorise: ",
-        sums ? "use a pattern list, or a mixture of weight 1" : "give its potential min_messages() or envelope()");
+    if (sums ? has_sums(potential) && !tempered : potential.has_min_messages()) continue;
+    const char* const advice = description(potential).kind == Description::Kind::agreement
+                                   ? "use mean_field, or a cap that fewer dissenters reach: under half of the variables"
+                                   : "use mean_field, a pattern list, or a mixture of weight 1";
+    fail<LimitExceeded>(describe(batch.first_factor, potential), " has more than ", limits::enumeration,
+                        " labellings to enumerate, and its ", sums ? "sums" : "minima",
+                        " do not factorise: ", sums ? advice : "give its potential min_messages() or envelope()");
   }
 }
 

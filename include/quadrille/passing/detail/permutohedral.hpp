@@ -10,7 +10,7 @@
 #include <numbers>
 #include <vector>
 
-#include "quadrille/core/detail/buffer.hpp"
+#include "quadrille/core/detail/large_pages.hpp"
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/graph/detail/variable_index.hpp"
 #include "quadrille/passing/detail/lattice_parts.hpp"
@@ -56,7 +56,7 @@ class Lattice {
     const ScaledFeatures features(kernel, memory);
     const auto at_once = static_cast<double>(std::min(points_, lattice_piece * memory.run().threads().count) * axes());
     memory.borrow(corners * sizeof(std::uint64_t) + at_once * KeyNumbers<>::most_bytes_per_key);
-    corners_.resize(points_ * axes() + spare_corners);
+    resize_in_large_pages(corners_, points_ * axes() + spare_corners);
     std::vector<std::vector<std::uint64_t>> slot_keys((points_ + lattice_piece - 1) / lattice_piece);
     parallel_for(slot_keys.size(), memory.run().threads(), [&](std::size_t piece, int worker) {
       slot_keys[piece] = place_piece(features, piece, memory.run(), worker);

@@ -16,8 +16,8 @@ void settle(BpEngine<SumProduct, T>& engine, const SumProductOptions& options, R
     const double began = run.seconds();
     if (engine.sweep(options.damping, run) <= options.tolerance) report.stop = Stop::converged;
     report.iterations += run.expired() ? 0 : 1;
-    // The estimate takes about as long as two iterations.
-    if (report.stop == Stop::iterations && run.seconds_left() < 3 * (run.seconds() - began)) report.stop = Stop::time;
+    // The estimate takes as long as two to five iterations.
+    if (report.stop == Stop::iterations && run.seconds_left() < 6 * (run.seconds() - began)) report.stop = Stop::time;
     if (!run.proceed({"bp", 1.0 * report.iterations / options.max_iterations, report.iterations})) return;
   }
 }
@@ -40,7 +40,7 @@ template <Cost T>
     for (std::size_t l = 0; l < in.size(); ++l) totals[graph.label_start(v) + l] += in[l] == infinity ? infinity : 0;
   }
   double energy = graph.constant();
-  engine.visit_messages([&](const Factor<T>& factor, const T* messages) {
+  const auto add_factor = [&](const Factor<T>& factor, const T* messages) {
     if (factor.scope.empty()) {
       energy += factor.weight * factor.potential({});
       return;
@@ -62,7 +62,9 @@ template <Cost T>
       energy -= overlap;
       messages += beliefs.width(v);
     }
-  });
+  };
+  const double of_kernels = engine.bethe_energy(totals.data(), run, add_factor);
+  energy += of_kernels;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
     energy += merge_all<SumProduct>(std::span(totals).subspan(graph.label_start(v), graph.label_count(v)));
   }
