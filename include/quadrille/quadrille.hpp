@@ -35,6 +35,8 @@
 #include "quadrille/learn/scan.hpp"
 #include "quadrille/learn/weights.hpp"
 #include "quadrille/passing/bp.hpp"
+#include "quadrille/passing/gaussian_kernel.hpp"
+#include "quadrille/passing/mean_field.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/passing/trws.hpp"
 #include "quadrille/potentials/deviations.hpp"

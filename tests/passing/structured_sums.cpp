@@ -2,6 +2,7 @@
 #include "quadrille/passing/detail/structured_sums.hpp"
 
 #include "quadrille/passing/sum_product.hpp"
+#include "quadrille/solve/sums.hpp"
 #include "support/budgets.hpp"
 #include "support/table_models.hpp"
 
@@ -127,6 +128,21 @@ TEST_CASE("sum-product on an image comes to rest in float, within its memory, al
   CHECK(std::isfinite(sum_product(graph, {.max_iterations = 3}).log_z));
   for (Label l = 0; l < 5; ++l) graph.set_unary(70, l, infinity);
   CHECK(sum_product(graph, {.max_iterations = 3}).status == Status::infeasible);
+}
+
+TEST_CASE("the front doors take the marginals of an image, and wide P^n, by sum-product") {
+  const Grid grid(96, 96);
+  FactorGraph<float> graph(grid.size(), 4);
+  graph.set_unaries(Dice(1).costs(graph.total_labels()));
+  const PotentialId potts = graph.add_potential(Potts(4));
+  for (const int down : {0, 1}) graph.add_factors(potts, grid.pairs({down, 1 - down}), 0.3);
+  const Partition image = marginals(graph);
+  CHECK(image.methods == std::vector<std::string>{"bp"});
+  CHECK(image.status == Status::approximate);
+
+  FactorGraph<double> clique(100, 2);
+  clique.add_factor(clique.add_potential(PnPotts(100, {0, 0}, 70)), Dice(1).permutation(100));
+  CHECK_CLOSE(log_partition(clique).log_z, std::log(2 + std::ldexp(std::exp(-70.0), 100)));
 }
 
 TEST_CASE("sum-product takes P^n on hundreds of variables") {

@@ -26,6 +26,19 @@ TEST_CASE("quadrille-solve answers each task on a UAI model, and writes its resu
   box.run("quadrille-solve m.UAI --task pr --memory 1e-9").check_refusal(3, "would do");
 }
 
+TEST_CASE("quadrille-solve answers each task by mean field") {
+  const Sandbox box;
+  box.write("m.uai", unsorted_uai);
+  const std::string solve = "quadrille-solve m.uai --json --algorithm mean-field --task ";
+  const auto spread = box.run(solve + "mar").json();
+  CHECK(spread["status"] == "approximate");
+  CHECK(spread["log10_z_lower"] <= std::log10(24));
+  CHECK_CLOSE(spread["log10_z"], std::log10(24), 0.05);
+  CHECK(spread["marginals"][1].size() == 3);
+  CHECK(box.run(solve + "pr").json()["log10_z"] == spread["log10_z"]);
+  CHECK(box.run(solve + "map").json()["energy"] < 0);
+}
+
 TEST_CASE("quadrille-solve applies evidence, and asks which sample") {
   const Sandbox box;
   box.write("m.uai", "MARKOV 2 2 2 1 2 0 1 4 1 0 0 4");

@@ -136,6 +136,7 @@ template <Cost T>
       {"minibucket", with_options(mini_bucket<G>, {.max_terms = 4, .simplify = false})},
       {"wmb", with_options(weighted_mini_bucket<G>, {.max_terms = 4, .simplify = false})},
       {"bp", with_options(sum_product<G>, {.marginals = true})},
+      {"mean-field", with_options(mean_field<G>, {.marginals = true})},
       {"fourier", with_options(fourier_elimination<G>, {.marginals = true})},
       {"fourier, uniform", fourier(6, Basis::uniform)},
       {"fourier, adapted", fourier(6, Basis::adapted)},

@@ -2,11 +2,32 @@
 // would break a user's build with -Werror. A pack must not pass through `std::bit_cast`, which is no kernel.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <numbers>
 
 #include "quadrille/core/detail/simd.hpp"
+
+namespace quadrille::detail {
+
+/// The series of (exp(x) - 1) / x.
+template <std::size_t Count>
+[[nodiscard]] consteval std::array<double, Count> exp_terms() {
+  std::array<double, Count> terms = {1};
+  for (std::size_t k = 1; k < Count; ++k) terms[k] = terms[k - 1] / static_cast<double>(k + 1);
+  return terms;
+}
+
+/// The series of 2 atanh(z) / z, in powers of z^2.
+template <std::size_t Count>
+[[nodiscard]] consteval std::array<double, Count> atanh_terms() {
+  std::array<double, Count> terms = {};
+  for (std::size_t k = 0; k < Count; ++k) terms[k] = 2 / static_cast<double>(2 * k + 1);
+  return terms;
+}
+
+}  // namespace quadrille::detail
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
@@ -33,20 +54,29 @@ template <Cost T>
   return __builtin_bit_cast(Pack<T>, (bits & ((Word{1} << Bits::fraction) - 1)) | __builtin_bit_cast(Word, T{1}));
 }
 
+/// The sum of `terms[k] * x^k`. Its even and its odd terms are two chains, each half as long as Horner's.
+template <Cost T, std::size_t Count>
+[[nodiscard, gnu::always_inline]] inline Pack<T> polynomial_of(const std::array<double, Count>& terms, Pack<T> x) {
+  constexpr int last = static_cast<int>(Count) - 1;
+  const Pack<T> square = x * x;
+  Pack<T> high = broadcast(static_cast<T>(terms[last]));
+  Pack<T> low = broadcast(static_cast<T>(terms[last - 1]));
+#pragma GCC unroll 8
+  for (int k = last - 2; k >= 0; k -= 2) {
+    high = high * square + static_cast<T>(terms[k]);
+    if (k > 0) low = low * square + static_cast<T>(terms[k - 1]);
+  }
+  return last % 2 == 0 ? high + x * low : low + x * high;
+}
+
 /// For arguments whose exponential is a normal number: 2^n times the Taylor series of what is left.
 template <Cost T>
 [[nodiscard]] inline Pack<T> vexp(Pack<T> x) {
   using Bits = FloatBits<T>;
   const Pack<T> biased = x * std::numbers::log2e_v<T> + (Bits::whole + Bits::bias);
   const Pack<T> rest = x - (biased - (Bits::whole + Bits::bias)) * std::numbers::ln2_v<T>;
-  constexpr int degree = std::same_as<T, float> ? 7 : 13;
-  double factorial = std::same_as<T, float> ? 5040 : 6227020800;
-  Pack<T> series = broadcast(static_cast<T>(1 / factorial));
-#pragma GCC unroll 13
-  for (int k = degree; k > 0; --k) {
-    factorial /= k;
-    series = series * rest + static_cast<T>(1 / factorial);
-  }
+  static constexpr auto terms = exp_terms<(std::same_as<T, float> ? 7 : 13)>();
+  const Pack<T> series = 1 + rest * polynomial_of<T>(terms, rest);
   const auto power = __builtin_bit_cast(Pack<typename Bits::Word>, biased) << Bits::fraction;
   return series * __builtin_bit_cast(Pack<T>, power);
 }
@@ -54,16 +84,16 @@ template <Cost T>
 /// For positive normal numbers: the exponent, and `2 atanh((m - 1) / (m + 1))` of a mantissa m near 1.
 template <Cost T>
 [[nodiscard]] inline Pack<T> vlog(Pack<T> x) {
-  Pack<T> exponent{};
-  Pack<T> mantissa = split_exponent<T>(x, exponent);
-  const auto high = mantissa > std::numbers::sqrt2_v<T>;
-  mantissa = high ? mantissa / 2 : mantissa;
-  exponent = high ? exponent + 1 : exponent;
+  using Word = typename FloatBits<T>::Word;
+  // With this added to its bits, a number's exponent rises at the root of 2.
+  constexpr Word lift = __builtin_bit_cast(Word, T{1}) - __builtin_bit_cast(Word, std::numbers::sqrt2_v<T> / 2);
+  Pack<T> exponent = broadcast(-T{0});
+  const Pack<T> lifted =
+      split_exponent<T>(__builtin_bit_cast(Pack<T>, __builtin_bit_cast(Pack<Word>, x) + lift), exponent);
+  const auto mantissa = __builtin_bit_cast(Pack<T>, __builtin_bit_cast(Pack<Word>, lifted) - lift);
   const Pack<T> z = (mantissa - 1) / (mantissa + 1);
-  Pack<T> series{};
-#pragma GCC unroll 11
-  for (int k = std::same_as<T, float> ? 9 : 21; k > 0; k -= 2) series = series * (z * z) + 2 / static_cast<T>(k);
-  return exponent * std::numbers::ln2_v<T> + z * series;
+  static constexpr auto terms = atanh_terms<(std::same_as<T, float> ? 5 : 10)>();
+  return exponent * std::numbers::ln2_v<T> + z * polynomial_of<T>(terms, z * z);
 }
 
 using Doubles = Pack<double>;

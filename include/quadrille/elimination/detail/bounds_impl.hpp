@@ -8,9 +8,9 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// Raises the lower bound of `result` by mean field, from uniform distributions and from the labelling that
-/// mini-buckets suggest; if that is forbidden, from one that clause learning finds near it. The model is numbered in the
-/// order of elimination. Throws `Stopped` when the run ends.
+/// Raises the lower bound of `result` by mean field, from the unaries and from the labelling that
+/// mini-buckets suggest; if that is forbidden, from one that clause learning finds near it. The model is numbered in
+/// the order of elimination. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
 void tighten_lower_bound(const TableModel& model, double terms, Partition& result, Run& run) {
   note_method(result, "mean-field");

@@ -61,6 +61,33 @@ Partition sum_components(TableModel model, Query query, const SumOptions& option
   return total;
 }
 
+/// About the least work of exact elimination, if distances join all neighbours in a large image with more than two
+/// labels, none of them forbidden. Otherwise 0.
+template <Cost T>
+[[nodiscard]] double image_operations(const FactorGraph<T>& graph) {
+  constexpr Variable large = 1 << 13;
+  const Grid* grid = nullptr;
+  std::array<bool, 2> joined = {false, false};  // Along the rows, and along the columns.
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    if (batch.stencil == nullptr || batch.potential.arity() != 2 || !has_structured_sums(batch.potential)) continue;
+    const Grid& own = batch.stencil->grid();
+    const bool whole = batch.stencil->step() == 1 && *std::min_element(batch.weights.begin(), batch.weights.end()) > 0;
+    if (!whole || own.size() < large || own.dimensions() < 2 || (grid != nullptr && own != *grid)) continue;
+    grid = &own;
+    const Variable apart = std::abs(batch.stencil->deltas()[1] - batch.stencil->deltas()[0]);
+    joined = {joined[0] || apart == 1, joined[1] || apart == own.columns()};
+  }
+  if (!joined[0] || !joined[1]) return 0;
+  std::vector<T> buffer;
+  for (Variable v = grid->first(); v < grid->first() + grid->size(); ++v) {
+    const std::span<const T> costs = graph.unaries(v, buffer);
+    if (std::find(costs.begin(), costs.end(), infinity) != costs.end()) return 0;
+  }
+  const int width = std::min({grid->columns(), grid->extents()[grid->dimensions() - 2], 32});
+  return grid->size() * std::pow(graph.label_count(grid->first()), width);
+}
+
 /// The plan for a whole graph: all methods on its tables if they fit, and otherwise BP on the graph as it is.
 template <Cost T>
 class GraphSum {
@@ -107,8 +134,10 @@ class GraphSum {
   Estimate tables_cost() {
     table_bytes_ = bytes_before_messages(graph_, query_);
     const auto tables = static_cast<double>(graph_.variable_count() + graph_.factor_count());
-    const double seconds =
+    double seconds =
         cost_model::table * tables + cost_model::table_entry * table_bytes_ / table_copies / sizeof(double);
+    // The marginals of a large image would come from BP in the end, which is far slower on tables.
+    if (query_ == Query::marginals) seconds += image_operations(graph_) / cost_model::operations_per_second;
     const bool competes = seconds > 0.1 && bp_bytes() <= run_.memory_left();
     return {competes ? 2 * seconds : 0, least_for_tables()};
   }
@@ -127,7 +156,7 @@ class GraphSum {
   // Whether sum-product BP takes every factor as it is.
   bool suits_bp() {
     for (std::size_t b = 0; b < graph_.batch_count(); ++b) {
-      if (!graph_.batch(b).switched_off() && !graph_.batch(b).potential.has_sum_messages()) return false;
+      if (!graph_.batch(b).switched_off() && !has_sums(graph_.batch(b).potential)) return false;
     }
     return true;
   }
