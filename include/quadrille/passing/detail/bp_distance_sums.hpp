@@ -50,9 +50,11 @@ class DistanceSumKernel final : public BpKernel<T> {
       const Edge& edge = edges_[sweep.backward ? chunk.begin + chunk.end - 1 - k : k];
       // An end with no label left proves that by its own belief. The messages then stay as they are.
       if (!read(edge, *sweep.beliefs, sender)) continue;
-      for (const std::size_t end : {0, 1}) {
+      const T* const fresh = sender.send();
+      for (std::size_t end = 0; end < 2; ++end) {
+        const std::size_t row = end * forms_[edge.form].stride;
         T* const belief = sweep.beliefs->at(edge.ends[end]);
-        change = vmax(change, sender.move(sender.send(1 - end), share, &messages_[place(edge, end)], belief, ahead));
+        change = vmax(change, sender.move(fresh + row, share, &messages_[edge.messages + row], belief, ahead));
       }
     }
     return reduce_max(change);
@@ -76,7 +78,7 @@ class DistanceSumKernel final : public BpKernel<T> {
     for (const Edge& edge : edges_) {
       run.tick(work_ / static_cast<double>(edges_.size()));
       if (!read(edge, beliefs, sender)) return infinity;
-      energy += sender.bethe_energy(&messages_[place(edge, 0)], &messages_[place(edge, 1)]);
+      energy += sender.bethe_energy(&messages_[edge.messages]);
       for (const std::size_t end : {0, 1}) {
         double* const total = totals + graph_->label_start(edge.ends[end]);
         const T* const message = &messages_[place(edge, end)];
@@ -125,8 +127,7 @@ class DistanceSumKernel final : public BpKernel<T> {
 
   [[nodiscard]] bool read(const Edge& edge, const Beliefs<T>& beliefs, Sender& sender) const {
     sender.choose(forms_[edge.form], edge.weight);
-    return sender.read(0, beliefs.at(edge.ends[0]), &messages_[place(edge, 0)]) &&
-           sender.read(1, beliefs.at(edge.ends[1]), &messages_[place(edge, 1)]);
+    return sender.read({beliefs.at(edge.ends[0]), beliefs.at(edge.ends[1])}, &messages_[edge.messages]);
   }
 
   const FactorGraph<T>* graph_;

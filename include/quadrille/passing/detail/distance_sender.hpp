@@ -28,7 +28,7 @@ class DistanceSender {
 
   /// No form has a row longer than `longest`.
   DistanceSender(Buffer<T>& scratch, std::size_t longest)
-      : longest_(longest), memory_(at_least(scratch, 9 * longest)), excess_(memory_ + 8 * longest) {}
+      : longest_(longest), memory_(at_least(scratch, 10 * longest)), excess_(memory_ + 9 * longest) {}
 
   /// Comes before the other members, for each edge. Unless the form is Potts, its weighted cap is in `WeightRange`.
   void choose(const Form& form, T weight) {
@@ -59,76 +59,84 @@ class DistanceSender {
     }
   }
 
-  /// Takes the message out of the belief at one end. Returns false if no label is left there.
-  bool read(std::size_t end, const T* belief, const T* message) {
-    const std::size_t last = form_->stride - width;
-    T* const costs = cavity(end);
-    Pack<T> lowest = on_labels(load(belief + last) - load(message + last), forbidden);
-    store(costs + last, lowest);
-    for (std::size_t at = 0; at < last; at += width) {
-      const Pack<T> cost = load(belief + at) - load(message + at);
-      store(costs + at, cost);
-      lowest = vmin(lowest, cost);
+  /// Takes the messages, which lie one row after another, out of the beliefs. Returns false if an end has no label
+  /// left. Here and in `send`, the two ends go through each step together: one alone would wait for its own results.
+  bool read(std::array<const T*, 2> beliefs, const T* messages) {
+    const std::size_t stride = form_->stride;
+    const std::array<T, 2> least = {take_out(beliefs[0], messages, cavity(0)),
+                                    take_out(beliefs[1], messages + stride, cavity(1))};
+    if (least[0] == forbidden || least[1] == forbidden) return false;
+    const std::array<const T*, 2> costs = {cavity(0), cavity(1)};
+    const std::array<T*, 2> rows = {weights(0), weights(1)};
+    std::array<Pack<T>, 2> sums = {};
+    for (std::size_t at = 0; at < stride; at += width) {
+      for (std::size_t end = 0; end < 2; ++end) {
+        const Pack<T> weight = floored_exp(least[end] - load(costs[end] + at));
+        store(rows[end] + at, weight);
+        sums[end] += weight;
+      }
     }
-    const T least = reduce_min(lowest);
-    if (least == forbidden) return false;
-    T* const row = weights(end);
-    Pack<T> sum{};
-    for (std::size_t at = 0; at <= last; at += width) {
-      const Pack<T> weight = floored_exp(least - load(costs + at));
-      store(row + at, weight);
-      sum += weight;
-    }
-    least_[end] = least;
-    totals_[end] = reduce_sum(sum);
+    least_ = least;
+    totals_ = {reduce_sum(sums[0]), reduce_sum(sums[1])};
     return true;
   }
 
-  /// The message from an end that was read, for weights there that sum to 1. It lasts until the next call.
-  [[nodiscard]] T* send(std::size_t from) const {
-    T* const out = memory_ + 7 * longest_;
+  /// After `read`: the fresh messages to both ends, one row after another, for incoming weights that sum to 1.
+  [[nodiscard]] const T* send() const {
     const std::size_t stride = form_->stride;
+    T* const to_first = memory_ + 7 * longest_;
+    T* const to_second = to_first + stride;
     if (cap_ > WeightRange<T>::cap) {
-      send_heavy_potts(from, out);
-      return out;
+      send_heavy_potts(1, to_first);
+      send_heavy_potts(0, to_second);
+      return to_first;
     }
-    if (by_recurrence()) {
-      std::fill_n(out + stride - width, width, T{1});
-      linear_distance_sums<InWeights>(weights(from), out, form_->labels, form_->band, price_);
-    } else {
-      sum_band(from, out);
+    const bool potts = form_->band.reach == 0;
+    if (!potts) {
+      sum_band(1, to_first);
+      sum_band(0, to_second);
     }
-    const T scale = 1 / totals_[from];
-    for (std::size_t at = 0; at < stride; at += width) store(out + at, -vlog<T>(scale * load(out + at)));
-    return out;
+    const std::array<const T*, 2> sums = {potts ? weights(1) : to_first, potts ? weights(0) : to_second};
+    const T base = potts ? at_cap_ : 0;
+    const T peak = potts ? excess_[0] : 1;
+    const std::array<T, 2> scales = {peak / totals_[1], peak / totals_[0]};
+    for (std::size_t at = 0; at < stride; at += width) {
+      for (std::size_t end = 0; end < 2; ++end)
+        store(to_first + end * stride + at, -vlog<T>(base + scales[end] * load(sums[end] + at)));
+    }
+    return to_first;
   }
 
   /// Moves a message, and its belief, by a share of the way to `target`. Returns the size of each lane's largest step.
   /// A step within rounding is left out, so that messages in `float` come to rest. Adds 0 to what follows the belief.
   Pack<T> move(const T* target, T share, T* message, T* belief, std::ptrdiff_t ahead) const {
-    constexpr T rounding = 4 * std::numeric_limits<T>::epsilon();
+    [[maybe_unused]] constexpr T rounding = 4 * std::numeric_limits<T>::epsilon();
     const std::size_t last = form_->stride - width;
+    const Pack<T> last_share = on_labels(broadcast(share), 0);
     Pack<T> change{};
     for (std::size_t at = 0; at <= last; at += width) {
       __builtin_prefetch(message + at + ahead);
       const Pack<T> old = load(message + at);
-      Pack<T> step = share * (load(target + at) - old);
-      if (at == last) step = on_labels(step, 0);
-      const Pack<T> size = vmax(step, -step);
-      const auto moves = size > share * rounding * (1 + old);
-      const Pack<T> fresh = moves ? old + step : old;
+      const Pack<T> step = (at == last ? last_share : broadcast(share)) * (load(target + at) - old);
+      Pack<T> size = vmax(step, -step);
+      Pack<T> fresh = old + step;
+      if constexpr (std::same_as<T, float>) {
+        const auto moves = size > share * rounding * (1 + old);
+        size = moves ? size : Pack<T>{};
+        fresh = moves ? fresh : old;
+      }
       store(message + at, fresh);
       store(belief + at, load(belief + at) + (fresh - old));
-      change = vmax(change, moves ? size : Pack<T>{});
+      change = vmax(change, size);
     }
     return change;
   }
 
-  /// An edge's part of the Bethe energy, once both ends are read: its own sum, less the overlap at each end.
-  [[nodiscard]] double bethe_energy(const T* first_message, const T* second_message) const {
-    const auto [whole, whole_sum] = merged(0, send(1));
-    const auto [first, first_sum] = merged(0, first_message);
-    const auto [second, second_sum] = merged(1, second_message);
+  /// An edge's part of the Bethe energy, after `read`: its own sum, less the overlap at each end.
+  [[nodiscard]] double bethe_energy(const T* messages) const {
+    const auto [whole, whole_sum] = merged(0, send());
+    const auto [first, first_sum] = merged(0, messages);
+    const auto [second, second_sum] = merged(1, messages + form_->stride);
     return whole - first - second - std::log(whole_sum * totals_[1] / (first_sum * second_sum));
   }
 
@@ -153,8 +161,25 @@ class DistanceSender {
     return !form_->band.squared && form_->band.reach > static_cast<Label>(6 * width);
   }
 
+  /// Returns the least of the differences.
+  T take_out(const T* belief, const T* message, T* costs) const {
+    const std::size_t last = form_->stride - width;
+    Pack<T> lowest = on_labels(load(belief + last) - load(message + last), forbidden);
+    store(costs + last, lowest);
+    for (std::size_t at = 0; at < last; at += width) {
+      const Pack<T> cost = load(belief + at) - load(message + at);
+      store(costs + at, cost);
+      lowest = vmin(lowest, cost);
+    }
+    return reduce_min(lowest);
+  }
+
   void sum_band(std::size_t from, T* out) const {
     const std::size_t stride = form_->stride;
+    if (by_recurrence()) {
+      std::fill_n(out + stride - width, width, T{1});
+      return linear_distance_sums<InWeights>(weights(from), out, form_->labels, form_->band, price_);
+    }
     const Label reach = form_->band.reach;
     const T base = at_cap_ * totals_[from];
     const T* const row = weights(from);
