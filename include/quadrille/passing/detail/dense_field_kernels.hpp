@@ -44,33 +44,23 @@ class VectorDenseField final : public DenseField {
     double sum = 0;
     for (float* row = costs; row != costs + count * stride; row += stride) {
       store(row + last, is_label ? load(row + last) : broadcast(std::numeric_limits<float>::infinity()));
-      const float least = least_in(row);
+      const float least = least_in(row, stride);
       for (std::size_t at = 0; at <= last; at += width) store(row + at, vmin(load(row + at) - least, forbidden));
       sum += least;
     }
     return sum;
   }
 
-  /// Below e^-50 of the largest a probability is 0, so that the filter meets no denormal numbers.
   float soften(const PointBlock& points, const float* costs, bool kernels, float* means) const override {
-    const std::size_t length = stride;
-    const std::size_t cells = points.count * length;
-    float* const rows = points.rows;
-    const float* const totals = kernels ? add_kernel_costs(points, costs, rows) : costs;
-    for (std::size_t row = 0; row < cells; row += length) {
-      const float least = least_in(totals + row);
-      for (std::size_t at = row; at < row + length; at += width) store(rows + at, least - load(totals + at));
-    }
-    const Pack<float> floor = broadcast(-50.0F);
+    const float* const totals = kernels ? add_kernel_costs(points, costs, points.rows) : costs;
     const bool more = points.count > 1 && points.first + 2 * points.count <= range.size();
-    const float* const next_costs = more ? costs + cells : costs;
-    for (std::size_t at = 0; at < cells; at += width) {
-      __builtin_prefetch(next_costs + at);
-      const Pack<float> exponent = load(rows + at);
-      const Pack<float> weight = vexp<float>(vmax(exponent, floor));
-      store(rows + at, exponent > floor ? weight : Pack<float>{});
-    }
-    return to_distributions(rows, points.count, means);
+    const float* const next_costs = more ? costs + points.count * stride : costs;
+    float change = 0;
+    with_count<width, 2 * width, 3 * width>(stride, [&](auto length) {
+      to_weights(totals, points.count, length, points.rows, next_costs);
+      change = to_distributions(points.rows, points.count, length, means);
+    });
+    return change;
   }
 
   void decide(const PointBlock& points, Label* labels) const override {
@@ -170,9 +160,27 @@ class VectorDenseField final : public DenseField {
     lattice.divide_by_roots(kernel.values.data(), width, run);
   }
 
+  /// Turns each cost into exp(least of its row - cost). Below e^-50 that is 0, so that the filter meets no denormal
+  /// numbers. Meanwhile it fetches as many costs from `next`.
+  static void to_weights(const float* costs, std::size_t count, LoopCount auto length, float* rows, const float* next) {
+    const std::size_t cells = count * length;
+    for (std::size_t row = 0; row < cells; row += length) {
+      const float least = least_in(costs + row, length);
+      for (std::size_t at = 0; at < length; at += width) store(rows + row + at, least - load(costs + row + at));
+    }
+    const Pack<float> floor = broadcast(-50.0F);
+    for (std::size_t row = 0; row < cells; row += length) {
+      for (std::size_t at = 0; at < length; at += width) {
+        if (at % (cache_line / sizeof(float)) == 0) __builtin_prefetch(next + row + at);
+        const Pack<float> exponent = load(rows + row + at);
+        const Pack<float> weight = vexp<float>(vmax(exponent, floor));
+        store(rows + row + at, exponent > floor ? weight : Pack<float>{});
+      }
+    }
+  }
+
   /// Divides each row by its sum. See `soften` for the rest.
-  float to_distributions(float* rows, std::size_t count, float* means) const {
-    const std::size_t length = stride;
+  float to_distributions(float* rows, std::size_t count, LoopCount auto length, float* means) const {
     const float* const numbers = numbers_.data();
     float change = 0;
     for (std::size_t k = 0; k < count; ++k, rows += length) {
@@ -191,9 +199,9 @@ class VectorDenseField final : public DenseField {
     return change;
   }
 
-  [[nodiscard]] float least_in(const float* row) const {
+  [[nodiscard]] static float least_in(const float* row, LoopCount auto length) {
     Pack<float> least = load(row);
-    for (std::size_t at = width; at < stride; at += width) least = vmin(least, load(row + at));
+    for (std::size_t at = width; at < length; at += width) least = vmin(least, load(row + at));
     return reduce_min(least);
   }
 

@@ -89,7 +89,8 @@ class ClauseEngine {
     std::sort(learned_.begin() + 1, learned_.end(),
               [&](int a, int b) { return std::pair(level_of(a), a) > std::pair(level_of(b), b); });
     int glue = 1;
-    for (std::size_t k = 1; k < learned_.size(); ++k) glue += level_of(learned_[k]) != level_of(learned_[k - 1]) ? 1 : 0;
+    for (std::size_t k = 1; k < learned_.size(); ++k)
+      glue += level_of(learned_[k]) != level_of(learned_[k - 1]) ? 1 : 0;
     const bool unit = learned_.size() == 1;
     assertions_.push_back({learned_[0], unit ? always_true : store(learned_, glue), unit ? 0 : level_of(learned_[1])});
     const double learned_bytes = bytes_per_word * static_cast<double>(words_.size() - given_words_);
@@ -108,7 +109,8 @@ class ClauseEngine {
 
  private:
   // A clause is named by its place in `words_`. There stand its size; its glue, which is the number of levels that it
-  // spanned when it was learned; whether it has served since the last `forget`; and its literals, the watched two first.
+  // spanned when it was learned; whether it has served since the last `forget`; and its literals, the watched two
+  // first.
   static constexpr int glue_word = 1, used_word = 2, header_words = 3;
   static constexpr int switched_off = -1, no_clause = -1, always_true = -2;
   static constexpr double bytes_per_word = 20;
