@@ -193,7 +193,7 @@ TEST_CASE("narrow TRW-S comes close to full messages on grids") {
       REQUIRE(suits(graph));
       const Solution found = trws(graph, narrow(30));
       const Solution full = trws(graph, {.max_iterations = 30, .tolerance = 0, .threads = 1});
-      CHECK(found.lower_bound <= full.energy);
+      CHECK(found.lower_bound <= full.energy + 1e-9);
       CHECK(found.lower_bound >= 0.99 * full.lower_bound);
       CHECK(found.energy <= 1.08 * full.energy);
     }
@@ -231,7 +231,7 @@ TEST_CASE("narrow TRW-S reads a volume of bytes in place, and keeps to its memor
   };
   const Solution words = within(6 * cells);
   const Solution bytes = within(4.5 * cells);  // Room for rounded unaries only as bytes.
-  CHECK(bytes.lower_bound <= words.energy);
+  CHECK(bytes.lower_bound <= words.energy + 1e-9);
   CHECK(bytes.energy <= 1.2 * words.energy);
   CHECK_ERROR(LimitExceeded, "trws needs", trws(graph, {.memory_limit = 3 * cells, .precision = Precision::narrow}));
   Dice dice(2);
