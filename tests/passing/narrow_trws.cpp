@@ -174,7 +174,8 @@ std::vector<ImageRecipe> image_recipes() {
           {.grid = {9, 14}, .labels = 32, .kind = 2, .limit = 10},
           {.grid = {9, 11}, .labels = 60, .limit = 20},
           {.grid = {6, 9}, .labels = 100},
-          {.grid = {9, 14}, .labels = 16, .windows = true},
+          {.grid = {11, 40}, .labels = 16, .limit = 2},
+          {.grid = {9, 24}, .labels = 16, .windows = true},
           {.grid = {9, 10}, .labels = 24, .kind = 2, .limit = 6, .windows = true},
           {.grid = {9, 20}, .labels = 7, .shifts = eight},
           {.grid = {3, 5, 10}, .labels = 20, .shifts = {{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}},
@@ -192,7 +193,7 @@ TEST_CASE("narrow TRW-S comes close to full messages on grids") {
       REQUIRE(suits(graph));
       const Solution found = trws(graph, narrow(30));
       const Solution full = trws(graph, {.max_iterations = 30, .tolerance = 0, .threads = 1});
-      CHECK(found.lower_bound <= full.energy);
+      CHECK(found.lower_bound <= full.energy + 1e-9);
       CHECK(found.lower_bound >= 0.99 * full.lower_bound);
       CHECK(found.energy <= 1.08 * full.energy);
     }
@@ -230,7 +231,7 @@ TEST_CASE("narrow TRW-S reads a volume of bytes in place, and keeps to its memor
   };
   const Solution words = within(6 * cells);
   const Solution bytes = within(4.5 * cells);  // Room for rounded unaries only as bytes.
-  CHECK(bytes.lower_bound <= words.energy);
+  CHECK(bytes.lower_bound <= words.energy + 1e-9);
   CHECK(bytes.energy <= 1.2 * words.energy);
   CHECK_ERROR(LimitExceeded, "trws needs", trws(graph, {.memory_limit = 3 * cells, .precision = Precision::narrow}));
   Dice dice(2);

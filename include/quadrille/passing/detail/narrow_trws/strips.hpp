@@ -23,24 +23,6 @@ struct Tile {
   int rows = 1, lag = 0;
 
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end - begin) * rows; }
-
-  /// Calls `visit(variable, place)` in the order of the pass. Places number the sites of a grid whose rows are longer
-  /// by `gap`.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each(int gap, const Visit& visit) const {
-    const std::ptrdiff_t next_row = std::ptrdiff_t{direction} * (columns - lag);
-    const std::ptrdiff_t next_places = next_row + std::ptrdiff_t{direction} * gap;
-    const std::ptrdiff_t gaps = gap == 0 ? 0 : std::ptrdiff_t{first / columns} * gap;
-    for (int step = begin; step < end; ++step) {
-      const int top = step < columns ? 0 : (step - columns) / lag + 1;
-      const int bottom = step >= lag * rows ? rows : step / lag + 1;
-      const std::ptrdiff_t start = first + std::ptrdiff_t{direction} * step;
-      std::ptrdiff_t variable = start + top * next_row;
-      std::ptrdiff_t place = start + gaps + top * next_places;
-      for (int left = bottom - top; left > 0; --left, variable += next_row, place += next_places)
-        visit(static_cast<std::size_t>(variable), static_cast<std::size_t>(place));
-    }
-  }
 };
 
 class StripSchedule {
@@ -55,7 +37,7 @@ class StripSchedule {
       : rows_(rows),
         columns_(columns),
         lag_(lag),
-        height_(work < 100 && 8 * lag < columns ? most_height : 1),
+        height_(work < 100 && 16 * lag < columns ? (work < 16 ? most_height : most_height / 2) : 1),
         chunk_(static_cast<int>(std::clamp<double>(chunk_work / (work * height_), 4, most_chunk))),
         between_checks_(1 + static_cast<std::size_t>(Run::work_between_checks / work)),
         shared_(rows > 2 * height_ && columns > 3 * (chunk_ + lag * height_) && work * rows * columns > least_work) {}
@@ -84,7 +66,7 @@ class StripSchedule {
   }
 
  private:
-  static constexpr int most_height = 4, most_chunk = 64;
+  static constexpr int most_height = 8, most_chunk = 32;
   static constexpr double chunk_work = 3000;  // Between two looks at another thread's progress.
   static constexpr double least_work = 1e5;   // That repays waking a thread.
 
