@@ -7,6 +7,9 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
+
+#include "quadrille/core/detail/buffer.hpp"
 
 namespace quadrille::detail {
 
@@ -16,6 +19,15 @@ inline void prefer_large_pages([[maybe_unused]] void* start, [[maybe_unused]] st
   constexpr std::size_t page = std::size_t{1} << 21;
   if (std::align(page, page, start, bytes) != nullptr) madvise(start, bytes / page * page, MADV_HUGEPAGE);
 #endif
+}
+
+/// The numbers are left unset.
+template <class T>
+void resize_in_large_pages(std::vector<T, UnsetAllocator<T>>& numbers, std::size_t size) {
+  if (numbers.size() == size) return;
+  numbers = std::vector<T, UnsetAllocator<T>>();
+  numbers.resize(size);
+  prefer_large_pages(numbers.data(), size * sizeof(T));
 }
 
 }  // namespace quadrille::detail

@@ -12,14 +12,6 @@ namespace quadrille::detail::QUADRILLE_ISA {
 
 using UnsetBytes = std::vector<std::uint8_t, UnsetAllocator<std::uint8_t>>;
 
-/// The bytes are left unset.
-inline void resize_in_large_pages(UnsetBytes& bytes, std::size_t size) {
-  if (bytes.size() == size) return;
-  bytes = UnsetBytes();
-  bytes.resize(size);
-  prefer_large_pages(bytes.data(), size);
-}
-
 struct NarrowState {
   NarrowTrwsPlan plan;
   std::optional<NarrowLayout> layout;
