@@ -58,8 +58,8 @@ TEST_CASE("ranks cut a model into slices, so that each does a share of the opera
 }
 
 TEST_CASE("threads take slices side by side, within the memory, and change no digit") {
-  constexpr Variable half = 15;  // Each variable of one half is joined to all of the other.
-  constexpr double bytes = 1 << 17;
+  constexpr Variable half = 18;  // Each variable of one half is joined to all of the other.
+  constexpr double bytes = 1 << 21;
   Dice dice(3);
   FactorGraph<double> model(std::int64_t{2} * half, 2);
   for (Variable k = 0; k < half * half; ++k)
@@ -71,6 +71,10 @@ TEST_CASE("threads take slices side by side, within the memory, and change no di
   const Partition alone = exact_partition(model, options(1));
   CHECK_CLOSE(alone.log_z, exact_partition(model).log_z, 1e-12);
   const Solution best = exact_minimum(model, options(1));
+  const auto log_z = [&](int threads) {
+    return exact_partition(model, {.conditioning = true, .memory_limit = bytes, .threads = threads}).log_z;
+  };
+  CHECK(log_z(2) == log_z(1));
   for (const int threads : {2, 3}) {
     Partition sum;
     CHECK(peak_bytes([&] { sum = exact_partition(model, options(threads)); }) < bytes + (1 << 21));
