@@ -15,23 +15,7 @@ from .errors import InvalidInput
 if TYPE_CHECKING:
     from ._core import FactorGraph, TexturePrior
 
-__all__ = [
-    "BinaryGraph",
-    "EliminationOrder",
-    "Flow",
-    "LearnedTexture",
-    "Model",
-    "MultilabelGraph",
-    "Partition",
-    "Progress",
-    "QpboSolution",
-    "Ranking",
-    "Report",
-    "Restoration",
-    "Samples",
-    "Skipped",
-    "Solution",
-]
+__all__ = ["BinaryGraph", "EliminationOrder", "ExactSamples", "FactorMarginals", "Flow", "JointMarginals", "LearnedTexture", "LearnedWeights", "MarginalMap", "MeanFieldResult", "Model", "MultilabelGraph", "Partition", "Progress", "QpboSolution", "Ranking", "Report", "Restoration", "Samples", "Skipped", "Solution"]
 
 Labels: TypeAlias = NDArray[np.int32]
 Numbers: TypeAlias = NDArray[np.float64]
@@ -116,6 +100,53 @@ class Partition(Report):
     @property
     def log10_z(self) -> float:
         return self.log_z / math.log(10)
+
+
+@dataclass(eq=False)
+class MeanFieldResult(Partition):
+    """A sum, with the most probable label of each variable."""
+
+    labels: Labels
+
+
+@dataclass(eq=False)
+class MarginalMap(Partition):
+    """Labels for the query. `log_z` is the sum with those fixed, and `log_z_upper` bounds it over all choices."""
+
+    labels: Labels
+
+
+@dataclass(eq=False)
+class JointMarginals(Partition):
+    """A sum, with the joint distribution of each set."""
+
+    joints: list[Numbers]
+    """Each has an axis for each of its variables."""
+
+
+@dataclass(eq=False)
+class FactorMarginals(Partition):
+    """A sum, with the distribution over each factor's variables and the mean cost of each batch."""
+
+    factors: list[Numbers]
+    """Empty arrays for factors that are switched off, or sparse and wide."""
+    expected_costs: Numbers
+
+
+@dataclass(eq=False)
+class ExactSamples(Partition):
+    """The exact sum, with independent samples."""
+
+    labellings: Labels
+    """A row for each."""
+
+
+@dataclass(eq=False)
+class LearnedWeights(Report):
+    """A weight for each term, and the losses and the regularisation there."""
+
+    weights: Numbers
+    objective: float
 
 
 @dataclass(eq=False)

@@ -80,6 +80,11 @@ class Numbers {
   }
 
   [[nodiscard]] std::vector<T> vector() const { return {span().begin(), span().end()}; }
+  /// As a matrix whose rows lie along the last axis, so that the library can tell one that is transposed.
+  [[nodiscard]] Values<T> rows() const {
+    if (dimensions() < 2 || size() == 0) return vector();
+    return Eigen::Map<const Image<T>>(array_.data(), size() / columns(), columns());
+  }
   [[nodiscard]] Image<T> image() const {
     require(dimensions() == 2, what_, " must have 2 dimensions, but the shape is ", shape_text());
     Image<T> pixels(array_.shape(0), array_.shape(1));

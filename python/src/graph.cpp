@@ -4,7 +4,6 @@
 #include <nanobind/stl/map.h>
 
 #include "potentials.hpp"
-#include "quadrille/graph/evidence.hpp"
 
 namespace quadrille::python {
 namespace {
@@ -158,9 +157,7 @@ void bind_variables(nb::class_<AnyGraph>& type) {
       .def(
           "observe",
           [](AnyGraph& self, const std::map<Variable, Label>& labels) {
-            Evidence evidence;
-            for (const auto& [variable, label] : labels) evidence.push_back({variable, label});
-            self.change([&](auto& graph) { observe(graph, evidence); });
+            self.change([&](auto& graph) { observe(graph, evidence_from(labels)); });
           },
           "evidence"_a, "Forbids every other label of some variables, given as {variable: label}.")
       .def_prop_ro("variable_count", QUADRILLE_READ(variable_count))

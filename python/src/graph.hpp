@@ -1,10 +1,11 @@
 // The graph as Python holds it, and the rule that keeps it still while a solver reads it.
 #pragma once
 
+#include <map>
 #include <variant>
 
 #include "arrays.hpp"
-#include "quadrille/graph/factor_graph.hpp"
+#include "quadrille/graph/evidence.hpp"
 
 namespace quadrille::python {
 
@@ -79,11 +80,19 @@ decltype(auto) with_cost_type(nb::handle dtype, const Use& use) {
   return name == "float32" ? use(0.0F) : use(0.0);
 }
 
+[[nodiscard]] inline Evidence evidence_from(const std::map<Variable, Label>& labels) {
+  Evidence evidence;
+  for (const auto& [variable, label] : labels) evidence.push_back({variable, label});
+  return evidence;
+}
+
 void bind_grids(nb::module_& module);
 void bind_potentials(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_minima(nb::module_& module);
 void bind_sums(nb::module_& module);
+void bind_queries(nb::module_& module);
+void bind_mean_field(nb::module_& module);
 void bind_transformations(nb::module_& module);
 void bind_flows(nb::module_& module);
 void bind_learning(nb::module_& module);

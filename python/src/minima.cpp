@@ -72,7 +72,8 @@ void bind_passing(nb::module_& module) {
       module, "BeliefPropagation", "belief_propagation that keeps its messages.", bp);
 
   constexpr Keywords tree(QUADRILLE_KEYWORD(TrwsOptions, max_iterations), QUADRILLE_KEYWORD(TrwsOptions, gap),
-                          QUADRILLE_KEYWORD(TrwsOptions, tolerance), QUADRILLE_KEYWORD(TrwsOptions, initial_labels));
+                          QUADRILLE_KEYWORD(TrwsOptions, tolerance), QUADRILLE_KEYWORD(TrwsOptions, initial_labels),
+                          QUADRILLE_KEYWORD(TrwsOptions, precision));
   QUADRILLE_SOLVER(tree, trws,
                    "Labels and a lower bound by sequential tree-reweighted message passing.\n\n"
                    "With precision='narrow' it keeps the messages of Potts and truncated terms in bytes.");

@@ -33,8 +33,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = version;
   nb::set_leak_warnings(false);  // A daemon thread may rightly hold a graph when the interpreter ends.
   nb::register_exception_translator(translate);
-  for (const auto bind : {bind_grids, bind_potentials, bind_graph, bind_minima, bind_sums, bind_transformations,
-                          bind_flows, bind_learning, bind_files})
+  for (const auto bind : {bind_grids, bind_potentials, bind_graph, bind_minima, bind_sums, bind_queries,
+                          bind_mean_field, bind_transformations, bind_flows, bind_learning, bind_files})
     bind(module);
 }
 

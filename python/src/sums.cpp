@@ -4,6 +4,7 @@
 #include "order.hpp"
 #include "quadrille/elimination/bounds.hpp"
 #include "quadrille/elimination/fourier.hpp"
+#include "quadrille/elimination/low_rank.hpp"
 #include "quadrille/passing/sum_product.hpp"
 #include "quadrille/sampling/ais.hpp"
 #include "quadrille/sampling/gibbs.hpp"
@@ -47,6 +48,9 @@ void bind_elimination(nb::module_& module) {
                              QUADRILLE_KEYWORD(FourierOptions, simplify), QUADRILLE_KEYWORD(FourierOptions, order),
                              QUADRILLE_KEYWORD(FourierOptions, seed));
   QUADRILLE_SOLVER(fourier, fourier_elimination, "An estimate of log Z at any width, by truncated Fourier messages.");
+  constexpr Keywords trains(QUADRILLE_KEYWORD(LowRankOptions, rank), QUADRILLE_KEYWORD(LowRankOptions, marginals),
+                            QUADRILLE_KEYWORD(LowRankOptions, simplify), QUADRILLE_KEYWORD(LowRankOptions, order));
+  QUADRILLE_SOLVER(trains, low_rank_elimination, "An estimate of log Z by messages of low rank. It is best on grids.");
 }
 
 void bind_sampling(nb::module_& module) {

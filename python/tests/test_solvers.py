@@ -21,6 +21,7 @@ GRAPHS = [random_graph(seed, dtype) for seed in range(4) for dtype in (np.float3
         qd.mini_bucket_minimum,
         qd.belief_propagation,
         qd.trws,
+        lambda graph: qd.trws(graph, precision="narrow"),
         qd.expansion,
         qd.local_search,
         lambda graph: qd.anneal(graph, max_iterations=1),
@@ -39,6 +40,7 @@ def test_no_solver_for_minima_claims_anything_false(solve):
     ("solve", "tolerance"),
     [
         (qd.marginals, 1e-9),
+        (lambda graph: qd.low_rank_elimination(graph, marginals=True), 1e-9),
         (lambda graph: qd.exact_partition(graph, marginals=True, order="min-degree"), 1e-9),
         (lambda graph: qd.exact_partition(graph, marginals=True, order=range(5), simplify=False), 1e-9),
         (lambda graph: qd.fourier_elimination(graph, marginals=True, basis="uniform", keep="lowest-degree"), 1e-9),
@@ -54,7 +56,7 @@ def test_sums_and_marginals_are_those_of_enumeration(solve, tolerance):
         assert len(found.marginals) == 5
 
 
-@pytest.mark.parametrize("solve", [qd.log_partition, qd.mini_bucket, qd.weighted_mini_bucket, qd.sum_product])
+@pytest.mark.parametrize("solve", [qd.log_partition, qd.mini_bucket, qd.weighted_mini_bucket, qd.sum_product, qd.mean_field])
 def test_bounds_on_sums_hold(solve):
     for graph in GRAPHS:
         found = solve(graph)

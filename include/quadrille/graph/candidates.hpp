@@ -34,6 +34,7 @@ class Candidates {
     }
     check_distinct();
   }
+  // NOLINTNEXTLINE(google-explicit-constructor): `add_variable({3})` means 3 labels, so braces must not mean a list
   explicit Candidates(std::initializer_list<double> values) : Candidates(Values<double>(values)) {}
 
   /// Every vector of whole numbers from `lowest` to `highest`, the last coordinate fastest.

@@ -31,7 +31,7 @@ class FactorGraph : public detail::base::Variables<T> {
   FactorGraph(std::int64_t variables, Label labels) { this->add_variables(variables, labels); }
   FactorGraph(std::int64_t variables, const Candidates& candidates) { this->add_variables(variables, candidates); }
   /// The variables of a volume, with it for their unaries.
-  explicit FactorGraph(CostVolume volume) : Base(std::move(volume)) {}
+  explicit FactorGraph(const CostVolume& volume) : Base(volume) {}
 
   /// Gives candidates to `count` variables from `first` on, which have as many labels: those of a volume, say. The
   /// graph must have no factors yet.

@@ -85,7 +85,7 @@ class Variables {
   }
 
   /// Reads all unaries from a volume of the graph's shape from now on, and frees the array.
-  void set_unaries(CostVolume volume) {
+  void set_unaries(const CostVolume& volume) {
     const bool fits = volume.variable_count() == variable_count() && volume.label_count() == common_labels_;
     require(fits || (variable_count() == 0 && volume.variable_count() == 0), "the cost volume has ",
             volume.variable_count(), " variables of ", volume.label_count(), " labels, but the graph has ",
@@ -163,9 +163,9 @@ class Variables {
 
  protected:
   Variables() = default;
-  explicit Variables(CostVolume volume) {
+  explicit Variables(const CostVolume& volume) {
     number_labels(volume.variable_count(), volume.label_count());
-    set_unaries(std::move(volume));
+    set_unaries(volume);
   }
 
   CandidateLists lists_;
@@ -173,7 +173,7 @@ class Variables {
   Revision revision_;
 
  private:
-  friend Inside;
+  friend detail::Inside;
 
   Variable number_labels(std::int64_t count, Label labels) {
     const Variable first = variable_count();
