@@ -63,9 +63,63 @@ TableMessages messages_of(const TableModel& model, const BpEngine<SumProduct, do
   return all;
 }
 
-/// Of several starts, the messages with the greatest Bethe estimate. Throws `Stopped` when the run ends.
+/// The fixed point with the greatest Bethe estimate, and the estimate of the best that is clearly another.
+class FixedPoints {
+ public:
+  [[nodiscard]] double log_z() const { return log_z_; }
+
+  /// What the other fixed point would add to ln Z, if an estimate shows no sign of it. A measure that is adapted to
+  /// one mode hides a distant one from every truncation, and the estimates then settle without it.
+  [[nodiscard]] double unseen_by(double estimate) const {
+    const double added = other_log_z_ > -infinity ? std::log1p(std::exp(other_log_z_ - log_z_)) : 0;
+    return std::abs(estimate - log_z_) < added / 2 ? added : 0;
+  }
+
+  /// Returns whether these beliefs are now the best. `log_z` is -inf if they are no fixed point.
+  bool offer(const Beliefs<double>& beliefs, double log_z) {
+    std::vector<float> probabilities;
+    probabilities.reserve(beliefs.graph().total_labels());
+    std::vector<double> costs;
+    for (Variable v = 0; v < beliefs.graph().variable_count(); ++v) {
+      costs.resize(beliefs.graph().label_count(v));
+      beliefs.read(v, nullptr, costs.data());
+      const double total = merge_all<SumProduct>(std::span(costs));
+      for (const double cost : costs) probabilities.push_back(static_cast<float>(std::exp(total - cost)));
+    }
+    const bool first = probabilities_.empty();
+    const auto near = [](float a, float b) { return std::abs(a - b) < 0.5F; };
+    const bool better = first || log_z > log_z_ + 0.01;
+    if (!first && !std::ranges::equal(probabilities, probabilities_, near))
+      other_log_z_ = std::max(other_log_z_, better ? log_z_ : log_z);
+    if (better) {
+      log_z_ = log_z;
+      probabilities_ = std::move(probabilities);
+    }
+    return better;
+  }
+
+  /// Tilts the beliefs away from those of the best, which finds its mirror image where fields are weak.
+  void lean_away(Beliefs<double>& beliefs, std::span<const int> degrees) const {
+    std::vector<double> costs;
+    std::vector<double> message;
+    const float* probability = probabilities_.data();
+    for (Variable v = 0; v < std::ssize(degrees); ++v) {
+      costs.resize(beliefs.graph().label_count(v));
+      for (double& cost : costs) cost = 4.0 * degrees[v] * *probability++;
+      message.assign(costs.size(), 0);
+      beliefs.write(v, message.data(), costs.data(), 0);
+    }
+  }
+
+ private:
+  double log_z_ = -infinity, other_log_z_ = -infinity;
+  std::vector<float> probabilities_;  // Of the best, label by label.
+};
+
+/// Of several starts, the messages with the greatest Bethe estimate. Any restarts are followed by one that leans away
+/// from the best. Throws `Stopped` when the run ends.
 QUADRILLE_ON_DEMAND
-TableMessages adapted_messages(const TableModel& model, const AdaptOptions& options, Run& run) {
+TableMessages adapted_messages(const TableModel& model, const AdaptOptions& options, FixedPoints& found, Run& run) {
   constexpr double damping = 0.3;
   run.begin("bp");
   const FactorGraph<double> graph = graph_of(model, &run);
@@ -75,11 +129,12 @@ TableMessages adapted_messages(const TableModel& model, const AdaptOptions& opti
   }
   Random random(options.seed);
   const double deadline = run.seconds() + options.seconds;
+  const int last = options.restarts > 0 ? options.restarts + 1 : 0;
   TableMessages best;
-  double best_log_z = -infinity;
-  for (int attempt = 0; attempt == 0 || (attempt <= options.restarts && run.seconds() < deadline); ++attempt) {
+  for (int attempt = 0; attempt == 0 || (attempt <= last && run.seconds() < deadline); ++attempt) {
     BpEngine<SumProduct, double> engine(graph, run, options.floor);
-    lean(engine.beliefs(), attempt, degrees, random);
+    attempt > options.restarts ? found.lean_away(engine.beliefs(), degrees)
+                               : lean(engine.beliefs(), attempt, degrees, random);
     bool converged = false;
     for (int k = 0; k == 0 || (k < options.sweeps && !converged && run.seconds() < deadline); ++k) {
       converged = engine.sweep(k == 0 ? 0 : damping, run) < (1 - damping) * options.tolerance && k > 0;
@@ -87,13 +142,16 @@ TableMessages adapted_messages(const TableModel& model, const AdaptOptions& opti
       if (k == 0 && attempt > 0) engine.refresh_beliefs();  // The leaning lives on in the messages alone.
     }
     const double log_z = converged ? bethe_log_z(engine, run) : -infinity;
-    if (attempt == 0 || log_z > best_log_z + 0.01) {
-      best = messages_of(model, engine, run);
-      best_log_z = log_z;
-    }
-    if (attempt > 0 && best_log_z == -infinity) break;
+    if (found.offer(engine.beliefs(), log_z) || attempt == 0) best = messages_of(model, engine, run);
+    if (attempt > 0 && found.log_z() == -infinity) break;
   }
   return best;
+}
+
+QUADRILLE_ON_DEMAND
+TableMessages adapted_messages(const TableModel& model, const AdaptOptions& options, Run& run) {
+  FixedPoints found;
+  return adapted_messages(model, options, found, run);
 }
 
 }  // namespace quadrille::detail::spectral::QUADRILLE_ISA

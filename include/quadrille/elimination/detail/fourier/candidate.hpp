@@ -25,6 +25,7 @@ class Candidate {
       : model_(model), messages_(messages), order_(order), kind_(kind) {}
 
   [[nodiscard]] BasisKind kind() const { return kind_; }
+  [[nodiscard]] std::span<const int> order() const { return order_; }
   [[nodiscard]] const Trial& last() const { return trials_.back(); }
   /// Whether the last estimate is a sum over some of the labellings, and so a lower bound.
   [[nodiscard]] bool bounds_below() const { return kind_ == BasisKind::indicators || last().exact; }
@@ -90,6 +91,34 @@ class Candidate {
   std::optional<Residual<>> residual_;
   bool many_implications_ = false;
   std::vector<Trial> trials_;
+};
+
+/// The latest estimate of every candidate, also of those that have been dropped.
+class LatestEstimates {
+ public:
+  void note(BasisKind kind, std::span<const int> order, double log_z) {
+    std::erase_if(all_, [&](const Entry& entry) { return entry.kind == kind && entry.order == order.data(); });
+    all_.push_back({kind, order.data(), log_z});
+  }
+
+  /// From `log_z` to the nearest estimate in another order or an unrelated basis.
+  [[nodiscard]] double gap(BasisKind kind, std::span<const int> order, double log_z) const {
+    const auto family = [](BasisKind basis) { return basis == BasisKind::softened ? BasisKind::bethe : basis; };
+    double least = infinity;
+    for (const Entry& entry : all_) {
+      const bool independent = entry.order != order.data() || family(entry.kind) != family(kind);
+      if (independent && entry.log_z > -infinity) least = std::min(least, std::abs(entry.log_z - log_z));
+    }
+    return least;
+  }
+
+ private:
+  struct Entry {
+    BasisKind kind;
+    const int* order;
+    double log_z;
+  };
+  std::vector<Entry> all_;
 };
 
 }  // namespace quadrille::detail::spectral::QUADRILLE_ISA

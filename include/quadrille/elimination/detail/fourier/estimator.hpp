@@ -29,6 +29,8 @@ struct EstimatorOptions {
 struct Estimate {
   double log_z = -infinity;  // -inf if the estimate is not positive.
   double error = infinity;   // A guess; infinite if there is no estimate.
+  double gap = infinity;     // To the nearest estimate in another order or basis.
+  double unseen = 0;         // What a mode that BP has found, and the estimate seems to lack, would add.
   double lower = -infinity;  // Always holds.
   double discarded = 0;
   bool exact = false;     // With `log_z` -inf, the model is proved infeasible.
@@ -148,7 +150,7 @@ class Estimator {
       return add_basis(adapted_messages(model_, {.tolerance = 1e-7, .sweeps = 1000}, run_), BasisKind::bethe);
     }
     AdaptOptions adapt{.restarts = 4, .seed = options_.seed, .seconds = seconds_left() / 8};
-    const TableMessages bethe = adapted_messages(model_, adapt, run_);
+    const TableMessages bethe = adapted_messages(model_, adapt, fixed_points_, run_);
     if (basis == Basis::indicator || (basis == Basis::automatic && options_.keep == Keep::largest)) {
       add_basis(bethe, BasisKind::indicators);
     }
@@ -223,6 +225,7 @@ class Estimator {
     };
     Estimate chosen = std::move(*std::ranges::min_element(estimates, {}, distance));
     chosen.error = distance(chosen) + best_.error;
+    chosen.gap = distance(chosen) + best_.gap;
     chosen.passes = asked.passes + best_.passes;
     best_ = std::move(chosen);
   }
@@ -235,6 +238,7 @@ class Estimator {
       if (!keeps_models_) candidate.shrink();
       ++best_.passes;
       const Candidate<>::Trial& trial = candidate.last();
+      latest_.note(candidate.kind(), candidate.order(), trial.pass.positive ? trial.pass.log_z : -infinity);
       if (candidate.bounds_below() && trial.pass.positive) best_.lower = std::max(best_.lower, trial.pass.log_z);
       if (trial.exact) {
         best_ = estimate_of(candidate);
@@ -260,6 +264,8 @@ class Estimator {
     const Candidate<>::Trial& trial = candidate.last();
     return {.log_z = within_bounds(candidate),
             .error = error_of(candidate),
+            .gap = trial.pass.positive ? latest_.gap(candidate.kind(), candidate.order(), trial.pass.log_z) : infinity,
+            .unseen = trial.exact ? 0 : fixed_points_.unseen_by(within_bounds(candidate)),
             .lower = trial.exact ? within_bounds(candidate) : best_.lower,
             .discarded = trial.pass.losses.shares,
             .exact = trial.exact,
@@ -320,6 +326,8 @@ class Estimator {
   std::vector<OrderCost<>> orders_;
   std::list<TableMessages> messages_;
   std::list<Candidate<>> candidates_;
+  FixedPoints fixed_points_;
+  LatestEstimates latest_;
   Estimate best_;
 };
 

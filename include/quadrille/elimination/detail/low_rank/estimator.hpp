@@ -14,10 +14,11 @@ namespace quadrille::detail::trains::QUADRILLE_ISA {
 struct EstimatorOptions {
   int rank = 32;
   bool marginals = false;
-  bool other_orders = true;        ///< Whether other orders may compete with the one given.
-  double most_stretch = infinity;  ///< The search gives up on a front with a greater `Layout::stretch`.
-  double tolerance = 0;            ///< The rank stops growing once the error seems to be below this.
-  double seconds = infinity;       ///< To plan for. Only the run's own limit cuts a sweep short.
+  bool other_orders = true;         ///< Whether other orders may compete with the one given.
+  double most_stretch = infinity;   ///< The search gives up on a front with a greater `Layout::stretch`.
+  double tolerance = 0;             ///< The rank stops growing once the error seems to be below this.
+  double seconds = infinity;        ///< To plan for. Only the run's own limit cuts a sweep short.
+  double trial_seconds = infinity;  ///< After which the rank rises only while the error is settled and falls fast.
 };
 
 /// The answer at the last rank that finished. It is never a proof.
@@ -45,6 +46,7 @@ class Estimator {
       : options_(options),
         run_(run),
         deadline_(run.seconds() + std::min(options.seconds, run.seconds_left())),
+        trial_deadline_(std::min(deadline_, run.seconds() + options.trial_seconds)),
         course_bytes_(course_bytes(model)) {
     if (least_bytes(model) > run.memory_left()) return;
     run.begin("low-rank");
@@ -203,7 +205,9 @@ class Estimator {
     double least = infinity;
     std::vector<Trial> trials;
     for (const Course& course : courses_) {
-      if (best_.rank > 0 && 4 * (run_.seconds() - start) > deadline_ - start) break;
+      if (best_.rank > 0 &&
+          (4 * (run_.seconds() - start) > deadline_ - start || 2 * run_.seconds() > start + trial_deadline_))
+        break;
       const Passes passes = both_ways(course);
       SweepPair pair = sweep_both(passes, rank);
       planned += 2 * course.demand.sweep_seconds(rank) + (options_.marginals ? course.demand.meeting_seconds(rank) : 0);
@@ -234,11 +238,14 @@ class Estimator {
     while (top >> (halvings + 1) >= trial_rank) ++halvings;
     while (top >> halvings > 2 && 4 * seconds(top >> halvings) > deadline_ - run_.seconds()) ++halvings;
     double pace = choose_passes(top >> halvings);
+    double error_before = infinity;
     while (halvings > 0 && best_.error > std::max(options_.tolerance, 2 * rounding())) {
       const double start = run_.seconds();
       const int wanted = top >> --halvings;
+      const bool falls_fast = best_.settled() && 6 * best_.error < std::exchange(error_before, best_.error);
+      const double seconds_left = (falls_fast ? deadline_ : trial_deadline_) - start;
       int rank = wanted;
-      while (rank > best_.rank && 1.2 * pace * seconds(rank) > deadline_ - start) rank -= (rank - 1) / 16 + 1;
+      while (rank > best_.rank && 1.2 * pace * seconds(rank) > seconds_left) rank -= (rank - 1) / 16 + 1;
       if (rank < 1.25 * best_.rank) return Stop::time;
       take(sweep_both(passes_, rank), rank);
       if (rank < wanted) return Stop::time;
@@ -274,7 +281,7 @@ class Estimator {
 
   EstimatorOptions options_;
   Run& run_;
-  double deadline_, course_bytes_;
+  double deadline_, trial_deadline_, course_bytes_;
   double stretch_ = infinity;
   std::list<Course> courses_;  // By ascending stretch.
   Passes passes_;
