@@ -9,6 +9,16 @@
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
 
+/// Calls `use(count)`, with a constant if the count is one of the usual ones, so that short loops over it unroll.
+template <std::size_t... Usual, class Use>
+void with_count(std::size_t count, const Use& use) {
+  if (!((count == Usual && (use(std::integral_constant<std::size_t, Usual>{}), true)) || ...)) use(count);
+}
+
+/// A count, or one that is a constant.
+template <class C>
+concept LoopCount = std::convertible_to<C, std::size_t>;
+
 /// Points, slots and vertices each have a row of `stride` numbers: whole vectors.
 QUADRILLE_ON_DEMAND
 class LatticeFilter {
@@ -22,7 +32,11 @@ class LatticeFilter {
   /// Adds the rows of some points of one piece, which lie `step` numbers apart, to the slots of their corners.
   void splat(std::size_t first, std::size_t count, const float* rows, std::size_t step, float* slots) const {
     slots += lattice_.first_slot(first / lattice_piece) * stride_;
-    by_groups([&](auto packs, std::size_t at) { splat_columns<packs()>(first, count, rows + at, step, slots + at); });
+    with_count<3, 6>(lattice_.axes(), [&](auto corners) {
+      by_groups([&](auto packs, std::size_t at) {
+        splat_columns<packs()>(first, count, corners, rows + at, step, slots + at);
+      });
+    });
   }
 
   /// Sets each vertex to the sum of its slots, and calls `then(its row, worker)`. Throws `Stopped` when the run ends.
@@ -66,8 +80,11 @@ class LatticeFilter {
 
   /// Sets the rows of some points of one piece to those of `from`, plus the values at their corners.
   void slice(std::size_t first, std::size_t count, const float* values, const float* from, float* rows) const {
-    by_groups(
-        [&](auto packs, std::size_t at) { slice_columns<packs()>(first, count, values + at, from + at, rows + at); });
+    with_count<3, 6>(lattice_.axes(), [&](auto corners) {
+      by_groups([&](auto packs, std::size_t at) {
+        slice_columns<packs()>(first, count, corners, values + at, from + at, rows + at);
+      });
+    });
   }
 
  private:
@@ -92,15 +109,15 @@ class LatticeFilter {
   }
 
   template <std::size_t Packs>
-  void splat_columns(std::size_t first, std::size_t count, const float* rows, std::size_t step, float* slots) const {
+  void splat_columns(std::size_t first, std::size_t count, LoopCount auto corners, const float* rows, std::size_t step,
+                     float* slots) const {
     const std::size_t stride = stride_;
-    const std::size_t corners = lattice_.axes();
     const Corner* corner = lattice_.corners(first);
     for (std::size_t k = 0; k < count; ++k) {
       __builtin_prefetch(corner + Lattice<>::spare_corners);
       std::array<Pack<float>, Packs> row;
       for (std::size_t p = 0; p < Packs; ++p) row[p] = load(rows + k * step + p * width);
-      for (const Corner* const last = corner + corners; corner != last; ++corner) {
+      for (std::size_t c = 0; c < corners; ++c, ++corner) {
         float* const slot = slots + corner->slot * stride;
         const float weight = corner->weight;
         for (std::size_t p = 0; p < Packs; ++p) store(slot + p * width, load(slot + p * width) + weight * row[p]);
@@ -132,15 +149,15 @@ class LatticeFilter {
   }
 
   template <std::size_t Packs>
-  void slice_columns(std::size_t first, std::size_t count, const float* values, const float* from, float* rows) const {
+  void slice_columns(std::size_t first, std::size_t count, LoopCount auto corners, const float* values,
+                     const float* from, float* rows) const {
     const std::size_t stride = stride_;
-    const std::size_t corners = lattice_.axes();
     const Corner* corner = lattice_.corners(first);
     const std::uint32_t* const vertices = lattice_.vertices_near(first);
     for (std::size_t k = 0; k < count; ++k, from += stride, rows += stride) {
       std::array<Pack<float>, Packs> row;
       for (std::size_t p = 0; p < Packs; ++p) row[p] = load(from + p * width);
-      for (const Corner* const last = corner + corners; corner != last; ++corner) {
+      for (std::size_t c = 0; c < corners; ++c, ++corner) {
         const float* const value = values + vertices[corner->slot] * stride;
         for (std::size_t p = 0; p < Packs; ++p) row[p] += corner->weight * load(value + p * width);
       }

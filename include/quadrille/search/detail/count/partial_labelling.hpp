@@ -49,14 +49,17 @@ class PartialLabelling {
       for (int k = 0; k < nogoods->size(); ++k) add_nogood((*nogoods)[k], clauses_);
     }
     for (int variable = 0; variable < std::ssize(labels_); ++variable) degrees_.push_back(std::ssize(uses_[variable]));
-    for (int table = 0; table < std::ssize(model.rest.tables); ++table) states_.push_back({table, residuals_[table].live});
+    for (int table = 0; table < std::ssize(model.rest.tables); ++table)
+      states_.push_back({table, residuals_[table].live});
   }
 
   [[nodiscard]] const ClausalModel& model() const { return model_; }
   [[nodiscard]] bool is_open(int variable) const { return chosen_[variable] == open; }
   /// Of a settled variable; its label count if it was summed out.
   [[nodiscard]] int label(int variable) const { return chosen_[variable]; }
-  [[nodiscard]] std::span<const int> settled_since(Mark mark) const { return std::span(settled_).subspan(mark.variables); }
+  [[nodiscard]] std::span<const int> settled_since(Mark mark) const {
+    return std::span(settled_).subspan(mark.variables);
+  }
   [[nodiscard]] std::span<const double> unary(int variable) const { return unaries_[variable]; }
   /// How often a variable has been in conflicts of late.
   [[nodiscard]] double activity(int variable) const { return activities_[variable] / bump_; }

@@ -140,7 +140,8 @@ void set_aside_implied_nogoods(ClausalModel& model, double effort, double bytes,
   for (int k = 0; k < model.nogoods.size(); ++k) {
     const std::span<const int> nogood = model.nogoods[k];
     engine.set_active(names[k], false);
-    const bool implied = effort > 0 && std::ranges::all_of(nogood, is_open) && std::ranges::any_of(nogood, leads_to_conflict);
+    const bool implied =
+        effort > 0 && std::ranges::all_of(nogood, is_open) && std::ranges::any_of(nogood, leads_to_conflict);
     engine.backtrack(0);
     engine.set_active(names[k], !implied);
     (implied ? model.implied : kept).push_back(nogood);
