@@ -26,12 +26,13 @@ template <Cost T>
 }  // namespace detail::QUADRILLE_ISA
 
 /// log Z by the best method within the budgets. It simplifies, splits into components, and solves exactly what fits:
-/// by elimination, with conditioning if memory is short, or by search where zeros abound. For the rest it raises the
-/// terms of Fourier elimination while time remains, between bounds from weighted mini-buckets and mean field. A model
-/// whose tables would not fit the memory or the time gets BP alone, with no bounds.
+/// by elimination, with conditioning if memory is short, or by search where zeros abound. The rest it estimates by
+/// low-rank and Fourier elimination, between bounds from weighted mini-buckets and mean field. A model whose tables
+/// would not fit the memory or the time gets BP alone, with no bounds.
 ///
-/// `methods` names what ran. Stopped early, it returns the best answer so far. The status is `unreliable` if the
-/// estimate has not settled; the bounds hold even then.
+/// `methods` names what ran. Stopped early, it returns the best answer so far. An estimate is `approximate`
+/// only with support: narrow bounds, an independent method or sweep that agrees, or BP's convergence where no factor
+/// forbids anything. It then has an `indicative_error`. Otherwise it is `unreliable`; the bounds hold even then.
 ///
 /// Throws `InvalidInput` for bad options. Throws `LimitExceeded` for a factor too wide to be summed, or a memory budget
 /// too small for any answer, with one that would do.

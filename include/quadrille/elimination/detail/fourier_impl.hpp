@@ -50,7 +50,7 @@ inline void take_estimate(spectral::Estimate estimate, Partition& result) {
   result.status = estimate.settled() ? Status::approximate : Status::unreliable;
   result.log_z = estimate.log_z;
   result.log_z_lower = std::min(std::max(result.log_z_lower, estimate.lower), result.log_z_upper);
-  result.indicative_error = estimate.exact ? 0 : estimate.error;
+  result.indicative_error = estimate.exact ? 0 : estimate.error + 2 * estimate.unseen;
   result.discarded_weight = estimate.discarded;
   result.marginals = std::move(estimate.marginals);
   if (estimate.exact) set_exact(result, estimate.log_z);

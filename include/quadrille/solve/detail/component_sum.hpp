@@ -5,21 +5,25 @@
 #include <optional>
 
 #include "quadrille/elimination/detail/bounds_impl.hpp"
-#include "quadrille/elimination/detail/fourier_impl.hpp"
-#include "quadrille/search/detail/count/model_count.hpp"
-#include "quadrille/solve/detail/plan.hpp"
+#include "quadrille/solve/detail/sum_methods.hpp"
 #include "quadrille/solve/sums.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// What the whole model says of how to treat its components.
+struct SumPolicy {
+  double tolerated_error = std::numbers::ln10;  ///< The greatest of a usable estimate of ln Z.
+  bool logical = false;                         ///< See `is_logical`. Search then gets most of the time.
+};
+
 /// Two plans: one for a first answer, and one for the best. Plans count operations, and only a stage that turns out too
-/// slow is judged by the clock. Whenever they end, `result` holds the best answer so far.
+/// slow is judged by the clock. Whenever they end, `result` gives the best answer so far.
 QUADRILLE_ON_DEMAND
 class ComponentSum {
  public:
   /// All that it is given must outlive it.
-  ComponentSum(const TableModel& model, Query query, const SumOptions& options, Run& run)
-      : model_(&model), query_(query), options_(options), run_(run), model_bytes_(bytes_of(model)) {}
+  ComponentSum(const TableModel& model, Query query, const SumOptions& options, SumPolicy policy, Run& run)
+      : model_(&model), query_(query), options_(options), policy_(policy), run_(run), model_bytes_(bytes_of(model)) {}
   ComponentSum(const ComponentSum&) = delete;
   ComponentSum& operator=(const ComponentSum&) = delete;
 
@@ -27,12 +31,12 @@ class ComponentSum {
   void begin(double seconds) {
     using Self = ComponentSum;
     static constexpr std::array<Stage<Self>, 7> plan = {{
-        {"bp", &Self::is_very_large, &Self::bp_cost, &Self::estimate_by_bp},
+        {"bp", &Self::is_very_large, &Self::bp_cost, &Self::pass_messages},
         {"exact", &Self::always, &Self::no_cost, &Self::find_first_order},
         {"clauses", &Self::suits_probing, &Self::clauses_cost, &Self::probe},
         {"exact", &Self::has_order, &Self::no_cost, &Self::improve_first_order},
         {"exact", &Self::exact_is_cheap, &Self::no_cost, &Self::eliminate},
-        {"bp", &Self::lacks_bp, &Self::bp_cost, &Self::estimate_by_bp},
+        {"bp", &Self::lacks_bp, &Self::bp_cost, &Self::pass_messages},
         {"wmb", &Self::has_order, &Self::first_bounds_cost, &Self::bound},
     }};
     follow(plan, seconds);
@@ -41,36 +45,29 @@ class ComponentSum {
   /// The best answer that `seconds` more allow.
   void finish(double seconds) {
     using Self = ComponentSum;
-    static constexpr std::array<Stage<Self>, 6> plan = {{
+    static constexpr std::array<Stage<Self>, 8> plan = {{
         {"clauses", &Self::lacks_labelling, &Self::clauses_cost, &Self::find_labelling},
-        {"search", &Self::suits_search, &Self::search_cost, &Self::search},
+        {"search", &Self::needs_search, &Self::search_cost, &Self::search},
         {"exact", &Self::has_order, &Self::no_cost, &Self::improve_order},
         {"exact", &Self::has_order, &Self::exact_cost, &Self::eliminate},
+        {"low-rank", &Self::suits_low_rank, &Self::low_rank_cost, &Self::sweep_in_low_rank},
         {"wmb", &Self::has_order, &Self::last_bounds_cost, &Self::bound},
-        {"fourier", &Self::has_order, &Self::fourier_cost, &Self::estimate_by_fourier},
+        {"search", &Self::suits_sampling, &Self::search_cost, &Self::sample},
+        {"fourier", &Self::has_order, &Self::fourier_cost, &Self::raise_fourier_terms},
     }};
     follow(plan, seconds);
   }
 
-  [[nodiscard]] bool done() const { return is_proved(result_); }
+  [[nodiscard]] bool done() const { return is_proved(result_) || only_rounding_left_; }
 
-  /// The estimate is moved inside the bounds, and they limit its error.
   [[nodiscard]] Partition result() && {
-    const bool has_marginals =
-        query_ == Query::marginals && (result_.status == Status::exact || !result_.marginals.empty());
-    if (reduced_ && has_marginals) result_.marginals = reduced_->marginals(std::move(result_.marginals));
-    if (done()) return std::move(result_);
-    const double lower = result_.log_z_lower = std::min(result_.log_z_lower, result_.log_z_upper);
-    const double upper = result_.log_z_upper;
-    const bool estimated = result_.log_z > -infinity;
-    if (!estimated && upper - lower < infinity) result_.log_z = (lower + upper) / 2;
-    if (result_.log_z == -infinity) return std::move(result_);
-    const double raw = std::exchange(result_.log_z, std::clamp(result_.log_z, lower, upper));
-    const double own = result_.indicative_error.value_or(infinity) + std::abs(raw - result_.log_z);
-    const double error = std::min(own, std::max(upper - result_.log_z, result_.log_z - lower));
-    result_.indicative_error = error < infinity ? std::optional(error) : std::nullopt;
-    const bool complete = query_ == Query::sum || !result_.marginals.empty();
-    if (complete && error < settled_error()) result_.status = Status::approximate;
+    if (!is_proved(result_)) judge_estimates();
+    if (done()) result_.stop = Stop::converged;
+    if (!is_usable(result_)) {
+      result_.marginals.clear();
+    } else if (reduced_ && query_ == Query::marginals) {
+      result_.marginals = reduced_->marginals(std::move(result_.marginals));
+    }
     return std::move(result_);
   }
 
@@ -82,8 +79,18 @@ class ComponentSum {
     run_plan<ComponentSum>(plan, *this, share_.emplace(run_, seconds), result_);
   }
 
-  // A factor of ten, as in `fourier_elimination`; but the error of a very large model grows with its size.
-  [[nodiscard]] double settled_error() const { return std::max(std::numbers::ln10, 1e-4 * model_->size()); }
+  // Short of a proof, the plan ends for want of time, or else of terms or memory.
+  void judge_estimates() {
+    const SumEstimates<>::Facts facts{.variables = model_->size(),
+                                      .cycles = cycles_of(*model_),
+                                      .constrained = has_forbidden_entries(*model_),
+                                      .mean_field = bounds_.log_z_lower,
+                                      .needs_marginals = query_ == Query::marginals,
+                                      .tolerated = policy_.tolerated_error};
+    std::move(estimates_).judge(facts, result_);
+    result_.stop = result_.stop == Stop::time || lacked_time(result_) ? Stop::time : Stop::iterations;
+  }
+
   /// The operations that fit a part of the time that is left; and the time that must be left for them to fit.
   [[nodiscard]] double affordable(double part) const {
     return part * share_->seconds_left() * cost_model::operations_per_second;
@@ -91,8 +98,13 @@ class ComponentSum {
   [[nodiscard]] static double seconds_for(double operations, double part) {
     return operations / part / cost_model::operations_per_second;
   }
-  [[nodiscard]] std::int64_t max_terms() const { return std::min(options_.max_terms, limits::terms); }
+  /// The part of the time for the first estimate, and again for the first bounds.
+  [[nodiscard]] double first_part() const { return policy_.logical ? 1.0 / 16 : 1.0 / 4; }
+  [[nodiscard]] double max_terms() const { return static_cast<double>(std::min(options_.max_terms, limits::terms)); }
   [[nodiscard]] const EliminationOrder& order() const { return *orders_->best(); }
+  [[nodiscard]] SumTask task(double part = 1) const {
+    return {*model_, order(), query_, max_terms(), part * share_->seconds_left(), options_.seed};
+  }
 
   // NOLINTBEGIN(readability-make-member-function-const): the members of a `Stage` have one type
   bool always() { return true; }
@@ -116,8 +128,10 @@ class ComponentSum {
     return copies + exact_.bytes;
   }
 
-  bool exact_is_cheap() {
-    const double operations = std::min(2 * cheap, affordable(1.0 / 2));
+  bool exact_is_cheap() { return is_cheap_within(1.0 / 2); }
+
+  bool is_cheap_within(double part) {
+    const double operations = std::min(2 * cheap, affordable(part));
     return has_order() && plan_within(operations) <= run_.memory_left() && exact_.operations <= operations;
   }
 
@@ -194,16 +208,19 @@ class ComponentSum {
 
   // Search pays only where zeros prune it, and gets a fraction of what dense elimination would take.
   bool suits_search() { return has_order() && model_->size() <= 1 << 14 && has_forbidden_entries(*model_); }
+  // Under a short limit, a cheap elimination may need all the time that is left.
+  bool needs_search() { return suits_search() && !is_cheap_within(2); }
   Estimate search_cost() { return {.bytes = ModelCount<>::least_bytes(*model_)}; }
 
   void search() {
     note_method(result_, "search");
-    const double effort = std::min(order().operations / (query_ == Query::sum ? 8 : 4), affordable(1.0 / 2));
+    const double part = policy_.logical ? 0.85 : 0.5;
+    const double effort = std::min(order().operations / (query_ == Query::sum ? 8 : 4), affordable(part));
     const Run::Reservation held(run_, search_cost().bytes);
     ModelCount count(*model_, order().variables, query_, effort / 8, run_.memory_left(), run_);
     std::optional<ExactAnswer> answer;
     try {
-      answer = count.count(effort, share_->seconds_left() / 2);
+      answer = count.count(effort, part * share_->seconds_left());
     } catch (...) {
       raise_lower_bound(count.log_z_lower());
       throw;
@@ -214,13 +231,13 @@ class ComponentSum {
     result_.marginals = std::move(answer->marginals);
   }
 
-  Estimate first_bounds_cost() { return bounds_cost(1 << 10, 1.0 / 4); }
+  Estimate first_bounds_cost() { return bounds_cost(1 << 10, first_part()); }
   Estimate last_bounds_cost() { return bounds_cost(1 << 22, 1.0 / 16); }
 
   // The least that any pass takes. `bound` then finds the most terms that fit.
   Estimate bounds_cost(double terms, double part) {
     bound_operations_ = affordable(part);
-    bound_terms_ = std::min({terms, bound_operations_ / model_->size(), static_cast<double>(max_terms())});
+    bound_terms_ = std::min({terms, bound_operations_ / model_->size(), max_terms()});
     return {seconds_for(cost_model::matched_entry * cost_model::walk * model_->size(), part),
             charged(2 * model_bytes_)};
   }
@@ -261,46 +278,45 @@ class ComponentSum {
   // Its graph takes up to twice the model, of which half lies where the simplifier worked.
   Estimate bp_cost() { return {.bytes = charged(model_bytes_)}; }
 
-  // A fixed point stands as the answer only until there is a Fourier estimate, which can tell how good it is.
-  void estimate_by_bp() {
-    const FactorGraph<double> graph = graph_of(*model_, &run_);
-    Run part(run_, share_->seconds_left() / 4);
-    const Run::Reservation held(part, bp_cost().bytes);
-    Partition bp = run_sum_product(
-        graph, {.max_iterations = 100, .tolerance = 1e-4, .marginals = query_ == Query::marginals}, part);
-    note_method(result_, "bp");
-    if (is_proved(bp)) set_exact(result_, bp.log_z);
-    if (bp.status == Status::approximate && bp.stop == Stop::converged) result_.status = Status::approximate;
-    result_.log_z = bp.log_z;
-    result_.marginals = std::move(bp.marginals);
+  void pass_messages() {
+    const double seconds = first_part() * share_->seconds_left();
+    estimates_.set(SumMethod::bp, estimate_by_bp(*model_, query_, seconds, bp_cost().bytes, result_, run_));
+  }
+
+  bool suits_low_rank() { return has_order() && rank_within(max_terms(), order().width) >= least_useful_rank; }
+  Estimate low_rank_cost() {
+    const double seconds = cost_model::low_rank_table * static_cast<double>(model_->tables.size());
+    return {2 * seconds, trains::Estimator<>::least_bytes(*model_)};
+  }
+
+  void sweep_in_low_rank() {
+    SumEstimate estimate = estimate_by_low_rank(task(), result_, run_);
+    sweeps_agree_ = estimate.gap < infinity;
+    only_rounding_left_ = sweeps_agree_ && estimate.error < 1e-9 + 1e-12 * std::abs(estimate.log_z);
+    estimates_.set(SumMethod::low_rank, std::move(estimate));
+  }
+
+  // It is a second opinion, and no match for sweeps that agree.
+  bool suits_sampling() { return !sweeps_agree_ && suits_search(); }
+
+  void sample() {
+    const double part = policy_.logical ? 1.0 / 2 : 1.0 / 8;
+    const double effort = std::min(order().operations / 16, affordable(part));
+    estimates_.set(SumMethod::sampling, estimate_by_sampling(task(part), effort, result_, run_));
   }
 
   // Its plans go over the scope of every message, which on a very large model is too much by itself.
   Estimate fourier_cost() {
     return {.seconds = seconds_for(cost_model::fourier_link * model_->size() * order().width, 1.0 / 2)};
   }
-  // NOLINTEND(readability-make-member-function-const)
 
-  void estimate_by_fourier() {
-    const spectral::EstimatorOptions options{.max_terms = static_cast<std::size_t>(max_terms()),
-                                             .marginals = query_ == Query::marginals,
-                                             .seconds = share_->seconds_left(),
-                                             .seed = options_.seed};
-    spectral::Estimator estimator(*model_, order().variables, options, run_);
-    run_.require_memory(estimator.bytes(1), "fourier");
-    note_method(result_, "fourier");
-    spectral::Estimate estimate = std::move(estimator).run(result_.log_z_upper);
-    result_.iterations += estimate.passes;
-    // Short of a proof, the terms stop rising when the time would not do for more, or they or the memory run out.
-    if (!estimate.exact) result_.stop = estimate.stop == Stop::time ? Stop::time : Stop::iterations;
-    if (estimate.terms == 0) return;
-    take_estimate(std::move(estimate), result_);
-    if (result_.log_z_lower < result_.log_z_upper) result_.status = Status::unreliable;  // For `result` to judge.
-  }
+  void raise_fourier_terms() { estimates_.set(SumMethod::fourier, estimate_by_fourier(task(), result_, run_)); }
+  // NOLINTEND(readability-make-member-function-const)
 
   const TableModel* model_;  // The one that was given, or that of `reduced_`.
   Query query_;
   const SumOptions& options_;
+  SumPolicy policy_;
   Run& run_;
   double model_bytes_;
   std::optional<Simplification<>> reduced_;
@@ -311,6 +327,8 @@ class ComponentSum {
   ExactPlan exact_;
   double bound_terms_ = 0, bound_operations_ = 0;  // The most for the next mini-buckets,
   double bounded_with_ = 0.5;                      // and the terms of the latest.
+  SumEstimates<> estimates_;
+  bool sweeps_agree_ = false, only_rounding_left_ = false;  // Of low-rank elimination.
   Partition result_, bounds_;
 };
 

@@ -30,6 +30,11 @@ inline void note_skipped(Report& report, Skipped skipped) {
   report.skipped.push_back(std::move(skipped));
 }
 
+/// Whether a stage was left out, or given up, for lack of time.
+[[nodiscard]] inline bool lacked_time(const Report& report) {
+  return std::ranges::find(report.skipped, "time", &Skipped::reason) != report.skipped.end();
+}
+
 /// At the end of a plan: a method that one stage left out and another ran was not skipped.
 inline void settle_skipped(Report& report) {
   std::erase_if(report.skipped, [&](const Skipped& skipped) {

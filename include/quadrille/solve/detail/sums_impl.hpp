@@ -6,6 +6,7 @@
 #include "quadrille/core/detail/sort.hpp"
 #include "quadrille/elimination/detail/sparse_pass.hpp"
 #include "quadrille/solve/detail/component_sum.hpp"
+#include "quadrille/solve/detail/hard_constraints.hpp"
 #include "quadrille/solve/sums.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
@@ -16,7 +17,7 @@ void multiply_in(Partition& total, Partition part, std::span<const int> variable
   for (const std::string& method : part.methods) note_method(total, method);
   for (Skipped& skipped : part.skipped) note_skipped(total, std::move(skipped));
   total.iterations += part.iterations;
-  if (part.stop != Stop::converged) total.stop = part.stop;
+  total.stop = std::max(total.stop, part.stop);
   if (total.status == Status::infeasible || part.status == Status::infeasible) return set_exact(total, -infinity);
   if (total.status != Status::unreliable && part.status != Status::exact) total.status = part.status;
   total.log_z += part.log_z;
@@ -29,9 +30,16 @@ void multiply_in(Partition& total, Partition part, std::span<const int> variable
   for (std::size_t k = 0; k < part.marginals.size(); ++k) total.marginals[variables[k]] = std::move(part.marginals[k]);
 }
 
+/// The greatest error of ln Z at which an estimate with support is usable. The errors of the parts of a large model add
+/// up to more than a factor of ten, however good each is; with soft costs its marginals are of use even so.
+[[nodiscard]] inline double tolerated_error(const TableModel& model, bool large, Query query) {
+  if (!large || has_forbidden_entries(model)) return narrow_error(model.size());
+  return query == Query::marginals ? infinity : std::max(std::numbers::ln10, 0.01 * model.size());
+}
+
 /// Every component gets a first answer, smallest first; then those that are still open share the time that is left.
 QUADRILLE_ON_DEMAND
-Partition sum_components(TableModel model, Query query, const SumOptions& options, Run& run) {
+Partition sum_components(TableModel model, Query query, const SumOptions& options, SumPolicy policy, Run& run) {
   Partition total;
   set_exact(total, -model.constant);
   total.marginals.resize(query == Query::marginals ? model.size() : 0);
@@ -44,7 +52,7 @@ Partition sum_components(TableModel model, Query query, const SumOptions& option
   std::size_t begun = 0;
   for (; begun < components.size() && goes_on(); ++begun) {
     Component& component = components[begun];
-    auto sum = std::make_unique<ComponentSum<>>(component.model, query, options, run);
+    auto sum = std::make_unique<ComponentSum<>>(component.model, query, options, policy, run);
     sum->begin(seconds_left());
     if (sum->done()) {
       multiply_in(total, std::move(*sum).result(), component.variables);
@@ -58,6 +66,8 @@ Partition sum_components(TableModel model, Query query, const SumOptions& option
     if (goes_on()) open[k].first->finish(seconds_left() / static_cast<double>(open.size() - k));
     multiply_in(total, std::move(*open[k].first).result(), open[k].second->variables);
   }
+  if (total.status == Status::approximate && total.indicative_error > policy.tolerated_error)
+    total.status = Status::unreliable;
   return total;
 }
 
@@ -106,6 +116,7 @@ class GraphSum {
     const auto for_memory = [](const Skipped& skipped) { return skipped.reason == "memory"; };
     if (!done_ && !run_.interrupted() && std::all_of(result_.skipped.begin(), result_.skipped.end(), for_memory))
       refuse();
+    if (!done_ && lacked_time(result_)) result_.stop = Stop::time;
     settle_skipped(result_);
     run_.finish(result_);
     return std::move(result_);
@@ -144,8 +155,12 @@ class GraphSum {
 
   void sum_tables() {
     const Run::Reservation held(run_, table_bytes_);
-    Simplification simplified(tabulate(graph_, query_, infinity, &run_), query_, true, &run_);
-    Partition sum = sum_components(simplified.take_model(), query_, options_, run_);
+    TableModel tables = tabulate(graph_, query_, infinity, &run_);
+    const bool logical = is_logical(tables);
+    Simplification simplified(std::move(tables), query_, true, &run_);
+    const bool large = graph_.total_labels() >= 1 << 13;
+    const SumPolicy policy{tolerated_error(simplified.model(), large, query_), logical};
+    Partition sum = sum_components(simplified.take_model(), query_, options_, policy, run_);
     if (sum.methods.empty() && is_proved(sum)) sum.methods = {"exact"};
     if (sum.indicative_error == infinity) sum.indicative_error.reset();
     report_marginals(simplified, query_, graph_.variable_count(), sum);
@@ -169,12 +184,18 @@ class GraphSum {
                     forest_bytes(GraphSize(graph_)) + (marginals ? 48.0 * graph_.variable_count() : 0));
   }
 
+  // With no bounds and no second method, the only support is that BP converged on soft costs.
   void sum_by_bp() {
+    const bool constrained = has_hard_constraints(graph_, run_);
     Partition bp = run_sum_product(graph_, {.tolerance = 1e-4, .marginals = query_ == Query::marginals}, run_);
-    if (bp.status == Status::approximate && bp.stop != Stop::converged) {
+    if (bp.status == Status::approximate && (constrained || bp.stop != Stop::converged)) {
       bp.status = Status::unreliable;
       bp.marginals.clear();
+    } else if (bp.status == Status::approximate) {
+      const GraphSize size(graph_);
+      bp.indicative_error = bethe_error(size.uses - size.factors - size.variables + 1);
     }
+    if (!is_proved(bp) && lacked_time(result_)) bp.stop = std::max(bp.stop, Stop::time);
     bp.skipped = std::move(result_.skipped);
     result_ = std::move(bp);
     done_ = true;
