@@ -78,7 +78,7 @@ TEST_CASE("the certificate of TRW-S takes no second copy of the messages, and it
     const std::unique_ptr<detail::TrwsPasses> passes = detail::with_kernels(
         [&](auto bytes) { return detail::TrwsKernels<bytes(), float>::passes(layout, false, run); });
     passes->read_unaries(0, false, run);
-    CHECK(peak_bytes([&] { (void)passes->certified_bound(run); }) < held / 10);
+    CHECK(peak_bytes([&] { (void)passes->certified_bound({}, run); }) < held / 10);
   }
 }
 

@@ -105,7 +105,7 @@ TEST_CASE("The bound of TRW-S reaches the optimum on forests, never falls, and i
     bool rises = true;
     for (int pass = 0; pass < 200; ++pass) {
       const bool certifies = pass % 2 == 0 && pass < 10;
-      const double certified = certifies ? sweep->certified_bound(run) : 0;
+      const double certified = certifies ? sweep->certified_bound({}, run) : 0;
       sweep->pass(pass % 2 == 0, run);
       if (certifies) CHECK_CLOSE(certified, sweep->bound());
       rises = rises && (sweep->bound() >= bound || close(sweep->bound(), bound));
