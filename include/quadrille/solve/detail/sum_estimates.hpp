@@ -98,9 +98,11 @@ class SumEstimates {
     return gap;
   }
 
-  // BP is as good as the upper bound is near, or as mean field agrees. The latter may share its choice of a mode.
+  // BP is as good as the upper bound is near, or as mean field agrees. But it and mean field may miss the same modes,
+  // of which a larger model has more.
   [[nodiscard]] static double fixed_point_error(double log_z, const Facts& facts, double below_upper) {
-    return std::min({bethe_error(facts.cycles), 0.8 * below_upper, 0.5 + 2 * std::abs(log_z - facts.mean_field)});
+    const double by_mean_field = 0.3 + 0.01 * facts.variables + 2 * std::abs(log_z - facts.mean_field);
+    return std::min({bethe_error(facts.cycles), 0.8 * below_upper, by_mean_field});
   }
 
   [[nodiscard]] Verdict verdict_on(std::size_t own, const Facts& facts, double lower, double upper) const {
@@ -121,10 +123,12 @@ class SumEstimates {
     const bool enclosed = farthest < narrow_error(facts.variables);
     if (enclosed && is_fixed_point) error = std::min(error, farthest);
     error += std::abs(estimate.log_z - log_z);
-    // Where two estimates cannot both be within their errors, the more trusted is taken at its word.
+    // Where two estimates cannot both be within their errors, the more trusted is taken at its word. A rough one can
+    // take support away, but does not displace a mere guess.
     for (const SumEstimate& other : std::span(all_).subspan(own + 1)) {
       const double apart = std::abs(std::clamp(other.log_z, lower, upper) - log_z);
-      if (other.log_z > -infinity && apart > error + other.error) error = apart + other.error;
+      const bool counts = other.log_z > -infinity && (supported || other.error < std::numbers::ln10);
+      if (counts && apart > error + other.error) error = apart + other.error;
     }
     const bool complete = !facts.needs_marginals || !estimate.marginals.empty();
     return {own, log_z, error, complete, enclosed || (supported && error < facts.tolerated)};
