@@ -5,6 +5,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/*.cpp)
+list(REVERSE sources)  # For a unity build: sums.cpp declares what sampling.cpp instantiates.
 add_library(quadrille_compiled STATIC EXCLUDE_FROM_ALL ${sources} ${kernels})
 add_library(quadrille::compiled ALIAS quadrille_compiled)
 set_target_properties(quadrille_compiled PROPERTIES EXPORT_NAME compiled)

@@ -21,7 +21,8 @@ foreach(name ${names})
   target_link_libraries(quadrille-${name} PRIVATE ${support})
   install(TARGETS quadrille-${name})
 endforeach()
-set_source_files_properties(solve/command.cpp PROPERTIES COMPILE_OPTIONS -O1)  # JSON: slow to compile, quick to run.
+# JSON, and calls of the library: slow to compile, quick to run.
+set_source_files_properties(solve/command.cpp solve/queries.cpp solve/ranks.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 if(QUADRILLE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

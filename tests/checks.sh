@@ -32,13 +32,15 @@ check_newest() {
 }
 
 # The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
-# sanitizers. All of them are built, without optimisation, and the quick ones run.
+# sanitizers. All of them are built, without optimisation, and the quick ones run. The library is one file, so that what
+# its parts share is instrumented once.
 quick_tests="properties|cases|faults|units|best|sparse|multilabel|potentials|factor_graph|pair_messages|user_paths|order"
 quick_tests+="|meetings|bands|layers|tokenizer|uai|qdm|variants|other_formats"
 check_clang() {
   need "${build_packages[@]}" clang-19 libc++-19-dev libc++abi-19-dev libclang-rt-19-dev
   cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Short \
     -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DQUADRILLE_TEST_FLAGS=-O0 \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
     -DCMAKE_CXX_FLAGS="-stdlib=libc++ -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
   cmake --build build/clang -j "$jobs"
   export QUADRILLE_MODELS=20

@@ -146,7 +146,7 @@ template <class Row>
 
 /// Text from a file, which need not be UTF-8.
 [[nodiscard]] inline nb::str to_text(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::str(nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace"));
 }
 
 }  // namespace quadrille::python

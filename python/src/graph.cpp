@@ -130,9 +130,7 @@ AnyArray values_of(const AnyGraph& self, const ArrayLike& given) {
   });
 }
 
-/// A member of both types of graph, which checks its own arguments.
-#define QUADRILLE_CHANGE(member, Arguments, arguments) \
-  [] Arguments { self.change([&](auto& graph) { graph.member arguments; }); }
+/// A getter of both types of graph.
 #define QUADRILLE_READ(member) \
   [](const AnyGraph& self) { return self.read([](const auto& graph) { return graph.member(); }); }
 
@@ -150,10 +148,18 @@ void bind_variables(nb::class_<AnyGraph>& type) {
            "or from a flat one. Whole numbers of 8 and 16 bits stay that narrow.")
       .def("set_unaries", set_label_image, "grid"_a, "label"_a, "image"_a,
            "Sets the cost of one label at every site of a grid.")
-      .def("set_unary", QUADRILLE_CHANGE(set_unary, (AnyGraph & self, Variable v, Label l, double cost), (v, l, cost)),
-           "variable"_a, "label"_a, "cost"_a, "Sets one cost. inf forbids the label.")
-      .def("add_unary", QUADRILLE_CHANGE(add_unary, (AnyGraph & self, Variable v, Label l, double cost), (v, l, cost)),
-           "variable"_a, "label"_a, "cost"_a, "Adds to one cost.")
+      .def(
+          "set_unary",
+          [](AnyGraph& self, Variable v, Label l, double cost) {
+            self.change([&](auto& graph) { graph.set_unary(v, l, cost); });
+          },
+          "variable"_a, "label"_a, "cost"_a, "Sets one cost. inf forbids the label.")
+      .def(
+          "add_unary",
+          [](AnyGraph& self, Variable v, Label l, double cost) {
+            self.change([&](auto& graph) { graph.add_unary(v, l, cost); });
+          },
+          "variable"_a, "label"_a, "cost"_a, "Adds to one cost.")
       .def(
           "observe",
           [](AnyGraph& self, const std::map<Variable, Label>& labels) {
@@ -205,8 +211,10 @@ void bind_factors(nb::class_<AnyGraph>& type) {
           },
           "batch"_a, "weight"_a,
           "Gives a batch new weights. A batch is one stencil, or factors added in a row with one potential.")
-      .def("add_constant", QUADRILLE_CHANGE(add_constant, (AnyGraph & self, double cost), (cost)), "cost"_a,
-           "Adds to the energy of every labelling.")
+      .def(
+          "add_constant",
+          [](AnyGraph& self, double cost) { self.change([&](auto& graph) { graph.add_constant(cost); }); }, "cost"_a,
+          "Adds to the energy of every labelling.")
       .def_prop_ro("constant", QUADRILLE_READ(constant))
       .def_prop_ro("potential_count", QUADRILLE_READ(potential_count))
       .def_prop_ro("factor_count", QUADRILLE_READ(factor_count))

@@ -23,8 +23,8 @@ inline constexpr auto choices<Precision> = std::to_array<std::string_view>({"ful
 template <class M>
 struct Option {
   using Given = M;
-  static M shown(M value) { return value; }
-  static M read(M given, const char* /*name*/) { return given; }
+  static M shown(const M& value) { return value; }
+  static M read(const M& given, const char* /*name*/) { return given; }
 };
 
 template <class Enum>
@@ -147,7 +147,7 @@ class Keywords {
   template <class... Leading, class Scope, class Solve, class... Names>
   void define(Scope& scope, const char* name, const char* doc, Solve solve, const Names&... names) const {
     const auto with = [&](Keyword<Options, Members>... keywords) {
-      const auto function = [=](Leading... leading, typename Option<Members>::Given... given, int threads,
+      const auto function = [=](Leading... leading, const typename Option<Members>::Given&... given, int threads,
                                 double time_limit, std::optional<Callback> progress, double memory_limit) {
         Options options;
         ((options.*keywords.member = Option<Members>::read(given, keywords.name)), ...);
@@ -183,8 +183,10 @@ class Keywords {
 };
 
 /// Defines the solver of that name, whose result has a `to_python`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template
 #define QUADRILLE_SOLVER(keywords, name, doc)                                                     \
   keywords.define_solver(module, #name, doc, name<FactorGraph<float>>, name<FactorGraph<double>>, \
                          [](const auto& found) { return to_python(found); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace quadrille::python
