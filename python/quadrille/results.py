@@ -15,7 +15,29 @@ from .errors import InvalidInput
 if TYPE_CHECKING:
     from ._core import FactorGraph, TexturePrior
 
-__all__ = ["BinaryGraph", "EliminationOrder", "ExactSamples", "FactorMarginals", "Flow", "JointMarginals", "LearnedTexture", "LearnedWeights", "MarginalMap", "MeanFieldResult", "Model", "MultilabelGraph", "Partition", "Progress", "QpboSolution", "Ranking", "Report", "Restoration", "Samples", "Skipped", "Solution"]
+__all__ = [
+    "BinaryGraph",
+    "EliminationOrder",
+    "ExactSamples",
+    "FactorMarginals",
+    "Flow",
+    "JointMarginals",
+    "LearnedTexture",
+    "LearnedWeights",
+    "MarginalMap",
+    "MeanFieldResult",
+    "Model",
+    "MultilabelGraph",
+    "Partition",
+    "Progress",
+    "QpboSolution",
+    "Ranking",
+    "Report",
+    "Restoration",
+    "Samples",
+    "Skipped",
+    "Solution",
+]
 
 Labels: TypeAlias = NDArray[np.int32]
 Numbers: TypeAlias = NDArray[np.float64]

@@ -56,7 +56,9 @@ def test_sums_and_marginals_are_those_of_enumeration(solve, tolerance):
         assert len(found.marginals) == 5
 
 
-@pytest.mark.parametrize("solve", [qd.log_partition, qd.mini_bucket, qd.weighted_mini_bucket, qd.sum_product, qd.mean_field])
+@pytest.mark.parametrize(
+    "solve", [qd.log_partition, qd.mini_bucket, qd.weighted_mini_bucket, qd.sum_product, qd.mean_field]
+)
 def test_bounds_on_sums_hold(solve):
     for graph in GRAPHS:
         found = solve(graph)
