@@ -53,15 +53,13 @@ void score_stereo(benchmark::State& state, const fs::path& folder, const Scene& 
 /// That of the left view, with unaries of its own.
 qd::FactorGraph<float> stereo_energy(const program::ColourImage& left, const program::ColourImage& right,
                                      int disparities) {
-  const stereo::Team team;
-  const stereo::Rows rows = {0, static_cast<int>(left.rows())};
-  const stereo::Windows windows = stereo::whole_range({0, left.rows(), left.cols(), {0, disparities - 1}}, rows);
-  const program::ColourImage image = stereo::normalised(left);
-  const stereo::Costs costs =
-      matching_costs(features_of(image, rows, team), features_of(stereo::normalised(right), rows, team),
-                     stereo::View::left, windows, team);
-  qd::FactorGraph<float> graph =
-      energy(image, costs, windows, qd::mpi::Band({}, qd::Grid(left.rows(), left.cols())), team);
+  const stereo::Workers workers;
+  const stereo::Part part(left.rows(), left.cols());
+  const stereo::Windows windows = whole_range({0, left.rows(), left.cols(), {0, disparities - 1}}, part);
+  const program::ColourImage image = normalised(left, part);
+  const stereo::Costs costs = matching_costs(features_of(image, workers), features_of(normalised(right, part), workers),
+                                             stereo::View::left, windows, workers);
+  qd::FactorGraph<float> graph = energy(image, costs, windows, part, workers);
   graph.set_unaries(costs);
   return graph;
 }

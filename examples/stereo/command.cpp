@@ -50,7 +50,7 @@ void check_output(const Settings& settings, const program::ImageFile& output) {
     return {program::read_photograph(settings.left), program::read_photograph(settings.right)};
   std::array<program::ColourImage, 2> images;
   const program::HeldSignals held;
-  Team::at_once(2, [&](int k) { images[k] = program::read_photograph(k == 0 ? settings.left : settings.right); });
+  Workers::at_once(2, [&](int k) { images[k] = program::read_photograph(k == 0 ? settings.left : settings.right); });
   return images;
 }
 
@@ -79,20 +79,21 @@ program::Json match(const Settings& settings, const program::CommonFlags& flags)
   check_flags(settings);
   program::ImageFile output(settings.output);
   check_output(settings, output);
-  auto [left, right] = read_pair(settings, flags.threads);
+  const qd::mpi::Ranks ranks = program::ranks();
+  auto [left, right] = ranks.together([&] { return read_pair(settings, flags.threads); });
   const Range range = checked_range(settings, left, right);
-  const qd::mpi::Band band(program::ranks(), qd::Grid(left.rows(), left.cols()));  // It refuses too many ranks.
+  const Level full{0, left.rows(), left.cols(), range};
+  (void)qd::mpi::Band(ranks, qd::Grid(full.rows, full.columns), least_rows(full));  // It refuses too many ranks.
   const double system = system_memory();
   const double memory = std::min(system, settings.memory.value_or(qd::infinity) * gibibyte);
-  require_memory({0, left.rows(), left.cols(), range}, band.ranks().size(), memory,
-                 memory < system ? "--memory allows" : "the system gives");
+  require_memory(full, ranks.size(), memory, memory < system ? "--memory allows" : "the system gives");
 
   program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
   const Options options{range,  settings.subpixel, flags.threads, settings.time.value_or(qd::infinity),
-                        memory, bar.callback(),    band.ranks()};
+                        memory, bar.callback(),    ranks};
   Matcher matcher(std::move(left), std::move(right), options);
   // A small pair needs no exchange, but nothing may be written before all ranks have come so far.
-  const Match found = band.ranks().together([&] { return std::move(matcher).run(); });
+  const Match found = ranks.together([&] { return std::move(matcher).run(); });
   if (!program::is_first_rank()) return {};
   draw(found.disparities, settings, output);
   output.commit();

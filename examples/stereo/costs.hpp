@@ -25,7 +25,6 @@ struct Windows {
   Range range;
   int size = 0;
   Disparities first;
-  int top = 0;  ///< The row of the level that is the first here, and in the features and the costs.
 };
 
 /// Compares the pixels of one row with those of the other image, for 16 disparities at a time.
@@ -120,11 +119,11 @@ class RowComparison {
 using Costs = qd::Image<std::uint8_t>;
 
 [[nodiscard]] inline Costs matching_costs(const Features& own, const Features& other, View view, const Windows& windows,
-                                          const Team& team) {
+                                          const Workers& workers) {
   const auto columns = static_cast<int>(windows.first.cols());
   const Range range = windows.range;
   Costs costs(windows.first.size(), windows.size);
-  team.for_rows(windows.first.rows(), [&](int y) {
+  workers.for_rows(windows.first.rows(), [&](int y) {
     const RowComparison row(own, other, view, y, range);
     std::vector<std::uint8_t> borrowed(range.size());
     for (int k = 0; k < range.size(); ++k) borrowed[k] = row.borrowed(range.lowest + k);

@@ -5,23 +5,26 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "common/images.hpp"
-#include "stereo/team.hpp"
+#include "stereo/part.hpp"
+#include "stereo/workers.hpp"
 
 namespace stereo {
 
 /// Each channel gets the same mean and deviation, whatever the camera's gain, offset and white balance.
-[[nodiscard]] inline program::ColourImage normalised(program::ColourImage image) {
+[[nodiscard]] inline program::ColourImage normalised(program::ColourImage image, const Part& part) {
   constexpr double deviation = 50;
   Eigen::Array3d sum = Eigen::Array3d::Zero();
   Eigen::Array3d squares = Eigen::Array3d::Zero();
-  for (Eigen::Index k = 0; k < image.size(); ++k) {
-    sum += image(k).cast<double>();
-    squares += image(k).cast<double>().square();
+  for (const program::Colour& pixel : std::span(&image(part.band_start(), 0), part.band().own_rows() * image.cols())) {
+    sum += pixel.cast<double>();
+    squares += pixel.cast<double>().square();
   }
-  const Eigen::Array3d mean = sum / static_cast<double>(image.size());
-  const Eigen::Array3d variance = squares / static_cast<double>(image.size()) - mean.square();
+  const double pixels = part.level().size();
+  const Eigen::Array3d mean = part.sum(sum) / pixels;
+  const Eigen::Array3d variance = part.sum(squares) / pixels - mean.square();
   // A channel that holds little but noise must not outweigh the others.
   const program::Colour gain = (deviation / variance.max(variance.maxCoeff() / 16 + 1e-9).sqrt()).cast<float>();
   const program::Colour centre = mean.cast<float>();
@@ -29,15 +32,20 @@ namespace stereo {
   return image;
 }
 
-[[nodiscard]] inline program::ColourImage halved(const program::ColourImage& image) {
-  program::ColourImage half((image.rows() + 1) / 2, (image.cols() + 1) / 2);
-  for (Eigen::Index y = 0; y < half.rows(); ++y) {
-    const Eigen::Index below = std::min(2 * y + 1, image.rows() - 1);
+/// From a part of one level to that of the next coarser one.
+[[nodiscard]] inline program::ColourImage halved(const program::ColourImage& image, const Part& part) {
+  const Part coarser = part.coarser();
+  program::ColourImage half(coarser.rows(), coarser.level().columns());
+  for (int y = 0; y < half.rows(); ++y) {
+    const int first = 2 * (coarser.top() + y) - part.top();
+    const int above = std::clamp(first, 0, part.rows() - 1);
+    const int below = std::clamp(first + 1, 0, part.rows() - 1);
     for (Eigen::Index x = 0; x < half.cols(); ++x) {
       const Eigen::Index right = std::min(2 * x + 1, image.cols() - 1);
-      half(y, x) = (image(2 * y, 2 * x) + image(2 * y, right) + image(below, 2 * x) + image(below, right)) / 4;
+      half(y, x) = (image(above, 2 * x) + image(above, right) + image(below, 2 * x) + image(below, right)) / 4;
     }
   }
+  coarser.trade_margins(half);
   return half;
 }
 
@@ -56,29 +64,29 @@ struct Features {
   std::array<program::GreyImage, count> planes;
 };
 
-/// Of some rows, with `margin` more pixels on each side. Outside the image those are copies of the outermost ones.
-[[nodiscard]] inline qd::Image<float> brightness(const program::ColourImage& image, Rows rows, int margin) {
-  qd::Image<float> grey(rows.size() + 2 * margin, image.cols() + 2 * margin);
+/// With `margin` more pixels on each side, which are copies of the outermost ones.
+[[nodiscard]] inline qd::Image<float> brightness(const program::ColourImage& image, int margin) {
+  qd::Image<float> grey(image.rows() + 2 * margin, image.cols() + 2 * margin);
   for (Eigen::Index y = 0; y < grey.rows(); ++y) {
-    const program::Colour* const row = &image(std::clamp<Eigen::Index>(rows.top + y - margin, 0, image.rows() - 1), 0);
+    const program::Colour* const row = &image(std::clamp<Eigen::Index>(y - margin, 0, image.rows() - 1), 0);
     for (Eigen::Index x = 0; x < grey.cols(); ++x)
       grey(y, x) = row[std::clamp<Eigen::Index>(x - margin, 0, image.cols() - 1)].mean();
   }
   return grey;
 }
 
-[[nodiscard]] inline Features features_of(const program::ColourImage& image, Rows rows, const Team& team) {
+[[nodiscard]] inline Features features_of(const program::ColourImage& image, const Workers& workers) {
   constexpr int radius = 2;
   constexpr float noise = 0.7F;  // A neighbour is brighter only by more than this.
   const auto columns = static_cast<int>(image.cols());
-  const qd::Image<float> grey = brightness(image, rows, radius);
+  const qd::Image<float> grey = brightness(image, radius);
   const Eigen::Index below = grey.cols();
   const auto byte = [](float value) {
     return static_cast<std::uint8_t>(std::clamp(static_cast<int>(value + 128.5F), 0, 255));
   };
   Features features;
-  for (program::GreyImage& plane : features.planes) plane.setZero(rows.size(), columns);
-  team.for_rows(rows.size(), [&](int y) {
+  for (program::GreyImage& plane : features.planes) plane.setZero(image.rows(), columns);
+  workers.for_rows(image.rows(), [&](int y) {
     const float* const own = &grey(y + radius, radius);
     const auto row = [&](int plane) { return &features.planes[plane](y, 0); };
     for (int dy = -radius, bit = 0; dy <= radius; ++dy) {
@@ -92,8 +100,7 @@ struct Features {
     for (int x = 0; x < columns; ++x) {
       row(Features::across)[x] = byte(2 * (own[x + 1] - own[x - 1]));
       row(Features::down)[x] = byte(own[x + below] - own[x - below]);
-      for (int channel = 0; channel < 3; ++channel)
-        row(Features::colour + channel)[x] = byte(image(rows.top + y, x)[channel] / 2);
+      for (int channel = 0; channel < 3; ++channel) row(Features::colour + channel)[x] = byte(image(y, x)[channel] / 2);
     }
   });
   return features;

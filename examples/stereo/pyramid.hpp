@@ -1,6 +1,7 @@
 // The sizes at which a pair is matched, what each takes, and how one guides the next.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "stereo/costs.hpp"
@@ -27,43 +28,54 @@ struct Level {
   [[nodiscard]] double cells() const { return pixels() * 16 * std::ceil(labels() / 16.0); }
 };
 
-/// From the full size down to one that is matched in a moment.
-[[nodiscard]] inline std::vector<Level> levels_from(const Level& full) {
+/// From the full size down to one that is matched in a moment, or to the last that has a row for each rank.
+[[nodiscard]] inline std::vector<Level> levels_from(const Level& full, int ranks) {
   std::vector<Level> levels = {full};
-  while (levels.back().cells() > Level::few_cells) levels.push_back(levels.back().coarser());
+  while (levels.back().cells() > Level::few_cells && levels.back().coarser().rows >= ranks)
+    levels.push_back(levels.back().coarser());
   return levels;
 }
 
-/// The most that matching holds, with the images, while it solves one view or two at once. A view has a byte of cost
-/// and two of messages for each cell. The left one keeps its costs. Ranks divide all that, but each
-/// has the whole images and maps.
-[[nodiscard]] inline double bytes_needed(const Level& full, int views, int ranks) {
-  constexpr double images = 40, shared = 56, view = 48, maps = 32;  // For each pixel.
-  double most = 0;
-  for (const Level& level : levels_from(full))
-    most = std::max(most, level.pixels() * (shared + views * view) + 3 * views * level.cells());
-  return (images + (ranks > 1 ? maps : 0)) * full.pixels() + most / ranks;
+/// The rows of the full size that give a rank one row of each level that guides another.
+[[nodiscard]] inline int least_rows(Level level) {
+  while (level.has_windows()) level = level.coarser();
+  return 1 << level.halvings;
 }
 
-[[nodiscard]] inline Windows whole_range(const Level& level, Rows rows) {
-  return {level.range, level.range.size(), Disparities::Constant(rows.size(), level.columns, level.range.lowest),
-          rows.top};
+/// The most that matching holds, with the images, while it solves one view or two at once. A view has a byte of cost
+/// and two of messages for each cell. The left one keeps its costs. Ranks divide all that, but each reads the
+/// whole images.
+[[nodiscard]] inline double bytes_needed(const Level& full, int views, int ranks) {
+  constexpr double images = 40, shared = 56, view = 48;  // For each pixel.
+  double most = 0;
+  for (const Level& level : levels_from(full, ranks)) {
+    const double held = std::min(1.0, 1.0 / ranks + 2.0 * Part::margin / static_cast<double>(level.rows));
+    most = std::max(most, held * (level.pixels() * (shared + views * view) + 3 * views * level.cells()));
+  }
+  return images * full.pixels() + most;
+}
+
+[[nodiscard]] inline Windows whole_range(const Level& level, const Part& part) {
+  return {level.range, level.range.size(), Disparities::Constant(part.rows(), level.columns, level.range.lowest)};
 }
 
 /// Each pixel's window holds the disparity that the level before gave it and, as far as they fit, those nearby. Windows
 /// start at multiples of 8 if they can, since messages between equal windows are quicker.
-[[nodiscard]] inline Windows windows_around(const Disparities& coarse, const Level& level, Rows rows,
-                                            const Team& team) {
+[[nodiscard]] inline Windows windows_around(const Disparities& coarse, const Level& level, const Part& part,
+                                            const Workers& workers) {
   constexpr int margin = 4;
   constexpr int size = Level::window;
-  Windows windows{level.range, size, Disparities(rows.size(), level.columns), rows.top};
+  Windows windows{level.range, size, Disparities(part.rows(), level.columns)};
+  const int coarse_top = part.coarser().top();
+  const int bottom = part.top() + part.rows();
   const auto at = [&](Eigen::Index y, Eigen::Index x) {
-    return 2 *
-           coarse(std::clamp<Eigen::Index>(y, 0, coarse.rows() - 1), std::clamp<Eigen::Index>(x, 0, coarse.cols() - 1));
+    return 2 * coarse(std::clamp<Eigen::Index>(y - coarse_top, 0, coarse.rows() - 1),
+                      std::clamp<Eigen::Index>(x, 0, coarse.cols() - 1));
   };
-  team.for_rows((rows.bottom + 1) / 2 - rows.top / 2, [&](int k) {
-    const int y = rows.top / 2 + k;
-    const Rows under = {std::max(2 * y, rows.top), std::min(2 * y + 2, rows.bottom)};
+  workers.for_rows((bottom + 1) / 2 - part.top() / 2, [&](int k) {
+    const int y = part.top() / 2 + k;  // A row of the coarse level. One or two of this part's lie under it.
+    const int under = std::max(2 * y, part.top());
+    const int count = std::min(2 * y + 2, bottom) - under;
     for (Eigen::Index x = 0; x < coarse.cols(); ++x) {
       const int own = at(y, x);
       Range nearby = {own, own};
@@ -73,7 +85,7 @@ struct Level {
       }
       const int centred = ((nearby.lowest + nearby.highest - size) / 2 + 4) & -8;
       const int first = std::clamp(centred, own + margin - size, own - margin);
-      windows.first.block(under.top - rows.top, 2 * x, under.size(), std::min<Eigen::Index>(2, level.columns - 2 * x)) =
+      windows.first.block(under - part.top(), 2 * x, count, std::min<Eigen::Index>(2, level.columns - 2 * x)) =
           std::clamp(first, level.range.lowest, level.range.highest + 1 - size);
     }
   });
@@ -81,14 +93,15 @@ struct Level {
 }
 
 /// A level's disparities as those of the full size.
-[[nodiscard]] inline qd::Image<float> enlarged(const qd::Image<float>& map, int halvings, const Level& full) {
+[[nodiscard]] inline qd::Image<float> enlarged(qd::Image<float> map, int halvings, const Level& full) {
   const auto factor = static_cast<float>(1 << halvings);
+  for (float& disparity : std::span(map.data(), map.size()))
+    disparity =
+        std::clamp(factor * disparity, static_cast<float>(full.range.lowest), static_cast<float>(full.range.highest));
+  if (halvings == 0) return map;
   qd::Image<float> large(full.rows, full.columns);
   for (Eigen::Index y = 0; y < full.rows; ++y) {
-    for (Eigen::Index x = 0; x < full.columns; ++x) {
-      large(y, x) = std::clamp(factor * map(y >> halvings, x >> halvings), static_cast<float>(full.range.lowest),
-                               static_cast<float>(full.range.highest));
-    }
+    for (Eigen::Index x = 0; x < full.columns; ++x) large(y, x) = map(y >> halvings, x >> halvings);
   }
   return large;
 }

@@ -10,13 +10,11 @@ namespace stereo {
 
 using Mask = qd::Image<bool>;
 
-/// A fraction takes the costs of the pixels so far around.
-inline constexpr int fraction_radius = 2;
-
 /// The pixels whose match has them for its own match. The others are hidden from the other camera, or wrong.
-[[nodiscard]] inline Mask confirmed(const Disparities& own, const Disparities& other, View view, const Team& team) {
+[[nodiscard]] inline Mask confirmed(const Disparities& own, const Disparities& other, View view,
+                                    const Workers& workers) {
   Mask mask(own.rows(), own.cols());
-  team.for_rows(own.rows(), [&](int y) {
+  workers.for_rows(own.rows(), [&](int y) {
     for (int x = 0; x < own.cols(); ++x) {
       const int match = x + direction(view) * own(y, x);
       mask(y, x) = match >= 0 && match < own.cols() && other(y, match) == own(y, x);
@@ -25,16 +23,23 @@ inline constexpr int fraction_radius = 2;
   return mask;
 }
 
-/// For each square of `side` pixels, the least confirmed disparity in it and in the eight around.
-[[nodiscard]] inline Disparities farthest_nearby(const Disparities& map, const Mask& known, int side) {
-  Disparities own = Disparities::Constant(map.rows() / side + 3, map.cols() / side + 3, INT_MAX);
+/// For each square of `side` pixels of the whole level, the least confirmed disparity in it and in the eight around.
+[[nodiscard]] inline Disparities farthest_nearby(const Disparities& map, const Mask& known, int side,
+                                                 const Part& part) {
+  Disparities in_rows = Disparities::Constant(map.rows(), map.cols() / side + 1, INT_MAX);
   for (int y = 0; y < map.rows(); ++y) {
     for (int left = 0; left < map.cols(); left += side) {
-      int least = own(y / side + 1, left / side + 1);
+      int least = INT_MAX;
       for (int x = left; x < left + side && x < map.cols(); ++x)
         least = std::min(least, known(y, x) ? map(y, x) : INT_MAX);
-      own(y / side + 1, left / side + 1) = least;
+      in_rows(y, left / side) = least;
     }
+  }
+  in_rows = part.whole(std::move(in_rows));
+  Disparities own = Disparities::Constant(in_rows.rows() / side + 3, in_rows.cols() + 2, INT_MAX);  // With a frame.
+  for (int y = 0; y < in_rows.rows(); ++y) {
+    for (int x = 0; x < in_rows.cols(); ++x)
+      own(y / side + 1, x + 1) = std::min(own(y / side + 1, x + 1), in_rows(y, x));
   }
   Disparities nearby(own.rows() - 2, own.cols() - 2);
   for (int y = 0; y < nearby.rows(); ++y) {
@@ -45,15 +50,15 @@ inline constexpr int fraction_radius = 2;
 
 /// What is hidden lies behind, so a pixel between confirmed ones of its row takes the lesser of their disparities. It
 /// may also be seen through a hole, and keeps its own if that is less still, and something nearby lies as far.
-inline void fill_gaps(Disparities& map, const Mask& known, const Team& team) {
+inline void fill_gaps(Disparities& map, const Mask& known, const Part& part, const Workers& workers) {
   const auto side = static_cast<int>(8 + map.cols() / 48);
-  const Disparities farthest = farthest_nearby(map, known, side);
-  team.for_rows(map.rows(), [&](int y) {
+  const Disparities farthest = farthest_nearby(map, known, side, part);
+  workers.for_rows(map.rows(), [&](int y) {
     for (int x = 0, last = -1; x < map.cols(); ++x) {
       if (!known(y, x)) continue;
       for (int k = last + 1; k < x && last >= 0; ++k) {
         const int behind = std::min(map(y, last), map(y, x));
-        if (map(y, k) > behind || map(y, k) + 1 < farthest(y / side, k / side)) map(y, k) = behind;
+        if (map(y, k) > behind || map(y, k) + 1 < farthest((part.top() + y) / side, k / side)) map(y, k) = behind;
       }
       last = x;
     }
@@ -78,20 +83,21 @@ inline void fill_gaps(Disparities& map, const Mask& known, const Team& team) {
 
 /// Carries the outermost confirmed surface of each row on to the border, at the median slope of the rows around. `step`
 /// is 1 for the left border, and -1 for the right one.
-inline void fill_border(Disparities& map, const Mask& known, Range range, int step) {
-  const auto rows = static_cast<int>(map.rows());
+inline void fill_border(Disparities& map, const Mask& known, Range range, int step, const Part& part) {
   const int border = step > 0 ? 0 : static_cast<int>(map.cols()) - 1;
-  std::vector<int> starts(rows, border);
-  std::vector<float> slopes(rows, 0);
-  for (int y = 0; y < rows; ++y) {
+  std::vector<int> starts(map.rows(), border);
+  qd::Image<float> slopes = qd::Image<float>::Zero(map.rows(), 1);
+  for (int y = 0; y < map.rows(); ++y) {
     if (!known.row(y).any()) continue;
     while (!known(y, starts[y])) starts[y] += step;
-    slopes[y] = slope_from(map, y, starts[y], step);
+    slopes(y) = slope_from(map, y, starts[y], step);
   }
+  slopes = part.whole(std::move(slopes));
+  const int rows = part.level().rows();
   const int radius = 8 + rows / 50;
-  for (int y = 0; y < rows; ++y) {
-    std::vector<float> around(slopes.begin() + std::max(0, y - radius),
-                              slopes.begin() + std::min(rows, y + radius + 1));
+  for (int y = 0; y < map.rows(); ++y) {
+    std::vector<float> around(slopes.data() + std::max(0, part.top() + y - radius),
+                              slopes.data() + std::min(rows, part.top() + y + radius + 1));
     const auto middle = around.begin() + std::ssize(around) / 2;
     std::nth_element(around.begin(), middle, around.end());
     for (int x = border; x != starts[y]; x += step) {
@@ -102,9 +108,9 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 }
 
 /// The pixels that have a jump in disparity beside them.
-[[nodiscard]] inline Mask near_jumps(const Disparities& map, const Team& team) {
+[[nodiscard]] inline Mask near_jumps(const Disparities& map, const Workers& workers) {
   Mask mask = Mask::Zero(map.rows(), map.cols());
-  team.for_rows(map.rows(), [&](int y) {
+  workers.for_rows(map.rows(), [&](int y) {
     for (int x = 2; x < map.cols(); ++x) {
       if (std::abs(map(y, x) - map(y, x - 2)) > 1) mask(y, x) = mask(y, x - 1) = mask(y, x - 2) = true;
     }
@@ -119,7 +125,7 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 /// nothing.
 [[nodiscard]] inline Disparities weighted_median(const Disparities& map, const Mask& chosen, const Mask& known,
                                                  int step, const program::ColourImage& image, Range range,
-                                                 const Team& team) {
+                                                 const Workers& workers) {
   constexpr int radius = 4;
   constexpr float contrast = 10;
   constexpr int own_votes = 4;
@@ -127,7 +133,7 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
   for (int k = 0; k < std::ssize(weights); ++k)
     weights[k] = static_cast<int>(65536 * std::exp(static_cast<float>(-k) / contrast));
   Disparities result = map;
-  team.fill_rows(result, [&](int y) {
+  workers.for_rows(map.rows(), [&](int y) {
     std::vector<int> votes(range.size(), 0);
     for (int x = 0; x < map.cols(); ++x) {
       if (!chosen(y, x)) continue;
@@ -154,18 +160,21 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 
 /// One view's disparities, with those replaced that the other view does not confirm.
 [[nodiscard]] inline Disparities checked(Disparities map, const Disparities& other, View view,
-                                         const program::ColourImage& image, Range range, const Team& team) {
-  const Mask known = confirmed(map, other, view, team);
-  fill_gaps(map, known, team);
-  for (const int step : {1, -1}) fill_border(map, known, range, step);
-  map = weighted_median(map, !known, known, 2, image, range, team);
-  return weighted_median(map, near_jumps(map, team), known, 1, image, range, team);
+                                         const program::ColourImage& image, Range range, const Part& part,
+                                         const Workers& workers) {
+  const Mask known = confirmed(map, other, view, workers);
+  fill_gaps(map, known, part, workers);
+  for (const int step : {1, -1}) fill_border(map, known, range, step, part);
+  map = weighted_median(map, !known, known, 2, image, range, workers);
+  map = weighted_median(map, near_jumps(map, workers), known, 1, image, range, workers);
+  part.trade_margins(map);
+  return map;
 }
 
 /// Where the tip of a V lies that runs through a pixel's costs of `disparity` and of those beside it, each summed over
 /// its neighbours. It is at most half a pixel away.
 [[nodiscard]] inline float fraction_at(int y, int x, int disparity, const Costs& costs, const Windows& windows) {
-  constexpr int radius = fraction_radius;
+  constexpr int radius = 2;
   const Disparities& first = windows.first;
   std::array<int, 3> sums{};
   for (int v = std::max(0, y - radius); v <= y + radius && v < first.rows(); ++v) {
@@ -182,14 +191,14 @@ inline void fill_border(Disparities& map, const Mask& known, Range range, int st
 
 /// Disparities with fractions, each the mean of those nearby that lie on the same surface.
 [[nodiscard]] inline qd::Image<float> with_fractions(const Disparities& map, const Costs& costs, const Windows& windows,
-                                                     const Team& team) {
+                                                     const Workers& workers) {
   constexpr int radius = 5;
   qd::Image<float> rough = map.cast<float>();
-  team.fill_rows(rough, [&](int y) {
-    for (int x = 0; x < map.cols(); ++x) rough(y, x) += fraction_at(y - windows.top, x, map(y, x), costs, windows);
+  workers.for_rows(map.rows(), [&](int y) {
+    for (int x = 0; x < map.cols(); ++x) rough(y, x) += fraction_at(y, x, map(y, x), costs, windows);
   });
   qd::Image<float> smooth(map.rows(), map.cols());
-  team.fill_rows(smooth, [&](int y) {
+  workers.for_rows(map.rows(), [&](int y) {
     const auto columns = static_cast<int>(map.cols());
     std::vector<float> sums(columns, 0);
     std::vector<float> counts(columns, 0);

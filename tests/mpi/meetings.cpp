@@ -92,4 +92,15 @@ TEST_CASE("bands divide a grid and its stencils, and refuse what they cannot") {
   CHECK_ERROR(InvalidInput, "step 1", mpi::Band({}, whole).part_of(whole.windows({1, 2, 2}, 2)));
 }
 
+TEST_CASE("unequal bands of many labels are put together in their order") {
+  const Grid whole(5, 20'000);
+  const Labels numbers = Labels::LinSpaced(whole.size(), 0, whole.size() - 1);
+  for (const Image<Label>& image : results_on_ranks<Image<Label>>(3, [&](const mpi::Ranks& ranks) {
+         const mpi::Band band(ranks, whole);
+         return band.whole_image(numbers.segment(whole(band.top(), 0), band.grid().size()));
+       })) {
+    CHECK(std::equal(numbers.begin(), numbers.end(), image.data()));
+  }
+}
+
 }  // namespace quadrille::test::meetings

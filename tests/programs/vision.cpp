@@ -1,8 +1,10 @@
 #include <cstring>
 
+#include "mpi/thread_ranks.hpp"
 #include "programs/images.hpp"
 #include "stereo/energy.hpp"
 #include "stereo/pyramid.hpp"
+#include "stereo/refine.hpp"
 
 namespace quadrille::test {
 
@@ -133,19 +135,47 @@ TEST_CASE("windows of disparities around a coarse guess give the answer of the w
     left.row(y).segment(80, 100) = right.row(y).segment(80 - disparity(y), 100);
     guess.row(y / 2) = disparity(y) / 2 + 1;
   }
-  const stereo::Team team;
-  const stereo::Rows rows = {0, 25};
-  const mpi::Band band({}, Grid(25, 201));
-  const auto solved = [&, image = stereo::normalised(program::to_colour(left))](const stereo::Windows& windows) {
-    const stereo::Features other = stereo::features_of(stereo::normalised(program::to_colour(right)), rows, team);
-    const stereo::Costs costs =
-        matching_costs(features_of(image, rows, team), other, stereo::View::left, windows, team);
-    const Labels labels = solve(energy(image, costs, windows, band, team), band, team).labels;
-    return stereo::Disparities((windows.first + Grid(25, 201).image(labels)).middleCols(90, 80));
+  const stereo::Workers workers;
+  const stereo::Part part(25, 201);
+  const auto solved = [&, image = normalised(program::to_colour(left), part)](const stereo::Windows& windows) {
+    const stereo::Features other = features_of(normalised(program::to_colour(right), part), workers);
+    stereo::Costs costs = matching_costs(features_of(image, workers), other, stereo::View::left, windows, workers);
+    return stereo::Disparities(
+        map_of(solve_view(image, costs, windows, part, workers).labels, part).middleCols(90, 80));
   };
-  const stereo::Disparities narrow = solved(windows_around(guess, level, rows, team));
-  CHECK((narrow != solved(whole_range(level, rows))).count() < narrow.size() / 20);
+  const stereo::Disparities narrow = solved(windows_around(guess, level, part, workers));
+  CHECK((narrow != solved(whole_range(level, part))).count() < narrow.size() / 20);
   CHECK((narrow.bottomRows(4) == 70).all());
+}
+
+TEST_CASE("all steps of stereo but the solver give the same on the parts of several ranks as on the whole") {
+  const stereo::Level level{0, 131, 48, {0, 39}};
+  const auto noise = [&](int top, unsigned seed) { return random_dots(131, 48, 0, top, seed); };
+  const stereo::Disparities guess = random_dots(66, 24, 0, 20, 1).cast<int>();
+  stereo::Disparities left = noise(3, 2).cast<int>();
+  for (int y = 0; y < 131; ++y)
+    left.row(y) += Eigen::ArrayXi::LinSpaced(48, 0, 47).transpose() / 6 * (y / 9 % 2) + y / 30;
+  const stereo::Disparities right = noise(6, 3).cast<int>();
+  const std::array images = {program::to_colour(noise(256, 4)), program::to_colour(noise(256, 5))};
+  const auto steps = [&](const mpi::Ranks& ranks) {
+    const stereo::Workers workers;
+    const stereo::Part part(131, 48, ranks);
+    const program::ColourImage image = normalised(part.cut(images[0]), part);
+    const stereo::Windows windows = windows_around(part.coarser().cut(guess), level, part, workers);
+    const stereo::Features other = features_of(normalised(part.cut(images[1]), part), workers);
+    const stereo::Costs costs =
+        matching_costs(features_of(image, workers), other, stereo::View::left, windows, workers);
+    const stereo::Disparities map =
+        checked(part.cut(left), part.cut(right), stereo::View::left, image, level.range, part, workers);
+    const Image<float> half = stereo::brightness(halved(image, part), 0);
+    const Image<float> fractions = part.whole(with_fractions(map, costs, windows, workers));
+    return std::array{fractions, part.coarser().whole(half)};
+  };
+  const std::array<Image<float>, 2> alone = steps({});
+  for (const int count : {3, 16}) {
+    const auto shared = results_on_ranks<std::array<Image<float>, 2>>(count, steps).back();
+    CHECK(((shared[0] == alone[0]).all() && (shared[1] == alone[1]).all()));
+  }
 }
 
 TEST_CASE("quadrille-segment cuts a disc out of noise") {

@@ -1,8 +1,11 @@
 // The processes that solve one model together, and the part of a grid that each of them builds.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "quadrille/graph/grid.hpp"
 #include "quadrille/mpi/detail/meetings.hpp"
@@ -46,7 +49,7 @@ class Ranks {
     if constexpr (std::is_void_v<decltype(work())>) {
       meetings_->together(work);
     } else {
-      std::optional<decltype(work())> result;
+      std::optional<std::decay_t<decltype(work())>> result;
       meetings_->together([&] { result.emplace(work()); });
       return std::move(*result);
     }
@@ -84,7 +87,7 @@ class Band {
   [[nodiscard]] int top() const { return top_; }
   [[nodiscard]] int own_rows() const { return own_rows_; }
   /// This rank's variables, numbered from 0.
-  [[nodiscard]] Grid grid() const { return first_rows(own_rows_ + overlap_); }
+  [[nodiscard]] Grid grid() const { return first_rows(Eigen::Index{own_rows_} + overlap_); }
 
   /// The sites of a stencil on the whole grid whose scopes start in the own rows. Their weights are the whole stencil's
   /// from its row `top()` on. Throws `InvalidInput` if it spans more than `overlap + 1` rows, or has a step.
@@ -99,19 +102,29 @@ class Band {
     }
     detail::require(high - low <= overlap_, "this stencil needs an overlap of ", high - low, " rows, but the band has ",
                     overlap_);
-    return {first_rows(own_rows_ + static_cast<int>(high - low)), {stencil.offsets().begin(), stencil.offsets().end()}};
+    return {first_rows(own_rows_ + high - low), {stencil.offsets().begin(), stencil.offsets().end()}};
   }
 
-  /// Every rank gives the labels of its band, and gets the whole grid's, as `Grid::image` lays them out.
+  /// Every rank gives the labels of its band, and gets the whole grid's, as `Grid::image` lays them out. Throws
+  /// `InvalidInput` for another number of labels than `grid()` has sites, or if the ranks' grids differ.
   [[nodiscard]] Image<Label> whole_image(const Labels& labels) const {
     return ranks_.together([&] {
       detail::require(labels.size() == grid().size(), "expected ", grid().size(), " labels, but got ", labels.size());
-      ranks_.team().require_same({1.0 * whole_.size(), 1.0 * row_size()}, "grids");
+      const detail::Team all = ranks_.team();
+      all.require_same({1.0 * whole_.size(), 1.0 * row_size()}, "grids");
+      const auto start_of = [&](int rank) { return all.share_start(whole_.extents()[0], rank) * row_size(); };
+      const std::int64_t own = std::int64_t{own_rows_} * row_size();
+      const std::int64_t longest = whole_.size() - start_of(all.size() - 1);  // The last band.
+      // In pieces, since each is copied several times on its way.
+      const std::int64_t piece = std::max(1 << 10, (1 << 16) / all.size());
       Image<Label> image(whole_.rows(), whole_.columns());
-      Label* next = image.data();
-      for (const std::vector<Label>& part :
-           ranks_.team().gather<Label>({labels.data(), std::size_t{1} * own_rows_ * row_size()}))
-        next = std::copy(part.begin(), part.end(), next);
+      for (std::int64_t done = 0; done < longest; done += piece) {
+        const std::span given(labels.data() + std::min(own, done), labels.data() + std::min(own, done + piece));
+        for (int rank = 0; const std::vector<Label>& part : all.gather<Label>(given)) {
+          if (!part.empty()) std::copy(part.begin(), part.end(), image.data() + start_of(rank) + done);
+          ++rank;
+        }
+      }
       return image;
     });
   }
@@ -128,7 +141,7 @@ class Band {
   [[nodiscard]] Variable row_size() const { return whole_.size() / whole_.extents()[0]; }
 
   /// At most `count` rows from the top of the band.
-  [[nodiscard]] Grid first_rows(int count) const {
+  [[nodiscard]] Grid first_rows(Eigen::Index count) const {
     std::vector<Eigen::Index> extents(whole_.extents().begin(), whole_.extents().end());
     extents[0] = std::min<Eigen::Index>(count, extents[0] - top_);
     return {0, extents};
