@@ -83,7 +83,7 @@ check_long() {
 check_fuzz() {
   need "${build_packages[@]}" "${clang_packages[@]}"
   local parser parsers=("${@:2}")
-  ((${#parsers[@]})) || parsers=(qdm uai evid wcsp qubo bif cnf prior)
+  ((${#parsers[@]})) || parsers=(qdm uai evid query wcsp qubo bif cnf prior)
   mkdir -p build/fuzz
   clang++-22 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -D_GLIBCXX_ASSERTIONS -Iinclude -isystem /usr/include/eigen3 tests/fuzz/parsers.cpp -o build/fuzz/parsers

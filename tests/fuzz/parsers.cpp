@@ -11,6 +11,7 @@
 #include "quadrille/io/qdm_writer.hpp"
 #include "quadrille/io/qubo_reader.hpp"
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_query.hpp"
 #include "quadrille/io/uai_reader.hpp"
 #include "quadrille/io/wcsp_reader.hpp"
 #include "quadrille/learn/prior_file.hpp"
@@ -40,6 +41,17 @@ void check_evidence(std::istream& in) {
   for (const Evidence& sample : read_uai_evidence(in, graph)) observe(graph, sample);
 }
 
+void check_query(std::istream& in) {
+  const FactorGraph<double> graph(5, 3);
+  const Evidence evidence = {{/*variable=*/2, /*label=*/0}};
+  std::vector<bool> taken(graph.variable_count());
+  taken[evidence.front().variable] = true;
+  for (const Variable v : read_uai_query(in, graph, "query", evidence)) {
+    if (v < 0 || v >= graph.variable_count() || taken[v]) std::abort();
+    taken[v] = true;
+  }
+}
+
 void check_network(std::istream& in) {
   const auto [graph, names] = read_bif(in);
   if (std::ssize(names) != graph.variable_count()) std::abort();
@@ -56,6 +68,7 @@ Parser parser_named(const std::string& flag) {
       {"--parser=qdm", [](std::istream& in) { check(read_qdm(in)); }},
       {"--parser=uai", [](std::istream& in) { check(read_uai(in)); }},
       {"--parser=evid", check_evidence},
+      {"--parser=query", check_query},
       {"--parser=wcsp", [](std::istream& in) { check(read_wcsp(in).graph); }},
       {"--parser=qubo", [](std::istream& in) { check(read_qubo(in)); }},
       {"--parser=bif", check_network},
