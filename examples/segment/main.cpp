@@ -16,7 +16,7 @@ struct Settings {
   bool pairwise_only = false;
 };
 
-program::Json cut_out(const Settings& settings) {
+program::Json cut_out(const Settings& settings, int threads) {
   program::ImageFile output(settings.output);
   const program::ColourImage image = program::read_photograph(settings.image);
   const Trimap trimap = read_trimap(settings.trimap, image);
@@ -25,7 +25,7 @@ program::Json cut_out(const Settings& settings) {
   const program::Stopwatch clock;
   const qd::BinaryGraph reduced = qd::to_qpbf(graph);
   program::ProgressBar bar;  // Until here there is no answer to keep, so Ctrl-C ends the program.
-  const qd::QpboSolution found = qd::qpbo(reduced.graph, {.progress = bar.callback()});
+  const qd::QpboSolution found = qd::qpbo(reduced.graph, {.threads = threads, .progress = bar.callback()});
   const qd::Labels labels = reduced.decode(found.labels);
   const double seconds = clock.seconds();
 
@@ -34,7 +34,7 @@ program::Json cut_out(const Settings& settings) {
   return {{"status", to_string(found.status)},
           {"methods", found.methods},
           {"stop", to_string(found.stop)},
-          {"energy", graph.energy(labels)},
+          {"energy", program::number(graph.energy(labels))},
           {"lower_bound", program::number(reduced.decode_bound(found.lower_bound))},
           {"seconds", seconds}};
 }
@@ -53,5 +53,5 @@ int main(int argc, char** argv) {
   app.add_output(app, "-o,--output", settings.output, "The image to write: 255 for the object, 0 for the rest")
       .required();
   app.add("--pairwise-only", &settings.pairwise_only, "Leave out the terms on superpixels");
-  return app.run(argc, argv, [&] { return segment::cut_out(settings); });
+  return app.run(argc, argv, [&] { return segment::cut_out(settings, flags.threads); });
 }
