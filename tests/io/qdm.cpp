@@ -161,6 +161,23 @@ TEST_CASE("bad candidates in a .qdm file get their line and cause") {
                 parse_qdm("quadrille 1\n" + record + " end"));
 }
 
+TEST_CASE("a graph that .qdm cannot hold is refused before anything is written") {
+  struct Parity {
+    [[nodiscard]] static int arity() { return 30; }
+    [[nodiscard]] static Label label_count(int /*position*/) { return 2; }
+    [[nodiscard]] double operator()(std::span<const Label> x) const {
+      return std::ranges::count(x, 1) % 2 == 0 ? 0 : 1;
+    }
+  };
+  FactorGraph<double> wide(30, 2);
+  wide.add_potential(Parity());
+  const FactorGraph<double> volume(CostVolume::computed(1 << 10, 1 << 19, [](Variable, Label) { return 0.0; }));
+  std::ostringstream out;
+  CHECK_ERROR(LimitExceeded, "potential 0 has no envelope", write_qdm(out, wide));
+  CHECK_ERROR(LimitExceeded, "labels of all variables", write_qdm(out, volume));
+  CHECK(out.str().empty());
+}
+
 TEST_CASE("a .qdm file that is cut off anywhere is refused") {
   for (const std::string& whole : {qdm_sample(1), qdm_sample(2)}) {
     for (std::size_t size = 0; size + 1 < whole.size(); ++size)

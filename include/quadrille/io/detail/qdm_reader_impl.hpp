@@ -83,7 +83,6 @@ class QdmReader {
 
   void read_factors() {
     const PotentialId id = read_potential_id();
-
     for (std::int64_t rows = tokens_.integer("a factor count"); rows > 0; --rows) {
       const double weight = tokens_.number("a factor's weight");
       scope_.clear();

@@ -64,8 +64,21 @@ void write_batch(std::ostream& out, const Batch<T>& batch) {
   }
 }
 
+/// Throws `LimitExceeded` for a graph that could not be written to its end, or not be read back.
+template <Cost T>
+void require_fits_qdm(const FactorGraph<T>& graph) {
+  require_within(static_cast<double>(graph.total_labels()), limits::listed_labels, "labels of all variables of a file");
+  for (std::size_t p = 0; p < graph.potential_count(); ++p) {
+    const PotentialView<T> potential = graph.potential(static_cast<PotentialId>(p));
+    if (potential.is_table() || potential.has_envelope() || visit_built_in(potential, [](const auto&) {})) continue;
+    require_within(labelling_count(potential.shape()), limits::enumeration, "potential ", p,
+                   " has no envelope, and so is written as a table; its labellings");
+  }
+}
+
 template <Cost T>
 void write_qdm_text(std::ostream& out, const FactorGraph<T>& model) {
+  require_fits_qdm(model);
   const CandidateLists& lists = Inside::candidates(model);
   const int lowest_version = lists.list_count() > 0 ? 2 : 1;
   out << "quadrille " << Exact{lowest_version} << '\n';
