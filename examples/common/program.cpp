@@ -74,14 +74,22 @@ void print_json(const Result& result) {
   std::cout << "}\n";
 }
 
+constexpr std::size_t most_shown = 20;
+constexpr int key_width = 17;
+
+/// A value for a person. Of a list inside it only the start is shown.
 std::string plain(const Json& value) {
   if (value.is_string()) return printable(value.get<std::string>());
   if (value.is_number_float()) return text(std::setprecision(10), value.get<double>());
-  return dump(value);
+  if (!value.is_structured()) return dump(value);
+  std::string shown;
+  if (value.is_object()) {
+    for (const auto& [key, item] : value.items()) shown += text(shown.empty() ? "" : "  ", key, " ", plain(item));
+    return shown;
+  }
+  for (std::size_t k = 0; k < std::min(most_shown, value.size()); ++k) shown += text(k > 0 ? "," : "", plain(value[k]));
+  return text("[", shown, value.size() > most_shown ? ",...]" : "]");
 }
-
-constexpr std::size_t most_shown = 20;
-constexpr int key_width = 17;
 
 /// `start` holds the first items of a list of `size`. Phrases get a line each.
 void print_start(const Json& start, std::size_t size) {
@@ -127,8 +135,12 @@ Flag Flag::one_of(std::vector<std::string> names) {
 
 Flag Command::add(const std::string& name, Target target, const std::string& help) {
   if (bool** given = std::get_if<bool*>(&target)) return Flag(app_->add_flag(name, **given, help));
-  return Flag(
-      std::visit([&](auto* value) { return app_->add_option(name, *value, help)->allow_extra_args(false); }, target));
+  CLI::Option* option = std::visit([&](auto* value) { return app_->add_option(name, *value, help); }, target);
+  // `--evidence "$UNSET"` would otherwise pass in silence for no evidence.
+  const auto warn_if_empty = [option](const std::string& value) {
+    if (value.empty() && !option->get_required()) warn("the value of " + option->get_name() + " is empty");
+  };
+  return Flag(option->allow_extra_args(false)->each(warn_if_empty));
 }
 
 Command Command::add_subcommand(const std::string& name, const std::string& help) {

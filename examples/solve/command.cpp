@@ -174,7 +174,7 @@ void warn_of_upper_bound(const Problem& problem, const Settings& settings, std::
 
 Json export_only(const Settings& settings) {
   check_export_name(settings.export_to);
-  program::OutputFile file(settings.export_to, {settings.evidence});
+  program::OutputFile file(settings.export_to, {settings.evidence, settings.query});
   Json json = {{"exported", settings.export_to}};
   Problem problem = load_problem(settings);
   if (!settings.transform.empty()) {
@@ -291,6 +291,8 @@ void check_flags(const Settings& settings) {
   require(settings.memory.value_or(1) > 0, "--memory must be above 0");
   require(settings.transform.empty() || settings.task == "map", "--transform keeps minima but not sums, so --task ",
           settings.task, " needs the model as it is");
+  if (settings.rank && settings.algorithm != "low-rank")
+    program::warn("--rank has no effect without --algorithm low-rank");
 }
 
 }  // namespace

@@ -25,8 +25,10 @@ TEST_CASE("tokens, comments and line ends may straddle the blocks of a long file
 }
 
 TEST_CASE("what is no text is refused, and shown harmlessly") {
+  CHECK_ERROR(ParseError, "it is empty", from_uai(""));
   CHECK_ERROR(ParseError, "compressed", from_uai("\x1F\x8B\x08"));
   CHECK_ERROR(ParseError, "found '?[2J?'", from_uai(std::string("\x1B[2J\0", 5)));
+  CHECK_ERROR(ParseError, "it holds a character outside ASCII", from_uai("MARKOV 1\u00A02 0"));
   CHECK_ERROR(ParseError, "found '1111", from_uai(std::string(200000, '1')));
   CHECK_ERROR(LimitExceeded, "blank space", from_uai(std::string(2 * limits::gap_bytes, ' ')));
 }

@@ -43,6 +43,12 @@ TEST_CASE("quadrille-solve refuses a bad query") {
   box.run(solve + "x").check_refusal(2, "qx");
   box.run("quadrille-solve m.uai --task mmap").check_refusal(2, "needs --query");
   box.run("quadrille-solve m.uai --query q").check_refusal(2, "needs --task mmap");
+  box.write("q.qdm", "1 0");
+  box.run(solve + ".qdm --export q.qdm").check_refusal(2, "is the same file as the input");
+  box.write("q", "0 1 2");
+  box.run(solve).check_refusal(2, "the first number is the count, 0, but more");
+  box.write("q", "2 0");
+  box.run(solve).check_refusal(2, "the first number is the count, 2, but the file ends after 1");
   box.write("q", "1 3");
   box.run(solve).check_refusal(2, "q:1: query variable 3 is out of range");
 }

@@ -72,9 +72,21 @@ TEST_CASE("quadrille-solve prints lists of any length, and a person gets their s
   REQUIRE(marginals.size() == 40000);
   CHECK_CLOSE(marginals[39999][3], 1);
   CHECK(box.run("quadrille-solve m.qdm").out.find(" 11 0 1 2 3 4 5 6 7 ... (40000 in all") != std::string::npos);
+  box.write("wide.qdm", "quadrille 1 variables 30 2 end");
+  CHECK(box.run("quadrille-solve wide.qdm --best 2").out.find(",...]  energy 0\n") != std::string::npos);
   box.write("none.qdm", "quadrille 1 end");
   CHECK(box.run("quadrille-solve none.qdm --json").json()["labels"] == nlohmann::json::array());
   CHECK(box.run("quadrille-solve none.qdm --task mar").code == 0);
+}
+
+TEST_CASE("quadrille-solve warns of a flag that does nothing") {
+  const Sandbox box;
+  box.write("m.qdm", steep_cubic);
+  const Outcome outcome = box.run("quadrille-solve m.qdm --json --evidence '' --rank 4");
+  CHECK(outcome.json()["energy"] == -8);
+  CHECK(outcome.error ==
+        "quadrille-solve: warning: the value of --evidence is empty\n"
+        "quadrille-solve: warning: --rank has no effect without --algorithm low-rank\n");
 }
 
 TEST_CASE("--memory reaches every algorithm, and auto names what it leaves out") {

@@ -72,7 +72,8 @@ class Tokenizer {
   [[nodiscard]] std::string_view peek() const { return {next_, token_end_}; }
 
   std::string_view word(std::string_view what) {
-    if (at_end()) fail("the file ends where ", what, " is expected: it may be cut off");
+    if (at_end())
+      fail("the file ends where ", what, " is expected: ", bytes_ > 0 ? "it may be cut off" : "it is empty");
     last_ = peek();
     line_ = next_line_;
     ++taken_;
@@ -163,9 +164,7 @@ class Tokenizer {
   }
 
   [[noreturn]] void unexpected(std::string_view token, std::string_view what) const {
-    const bool comma = token.size() > 1 && token.find(',') != std::string_view::npos;
-    fail("expected ", what, ", but found '", printable(token), "'",
-         comma ? ": a number takes a decimal point, and white space separates numbers" : "");
+    fail("expected ", what, ", but found '", printable(token), "'", advice_on(token));
   }
 
   /// The start of a token, safe to show on a terminal.
@@ -195,6 +194,15 @@ class Tokenizer {
   static constexpr std::ptrdiff_t block = 1 << 16;
 
   [[nodiscard]] static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+  /// The likely cause of a token that was not expected, for the end of the message.
+  [[nodiscard]] static const char* advice_on(std::string_view token) {
+    for (const unsigned char byte : token) {
+      if (byte > 0x7F) return ": it holds a character outside ASCII, such as a no-break space or a typeset minus sign";
+    }
+    const bool comma = token.size() > 1 && token.find(',') != std::string_view::npos;
+    return comma ? ": a number takes a decimal point, and white space separates numbers" : "";
+  }
 
   /// Whether a number that no double holds is too small, rather than too large.
   [[nodiscard]] static bool is_tiny(std::string_view token) {

@@ -16,7 +16,11 @@ QUADRILLE_INLINE std::vector<Variable> detail::read_query_text(std::istream& in,
   for (const Observation& seen : evidence) observed.insert(seen.variable);
   std::vector<bool> named(variables);
   std::vector<Variable> query;
-  for (std::int64_t left = file.integer("the count of query variables"); left > 0; --left) {
+  const std::int64_t count = file.integer("the count of query variables");
+  while (std::ssize(query) < count) {
+    if (file.at_end())
+      file.fail("the first number is the count, ", count, ", but the file ends after ", query.size(),
+                " query variables: it may be cut off");
     const std::int64_t variable = file.integer("a query variable");
     if (variable >= variables) file.fail("query variable ", file.last(), " is out of range: the model has ", variables);
     if (named[variable]) file.fail("query variable ", variable, " is repeated");
@@ -24,7 +28,10 @@ QUADRILLE_INLINE std::vector<Variable> detail::read_query_text(std::istream& in,
     named[variable] = true;
     query.push_back(static_cast<Variable>(variable));
   }
-  file.expect_end();
+  if (!file.at_end()) {
+    file.word("the end of the file");
+    file.fail("expected the end of the file: the first number is the count, ", count, ", but more than that follows");
+  }
   return query;
 }
 
