@@ -64,14 +64,17 @@ program::Captioned captioned(const std::string& name, const Levels& image, const
           picture(image, levels)};
 }
 
-qd::LearnOptions learn_options(const Flags& flags) {
+qd::PriorKind prior_kind(const Flags& flags) {
   require(flags.prior != "mixture" || !flags.no_deviations,
           "a mixture is made of deviation functions: use --no-deviations with --prior envelope");
+  if (flags.pairwise_only) return qd::PriorKind::pairwise;
+  if (flags.no_deviations) return qd::PriorKind::patterns;
+  return flags.prior == "envelope" ? qd::PriorKind::envelope : qd::PriorKind::mixture;
+}
+
+qd::LearnOptions learn_options(const Flags& flags) {
   qd::LearnOptions options = flags.learn;
-  options.kind = flags.pairwise_only         ? qd::PriorKind::pairwise
-                 : flags.no_deviations       ? qd::PriorKind::patterns
-                 : flags.prior == "envelope" ? qd::PriorKind::envelope
-                                             : qd::PriorKind::mixture;
+  options.kind = prior_kind(flags);
   options.seed = flags.common.seed;
   options.threads = flags.common.threads;
   require(options.noise >= 0 && options.noise < 1, "the noise must be at least 0 and below 1, not ", options.noise);

@@ -16,6 +16,7 @@ struct VariableNames {
   std::vector<std::string> states;
 };
 
+/// What `read_bif` returns.
 template <Cost T = double>
 struct BifModel {
   FactorGraph<T> graph;

@@ -10,6 +10,7 @@
 
 namespace quadrille {
 
+/// What `read_wcsp` returns.
 template <Cost T = double>
 struct WcspModel {
   /// A cost of `upper_bound` or more is +inf in it.

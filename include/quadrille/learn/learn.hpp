@@ -10,6 +10,7 @@
 
 namespace quadrille {
 
+/// For `learn_texture`.
 struct LearnOptions {
   double noise = 0.6;  ///< The share of pixels that will have been replaced by a uniform level.
   Label levels = 2;
@@ -25,6 +26,7 @@ struct LearnOptions {
   double memory_limit = infinity;  ///< Bytes, beyond the images.
 };
 
+/// The status is `approximate`; or `unreliable`, and the prior is not to be used.
 struct LearnedTexture : Report {
   TexturePrior prior;
   /// The mean absolute error on the noisy validation image, before that image joined the training data.

@@ -8,6 +8,7 @@
 
 namespace quadrille {
 
+/// For `restore_texture`.
 struct RestoreOptions {
   int threads = 0;
   double time_limit = infinity;
@@ -15,6 +16,7 @@ struct RestoreOptions {
   double memory_limit = infinity;  ///< Bytes, beyond the prior and the input.
 };
 
+/// What `restore_texture` returns. The status is always `approximate`.
 struct Restoration : Report {
   /// If the run was stopped, the pixels that it had not reached have their likeliest level, and missing ones 0.
   Image<Label> image;

@@ -41,6 +41,7 @@ struct PatchLayer {
   std::vector<int> counts = {};   ///< By cluster, pixel and level: how many members have that level there.
 };
 
+/// What `learn_texture` finds and `restore_texture` uses. `write_prior` saves it.
 struct TexturePrior {
   PriorKind kind = PriorKind::mixture;
   Label levels = 2;

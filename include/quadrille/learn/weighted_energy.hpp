@@ -34,6 +34,7 @@ class WeightedEnergy {
 
   /// As it was given.
   [[nodiscard]] const FactorGraph<double>& graph() const { return parts_->graph; }
+  /// One for each weight.
   [[nodiscard]] std::span<const EnergyTerm> terms() const { return parts_->terms; }
 
   /// The graph at these weights, for any solver. Throws `InvalidInput` unless there is one for each term, finite and at

@@ -14,11 +14,13 @@ struct LabelledExample {
   Labels labels;
 };
 
+/// What `learn_weights` charges for one example.
 enum class Loss : std::uint8_t {
   likelihood,  ///< -ln of the probability of the true labels. For marginals, and for samples.
   margin       ///< The most by which a labelling's energy falls short of the truth's plus its count of wrong labels.
 };
 
+/// For `learn_weights`.
 struct WeightOptions {
   Loss loss = Loss::likelihood;
   /// It minimises the sum of the examples' losses, plus half of this times the sum of the squared weights.

@@ -92,6 +92,7 @@ std::vector<double> term_variances(const WeightedEnergy& energy) {
   return variances;
 }
 
+/// The summed loss of some examples as a function of the weights, by one inference for each evaluation and example.
 /// Members throw `Stopped` when the run ends, and errors that name the example. All that it is given must outlive it.
 QUADRILLE_ON_DEMAND
 class ExampleLosses {

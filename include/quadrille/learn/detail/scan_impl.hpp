@@ -1,7 +1,7 @@
 // The levels and the costs of a scan.
 #pragma once
 
-#include "quadrille/learn/detail/lighting.hpp"
+#include "quadrille/learn/detail/lighting_fit.hpp"
 #include "quadrille/learn/scan.hpp"
 
 namespace quadrille {
@@ -29,7 +29,11 @@ Image<Label> scan_levels(const Image<float>& greys, Label levels) {
   Image<Label> image(greys.rows(), greys.cols());
   detail::box_of(greys).for_each([&](int y, int x) {
     const float grey = greys(y, x);
-    image(y, x) = std::isnan(grey) ? missing_pixel : lighting ? Label{grey > lighting->at(y, x).middle()} : scale(grey);
+    if (std::isnan(grey)) {
+      image(y, x) = missing_pixel;
+    } else {
+      image(y, x) = lighting ? Label{grey > lighting->at(y, x).middle()} : scale(grey);
+    }
   });
   return image;
 }
