@@ -73,13 +73,15 @@ class Band {
  public:
   /// Factors may span `overlap + 1` rows. Throws `InvalidInput` for more ranks than the grid has room for, with the
   /// most that would do.
-  Band(Ranks ranks, const Grid& whole, int overlap = 1) : ranks_(std::move(ranks)), whole_(whole), overlap_(overlap) {
+  Band(Ranks ranks, const Grid& whole, int overlap = 1)
+      : ranks_(std::move(ranks)), whole_(whole), grid_(whole), overlap_(overlap) {
     const int rows = whole.extents()[0];
     detail::require(whole.first() == 0, "a grid that ranks share must start at variable 0, not ", whole.first());
     detail::require(overlap >= 0, "the overlap must be at least 0, not ", overlap);
     detail::require_room(ranks_.size(), rows, std::max(overlap, 1));
     top_ = static_cast<int>(ranks_.team().share_start(rows, ranks_.rank()));
     own_rows_ = static_cast<int>(ranks_.team().share_start(rows, ranks_.rank() + 1)) - top_;
+    grid_ = first_rows(Eigen::Index{own_rows_} + overlap_);
   }
 
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }
@@ -87,7 +89,7 @@ class Band {
   [[nodiscard]] int top() const { return top_; }
   [[nodiscard]] int own_rows() const { return own_rows_; }
   /// This rank's variables, numbered from 0.
-  [[nodiscard]] Grid grid() const { return first_rows(Eigen::Index{own_rows_} + overlap_); }
+  [[nodiscard]] const Grid& grid() const { return grid_; }
 
   /// The sites of a stencil on the whole grid whose scopes start in the own rows. Their weights are the whole stencil's
   /// from its row `top()` on. Throws `InvalidInput` if it spans more than `overlap + 1` rows, or has a step.
@@ -148,7 +150,7 @@ class Band {
   }
 
   Ranks ranks_;
-  Grid whole_;
+  Grid whole_, grid_;
   int overlap_;
   int top_ = 0, own_rows_ = 0;
 };

@@ -27,6 +27,8 @@ class TrwsEngine {
   virtual void certify(Run& run, Solution& best) const = 0;
   /// About how many iterations take as long as a last decoding and a certificate.
   [[nodiscard]] virtual double closing_iterations() const = 0;
+  /// What `decode` would give, where only `insist_on` has changed the messages since it gave these labels.
+  [[nodiscard]] virtual Labels decode_again(const Labels& /*earlier*/, Run& run) { return decode(run); }
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

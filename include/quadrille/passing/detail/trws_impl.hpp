@@ -109,7 +109,7 @@ class TrwsDriver final : public TrwsState {
       const bool hardly_matters = best.iterations < 20 && 1e4 * differing < team.sum(graph_.variable_count());
       if (differing == 0 || (hardly_matters && best.energy < infinity) || team.any(team.limits->expired())) return;
       engine.insist_on(wanted);
-      labels = engine.decode(run);
+      labels = engine.decode_again(labels, run);
       engine.insist_on({});
       offer_together(graph_, labels, run, best);
     }

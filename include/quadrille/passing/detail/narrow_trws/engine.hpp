@@ -66,6 +66,24 @@ class NarrowTrws final : public TrwsEngine {
     });
   }
 
+  /// On a grid it goes down only as far as the changes reach, which is seldom more than a few rows.
+  [[nodiscard]] Labels decode_again(const Labels& earlier, Run& run) override {
+    const NarrowTrwsPlan& plan = state_.plan;
+    if (plan.grid == nullptr || floor_ == infinity) return decode(run);
+    const int columns = plan.grid->columns();
+    const Variable reach = std::ranges::max(state_.layout->planes, {}, &NarrowLayout::Plane::stride).stride;
+    Labels labels = earlier;
+    std::int64_t unsettled = plan.shared[0];  // No variable from here on has cause to change.
+    for (Variable first = 0; first < std::min<std::int64_t>(unsettled, labels.size()); first += columns) {
+      if (first > labels.size() / 4) return decode(run);  // That has threads, and overlaps the rows.
+      const Tile row{first, 1, 0, columns, columns};
+      with_kernels([&](auto bytes) { NarrowTrwsKernels<bytes()>::choose(state_, row, labels.data(), scratch_[0]); });
+      if ((labels.segment(first, columns) != earlier.segment(first, columns)).any())
+        unsettled = std::max(unsettled, std::int64_t{first} + columns + reach);
+    }
+    return labels;
+  }
+
  private:
   void clear_messages(Run& run) {
     seams_ = TrwsSeams<std::uint8_t>(state_.layout.emplace(state_.plan, run).seam_ends);
