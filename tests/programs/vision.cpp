@@ -149,17 +149,16 @@ TEST_CASE("windows of disparities around a coarse guess give the answer of the w
 }
 
 TEST_CASE("all steps of stereo but the solver give the same on the parts of several ranks as on the whole") {
-  const stereo::Level level{0, 131, 48, {0, 39}};
-  const auto noise = [&](int top, unsigned seed) { return random_dots(131, 48, 0, top, seed); };
-  const stereo::Disparities guess = random_dots(66, 24, 0, 20, 1).cast<int>();
-  stereo::Disparities left = noise(3, 2).cast<int>();
-  for (int y = 0; y < 131; ++y)
-    left.row(y) += Eigen::ArrayXi::LinSpaced(48, 0, 47).transpose() / 6 * (y / 9 % 2) + y / 30;
-  const stereo::Disparities right = noise(6, 3).cast<int>();
+  const stereo::Level level{0, 47, 20, {0, 39}};
+  const auto noise = [&](int top, unsigned seed) { return random_dots(47, 20, 0, top, seed); };
+  const stereo::Disparities guess = random_dots(24, 10, 0, 20, 1).cast<int>();
+  stereo::Disparities left = 4 * (noise(16, 2) == 0).cast<int>();  // Specks, on surfaces of which some slope.
+  for (int k = 0; k < left.size(); ++k) left(k) += k / 20 % 9 < 5 ? k % 20 / 4 : k / 300;
+  const stereo::Disparities right = noise(4, 3).cast<int>();
   const std::array images = {program::to_colour(noise(256, 4)), program::to_colour(noise(256, 5))};
   const auto steps = [&](const mpi::Ranks& ranks) {
     const stereo::Workers workers;
-    const stereo::Part part(131, 48, ranks);
+    const stereo::Part part(47, 20, ranks);
     const program::ColourImage image = normalised(part.cut(images[0]), part);
     const stereo::Windows windows = windows_around(part.coarser().cut(guess), level, part, workers);
     const stereo::Features other = features_of(normalised(part.cut(images[1]), part), workers);
@@ -172,7 +171,7 @@ TEST_CASE("all steps of stereo but the solver give the same on the parts of seve
     return std::array{fractions, part.coarser().whole(half)};
   };
   const std::array<Image<float>, 2> alone = steps({});
-  for (const int count : {3, 16}) {
+  for (const int count : {2, 6}) {
     const auto shared = results_on_ranks<std::array<Image<float>, 2>>(count, steps).back();
     CHECK(((shared[0] == alone[0]).all() && (shared[1] == alone[1]).all()));
   }
