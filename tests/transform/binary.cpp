@@ -152,4 +152,23 @@ TEST_CASE("binary transformations refuse by name") {
   CHECK_ERROR(LimitExceeded, "factor 0 (deviations on 100 variables) takes the QPBF past", to_qpbf(large));
 }
 
+TEST_CASE("binary transformations do not let a finite cost overflow") {
+  for (const double cost : {1e308, -1e308}) {
+    for (int arity = 0; arity < 4; ++arity) {
+      CAPTURE(cost, arity);
+      std::vector<Variable> scope = {0, 1, 2};
+      scope.resize(arity);
+      FactorGraph<double> graph(3, 2);
+      graph.add_factor(graph.add_potential(Table(Shape(arity, 2), std::vector(1 << arity, cost))), scope, 2);
+      CHECK_ERROR(LimitExceeded, "overflows", to_qpbf(graph));
+    }
+  }
+  FactorGraph<double> huge(3, 2);
+  huge.set_unaries({0, 1e308, 0, 1e308, 0, 0});
+  huge.add_factors(huge.add_potential(Potts(2)), {0, 1, 1, 2}, 1e308);
+  CHECK(to_qpbf(huge).graph.energy(Labels{{0, 0, 1}}) == 1e308);
+  huge.add_factor(huge.add_potential(Table({2}, {0, 1e308})), {0});
+  CHECK_ERROR(LimitExceeded, "overflows", to_qpbf(huge));
+}
+
 }  // namespace quadrille::test

@@ -82,4 +82,10 @@ TEST_CASE("the multi-label transformation refuses a large table by name") {
   CHECK_ERROR(LimitExceeded, "factor 0 (table on 17 variables)", to_multilabel(graph));
 }
 
+TEST_CASE("the multi-label transformation does not let a finite cost overflow") {
+  FactorGraph<double> graph(3, 2);
+  graph.add_factor(graph.add_potential(Patterns({2, 2, 2}, {1, 1, 1}, {0}, 1e308)), {0, 1, 2}, 2);
+  CHECK_ERROR(LimitExceeded, "overflows", to_multilabel(graph));
+}
+
 }  // namespace quadrille::test

@@ -94,6 +94,16 @@ TEST_CASE("each rule of simplification removes its variables") {
   }
 }
 
+TEST_CASE("an overflow does not make a simplified graph infeasible") {
+  FactorGraph<double> graph(2, 2);
+  graph.set_unaries({1, 1e308, 1e308, 2});
+  CHECK(Simplified(graph, Query::minimum).graph().constant() == 3);
+  for (const double cost : {1e308, -1e308}) {
+    graph.set_unaries({cost, cost, cost, cost});
+    CHECK_ERROR(LimitExceeded, "overflows", Simplified(graph, Query::minimum));
+  }
+}
+
 TEST_CASE("bad evidence and bad answers are refused") {
   FactorGraph<double> graph = random_grid(1, 3, 3, 2);
   const double before = graph.unary(0, 0);

@@ -17,6 +17,7 @@
 
 namespace quadrille {
 
+/// The form that `to_qpbf` gives each function of an envelope.
 enum class Reduction : std::uint8_t {
   type1,    ///< Two bits for each function, and one term among them that is not submodular.
   type2,    ///< One bit for each function.
@@ -62,7 +63,8 @@ template <Cost T>
 /// is derived from the graph.
 ///
 /// Before any work it throws `Unsupported` for a variable with more labels, and `LimitExceeded` past
-/// `limits::qpbf_terms`, or for a potential with no envelope and more than 65,536 labellings.
+/// `limits::qpbf_terms`, for a potential with no envelope and more than 65,536 labellings, or where finite costs would
+/// overflow once they are weighted and added up.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] BinaryGraph to_qpbf(const G& graph, Reduction form = Reduction::selector) {
   return detail::make_qpbf(*detail::PlainGraph(graph), form);

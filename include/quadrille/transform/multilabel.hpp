@@ -32,7 +32,8 @@ template <Cost T>
 
 /// Replaces each factor on more than two variables by a switching variable and an edge to each of its variables. Time
 /// and memory are linear in the output. A potential with no envelope, such as a table, may have at most 65,536
-/// labellings; past that, or past `limits`, it throws `LimitExceeded` before any work.
+/// labellings; past that, or past `limits`, it throws `LimitExceeded` before any work. It does so too if a weight
+/// makes a finite cost of a switching variable overflow.
 ///
 /// The transformation keeps minima, not sums: log Z of the result is not that of `graph`.
 template <Graph G>

@@ -41,7 +41,8 @@ template <Cost T>
 class Simplified {
  public:
   /// Takes time about linear in the entries of all factors. A wide sparse potential becomes a star of small tables.
-  /// Throws `LimitExceeded` for a factor that has no such form and is too large for a table.
+  /// Throws `LimitExceeded` for a factor that has no such form and is too large for a table, and in place of an
+  /// infinite constant where sums of finite costs may have overflowed.
   template <Graph G>
   [[QUADRILLE_ENTRY]] Simplified(const G& graph, Query query)
       : state_(detail::simplify(*detail::PlainGraph(graph), query)) {}

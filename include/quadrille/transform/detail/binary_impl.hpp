@@ -120,6 +120,7 @@ struct QpbfPlan {
   bool needs_penalty = false;
   double bits = 0;
   double terms = 0;
+  double magnitude = 0;  // Bounds what the envelopes add to any one cost, penalties apart.
 
   void count(const BinaryEnvelope& envelope, Reduction form, double factors, double total_weight) {
     const auto functions = static_cast<double>(envelope.functions.size());
@@ -129,6 +130,10 @@ struct QpbfPlan {
     terms += factors * each;
     bits += factors * functions * (form == Reduction::type1 ? 2 : 1);
     range.add(total_weight * envelope.least(), total_weight * envelope.greatest_finite());
+    if (envelope.least() < infinity) {
+      const double size = std::abs(envelope.least()) + std::abs(envelope.greatest_finite());
+      magnitude += total_weight * size * std::max(1.0, functions);
+    }
     needs_penalty = needs_penalty || envelope.needs_penalty();
   }
 };
@@ -170,12 +175,37 @@ template <Cost T>
   return plan;
 }
 
+/// Throws `LimitExceeded` if a finite cost could turn infinite on its way into the QPBF. Terms on two variables are
+/// only weighted. All other factors are added to unaries and to the constant, and the envelopes add `magnitude`.
+template <Cost T>
+void check_qpbf_overflow(const FactorGraph<T>& graph, double magnitude) {
+  const auto largest_finite = [](std::span<const double> costs) {
+    CostRange range;
+    for (const double cost : costs) range.include(cost);
+    return std::max(-range.low, range.high);
+  };
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    if (!is_a_term(batch.potential) || batch.switched_off()) continue;
+    const double largest = largest_finite(pair_costs(batch.potential));
+    if (batch.potential.arity() == 2) {
+      require<LimitExceeded>(std::ranges::max(batch.weights) * largest < infinity, overflow_refusal);
+    } else {
+      for (std::size_t k = 0; k < batch.size; ++k) magnitude += batch.weight(k) * largest;
+    }
+  }
+  double own = largest_finite(std::array{graph.constant()});
+  for (Variable v = 0; v < graph.variable_count(); ++v) own = std::max(own, largest_finite(binary_unary(graph, v)));
+  require<LimitExceeded>(own + magnitude < infinity, overflow_refusal);
+}
+
 template <Cost T>
 BinaryGraph make_qpbf(const FactorGraph<T>& original, Reduction form) {
   require_binary(original, "a transformation to a QPBF", "the multi-label transformation");
   const std::optional<FactorGraph<T>> split = split_polynomials(original, Parities::chained);
   const FactorGraph<T>& graph = split ? *split : original;
   const QpbfPlan plan = plan_qpbf(graph, form);
+  check_qpbf_overflow(graph, plan.magnitude);
   BinaryGraph result{Qpbf<double>(graph.variable_count()), original.variable_count()};
   result.graph.add_constant(graph.constant());
   for (Variable v = 0; v < graph.variable_count(); ++v) {

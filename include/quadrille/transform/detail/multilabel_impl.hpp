@@ -83,7 +83,11 @@ void add_stars(const Batch<T>& batch, const SwitchStar& star, FactorGraph<double
     active.push_back(k);
     weights.push_back(batch.weight(k));
     const Variable z = graph.add_variable(switches);
-    for (Label l = 0; l < switches; ++l) graph.set_unary(z, l, weights.back() * star.selection[l]);
+    for (Label l = 0; l < switches; ++l) {
+      const double cost = weights.back() * star.selection[l];
+      require<LimitExceeded>(std::isfinite(cost) || star.selection[l] == infinity, overflow_refusal);
+      graph.set_unary(z, l, cost);
+    }
   }
   for (const SwitchStar::Spoke& spoke : star.spokes) {
     for (std::size_t a = 0; a < active.size(); ++a) {

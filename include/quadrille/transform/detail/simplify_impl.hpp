@@ -41,7 +41,13 @@ class SimplifiedTables final : public SimplifiedState {
 
 template <Cost T>
 std::shared_ptr<const SimplifiedState> simplify(const FactorGraph<T>& graph, Query query) {
-  return std::make_shared<SimplifiedTables<>>(tabulate(graph, query), graph.variable_count(), query);
+  // As in the solvers, huge positive costs may stand in for +inf, but prove nothing.
+  const CostRange range = Inside::energy_range(graph);
+  const bool may_overflow = range.high == infinity;
+  require<LimitExceeded>(range.low > (may_overflow ? -1e300 : -infinity), overflow_refusal);
+  auto state = std::make_shared<SimplifiedTables<>>(tabulate(graph, query), graph.variable_count(), query);
+  require<LimitExceeded>(!may_overflow || state->graph().constant() < infinity, overflow_refusal);
+  return state;
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
