@@ -40,6 +40,31 @@ TEST_CASE("elimination on rows agrees with enumeration") {
   }
 }
 
+TEST_CASE("rows whose costs overflow leave the marginals numbers") {
+  Model model(2, 2);
+  model.set_unaries({0, 1e308, 0, 0});
+  model.add_factor(model.add_potential(Patterns({2, 2}, {0, 0, 1, 1}, {0, 1e308}, infinity)), {0, 1});
+  detail::Run run;
+  CHECK(detail::SparsePass(model, Query::marginals, run).marginals() == detail::Distributions{{1, 0}, {1, 0}});
+}
+
+TEST_CASE("a huge cost that all rows share leaves the marginals as they are") {
+  Model model(2, 2);
+  model.set_unaries({1e17, 1e17, 0, std::log(3)});
+  model.add_factor(model.add_potential(Patterns({2, 2}, {0, 0, 1, 1}, {0, 0}, infinity)), {0, 1});
+  detail::Run run;
+  check_marginals(detail::SparsePass(model, Query::marginals, run).marginals(), {{0.75, 0.25}, {0.75, 0.25}});
+}
+
+TEST_CASE("a list on thousands of variables is not eliminated on rows") {
+  for (const int arity : {10, 2000}) {
+    Model model(arity, 64);
+    Dice dice(1);
+    allow_rows(model, dice.permutation(arity), 40, infinity, dice);
+    CHECK(detail::has_sparse_tables(model) == (arity == 10));
+  }
+}
+
 TEST_CASE("the front doors take thousands of labels at the cost of the listed rows") {
   for (const bool cycle : {true, false}) {
     Model model(3, 3000);

@@ -32,7 +32,8 @@ template <Cost T>
   return list != nullptr && list->default_cost() == infinity ? list : nullptr;
 }
 
-/// Whether such lists have many labels and are far smaller than their tables, and outweigh all other factors.
+/// Whether such lists have many labels and are far smaller than their tables, and outweigh all other factors. A very
+/// wide list rules the method out: its order takes time cubic in the arity, and its messages quadratic space.
 template <Cost T>
 [[nodiscard]] bool has_sparse_tables(const FactorGraph<T>& graph) {
   constexpr double many_labels = 64;
@@ -44,6 +45,7 @@ template <Cost T>
     const Patterns* const list = allowed_rows(batch.potential);
     const double entries = labelling_count(batch.potential.shape());
     if (list == nullptr && entries > limits::enumeration) return false;
+    if (batch.potential.arity() > limits::table_arity) return false;
     rows += static_cast<double>(batch.size) * (list != nullptr ? static_cast<double>(list->pattern_count()) : entries);
     if (list == nullptr || static_cast<double>(list->total_labels()) < many_labels * list->arity()) continue;
     as_tables += static_cast<double>(batch.size) *
@@ -66,6 +68,7 @@ class SparsePass {
       Relation& unary = relations_.emplace_back(Relation{{v}, {}, {}});
       structure.labels.push_back(graph.label_count(v));
       for (Label l = 0; l < graph.label_count(v); ++l) unary.add({&l, 1}, graph.unary(v, l));
+      count(unary.costs.size(), 1);
     }
     graph.for_each_factor([&](const Factor<T>& factor) {
       if (factor.scope.size() > 1) structure.scopes.push_back(factor.scope);
@@ -81,6 +84,12 @@ class SparsePass {
       }
       count(relation.costs.size(), relation.scope.size());
     });
+    // A large cost that all rows share would swallow the digits of the others.
+    for (Relation& relation : relations_) {
+      const double least = merge_all<MinSum>(relation.costs);
+      for (double& cost : relation.costs) cost -= least;
+      cost_ += least;
+    }
     most_bytes_ = std::min(run.memory_left(), 64 * (bytes_ + 1e6));
     labels_ = structure.labels;
     eliminate(any_order(structure, {.heuristic = OrderHeuristic::min_fill, .restarts = 0}, run, 0).variables);
@@ -95,17 +104,13 @@ class SparsePass {
     Distributions shares(relations_.size());  // Of the rows of each message.
     for (std::size_t k = buckets_.size(); k-- > 0;) {
       const Bucket& bucket = buckets_[k];
-      const Relation& message = relations_[bucket.message];
       std::vector<double>& received = shares[bucket.message];
-      if (message.scope.empty()) received = {1};
+      if (relations_[bucket.message].scope.empty()) received = {1};
       marginals[bucket.variable].resize(labels_[bucket.variable]);
       for (const std::size_t input : bucket.inputs) shares[input].resize(relations_[input].costs.size());
-      for (std::size_t r = 0; r < bucket.targets.size(); ++r) {
-        const double above = bucket.costs[r] - message.costs[bucket.targets[r]];
-        double& whole = received[bucket.targets[r]];
-        const double share = query_ != Query::minimum ? whole * std::exp(-above)
-                             : above == 0             ? std::exchange(whole, 0)
-                                                      : 0;
+      const std::vector<double> given = conditionals_of(bucket);
+      for (std::size_t r = 0; r < given.size(); ++r) {
+        const double share = received[bucket.targets[r]] * given[r];
         marginals[bucket.variable][bucket.labels[r]] += share;
         for (std::size_t i = 0; i < bucket.inputs.size(); ++i)
           shares[bucket.inputs[i]][bucket.sources[r * bucket.inputs.size() + i]] += share;
@@ -159,6 +164,25 @@ class SparsePass {
     return found != relation.scope.end() ? static_cast<int>(found - relation.scope.begin()) : -1;
   }
 
+  /// The probability of each row of a bucket, given its row of the message. Of minima the first best has it all.
+  [[nodiscard]] std::vector<double> conditionals_of(const Bucket& bucket) const {
+    const std::vector<double>& merged = relations_[bucket.message].costs;
+    std::vector<double> weights(bucket.costs.size());
+    std::vector<double> totals(merged.size());  // Of sums they are 1, unless a huge cost has swallowed digits.
+    for (std::size_t r = 0; r < weights.size(); ++r) {
+      const int target = bucket.targets[r];
+      const double above = bucket.costs[r] - merged[target];
+      if (query_ != Query::minimum) {
+        weights[r] = std::exp(-above);
+      } else if (above == 0 && totals[target] == 0) {
+        weights[r] = 1;
+      }
+      totals[target] += weights[r];
+    }
+    for (std::size_t r = 0; r < weights.size(); ++r) weights[r] /= totals[bucket.targets[r]];
+    return weights;
+  }
+
   /// Vectors that grow may hold twice their size.
   void count(std::size_t rows, std::size_t numbers) {
     run_.tick(100.0 * static_cast<double>(rows));
@@ -168,14 +192,13 @@ class SparsePass {
   }
 
   void eliminate(const std::vector<int>& order) {
-    std::vector<int> place(order.size());
-    for (int k = 0; k < std::ssize(order); ++k) place[buckets_.emplace_back(Bucket{order[k]}).variable] = k;
+    const std::vector<int> position = positions_in(order);
+    buckets_.reserve(order.size());
+    for (const int variable : order) buckets_.push_back({variable});
     const auto deliver = [&](std::size_t r) {
       const Relation& relation = relations_[r];
-      int first = static_cast<int>(order.size());
-      for (const int variable : relation.scope) first = std::min(first, place[variable]);
       if (relation.costs.empty() || relation.scope.empty()) cost_ += merge_all<MinSum>(relation.costs);
-      if (!relation.scope.empty()) buckets_[first].inputs.push_back(r);
+      if (!relation.scope.empty()) buckets_[position[first_eliminated(relation.scope, position)]].inputs.push_back(r);
     };
     for (std::size_t r = 0; r < relations_.size(); ++r) deliver(r);
     for (std::size_t k = 0; k < buckets_.size() && cost_ < infinity; ++k) {
@@ -198,8 +221,13 @@ class SparsePass {
       Relation wider{joint.scope, {}, {}};
       for (int column = 0; column < std::ssize(next.scope); ++column) {
         const int shared = column_of(joint, next.scope[column]);
-        (shared >= 0 ? right.columns : added).push_back(column);
-        shared >= 0 ? left.columns.push_back(shared) : wider.scope.push_back(next.scope[column]);
+        if (shared >= 0) {
+          left.columns.push_back(shared);
+          right.columns.push_back(column);
+        } else {
+          added.push_back(column);
+          wider.scope.push_back(next.scope[column]);
+        }
       }
       const std::vector<int> order = right.sorted_rows();
       std::vector<int> sources;
@@ -207,12 +235,14 @@ class SparsePass {
         auto match =
             std::partition_point(order.begin(), order.end(), [&](int s) { return right.compare(s, left, r) < 0; });
         for (; match != order.end() && right.compare(*match, left, r) == 0; ++match) {
-          wider.costs.push_back(joint.costs[r] + next.costs[*match]);
+          count(1, wider.scope.size() + i);
+          const double cost = joint.costs[r] + next.costs[*match];
+          if (cost == infinity) continue;  // Huge costs that stand in for +inf have overflowed.
+          wider.costs.push_back(cost);
           wider.rows.insert(wider.rows.end(), joint.row(r), joint.row(r + 1));
           for (const int column : added) wider.rows.push_back(next.row(*match)[column]);
           sources.insert(sources.end(), bucket.sources.begin() + r * i, bucket.sources.begin() + (r + 1) * i);
           sources.push_back(*match);
-          count(1, wider.scope.size() + i);
         }
       }
       joint = std::move(wider);
