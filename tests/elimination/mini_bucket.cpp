@@ -1,8 +1,10 @@
 #include "quadrille/elimination/mini_bucket.hpp"
 
 #include "quadrille/elimination/bounds.hpp"
+#include "quadrille/elimination/detail/clauses/clause_search.hpp"
 #include "quadrille/elimination/detail/dense/mini_bucket_pass.hpp"
 #include "quadrille/transform/detail/tabulate.hpp"
+#include "support/budgets.hpp"
 #include "support/table_models.hpp"
 
 namespace quadrille::test {
@@ -68,6 +70,13 @@ TEST_CASE("mini-buckets refuse a budget that they would pass") {
   CHECK_ERROR(LimitExceeded, "mini-buckets of 65536 terms",
               mini_bucket(grid, {.max_terms = 1 << 16, .memory_limit = 2e5}));
   CHECK_ERROR(InvalidInput, "max_terms", mini_bucket(grid, {.max_terms = 0}));
+}
+
+TEST_CASE("the search for a finite labelling refuses too many labels before it makes their bits") {
+  const detail::TableModel model{{1 << 16, 2}, {{{1}, {0, infinity}}}};
+  detail::Run run;
+  const auto refuse = [&] { CHECK_ERROR(LimitExceeded, "clauses", detail::ClauseSearch<>(model, {}, run, 1e6)); };
+  CHECK(peak_bytes(refuse) < 1e6);
 }
 
 }  // namespace

@@ -111,6 +111,11 @@ TEST_CASE("AIS on the cases that broke other libraries") {
   CHECK(annealed_importance_sampling(impossible).status == Status::infeasible);
 }
 
+TEST_CASE("Sampling counts each chain's costs of a variable with many labels") {
+  const FactorGraph<double> graph(1, 1 << 15);
+  CHECK_ERROR(LimitExceeded, "memory", annealed_importance_sampling(graph, {.max_iterations = 1, .memory_limit = 2e6}));
+}
+
 TEST_CASE("Sampling repeats on any number of threads, stops, and checks its options") {
   const FactorGraph<double> graph = random_grid(2, 6, 6, 2);
   const Partition one = annealed_importance_sampling(graph, {.max_iterations = 50, .marginals = true, .threads = 1});

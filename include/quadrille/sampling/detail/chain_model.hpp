@@ -62,9 +62,10 @@ class ChainModel {
       banks += 8 * weights;
     }
     const bool kept = values <= most_values;
-    return {
-        12 * size.variables + 8 * size.labels + sizeof(Term) * size.factors + 12 * size.uses + tables + kept * banks,
-        4 * block_chains * size.variables + kept * values, kept};
+    const double index = 12 * size.variables + sizeof(Term) * size.factors + 12 * size.uses;
+    // Each chain holds its labels, and a cost for each label of the variable that it draws.
+    const double chain = 4 * size.variables + 8.0 * graph.max_label_count();
+    return {index + 8 * size.labels + tables + kept * banks, block_chains * chain + kept * values, kept};
   }
 
   /// Throws `LimitExceeded` past `limits::working_bytes`, and `Stopped` when the run ends.

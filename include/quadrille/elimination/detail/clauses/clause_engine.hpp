@@ -18,6 +18,8 @@ namespace quadrille::detail::QUADRILLE_ISA {
 QUADRILLE_ON_DEMAND
 class ClauseEngine {
  public:
+  static constexpr double bytes_per_bit = 112;
+
   /// It forgets learned clauses sooner where they would pass `learned_bytes`.
   ClauseEngine(int bits, double learned_bytes)
       : bits_(bits), truth_(2 * bits_.size()), watches_(truth_.size()), most_learned_bytes_(learned_bytes) {
@@ -44,7 +46,7 @@ class ClauseEngine {
   [[nodiscard]] double take_work() { return static_cast<double>(std::exchange(work_, 0)); }
   /// With room for its vectors to grow.
   [[nodiscard]] double bytes() const {
-    return 112.0 * static_cast<double>(bits_.size()) + bytes_per_word * static_cast<double>(words_.size());
+    return bytes_per_bit * static_cast<double>(bits_.size()) + bytes_per_word * static_cast<double>(words_.size());
   }
 
   /// Gives a clause, before anything is propagated. Returns its name, or -1 if it is too short to have one.
@@ -212,7 +214,11 @@ class ClauseEngine {
         Bit& bit = bits_[literal / 2];
         if (bit.level == 0 || std::exchange(bit.seen, true)) continue;
         met_.push_back(literal / 2);
-        bit.level == level() ? void(++unresolved) : learned_.push_back(literal);
+        if (bit.level == level()) {
+          ++unresolved;
+        } else {
+          learned_.push_back(literal);
+        }
       }
       for (--place; !bits_[trail_[place] / 2].seen;) --place;
       if (--unresolved == 0) break;

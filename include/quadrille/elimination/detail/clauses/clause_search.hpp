@@ -55,11 +55,7 @@ class ClauseSearch {
   /// The search tries the `preferred` labels first, if there are any. Throws `LimitExceeded` if the model's clauses
   /// take more than three quarters of `bytes`; the rest is for those that it learns.
   ClauseSearch(const TableModel& model, std::span<const int> preferred, Run& run, double bytes = infinity)
-      : labels_(model.labels), engine_(count_bits(labels_), std::max(bytes / 4, 0x1p18)) {
-    const auto check_memory = [&] {
-      const double needed = charged(engine_.bytes() + 64.0 * static_cast<double>(queue_.size()));
-      if (needed > 0.75 * bytes) fail<LimitExceeded>("the clauses need more than ", gibibytes(bytes));
-    };
+      : labels_(model.labels), engine_(count_bits(labels_, bytes), std::max(bytes / 4, 0x1p18)) {
     std::vector<int> clause;
     for (int v = 0; v < model.size(); ++v) {
       run.tick(100.0 * labels_[v]);
@@ -81,7 +77,7 @@ class ClauseSearch {
           if (box[k] >= 0) clause.push_back(literal(table.scope[k], box[k]) ^ 1);
         }
         engine_.add(clause);
-        check_memory();
+        check_memory(engine_.bytes() + bytes_per_bit * static_cast<double>(bits_.size()), bytes);
       });
     }
   }
@@ -146,10 +142,19 @@ class ClauseSearch {
     std::list<int>::iterator place;
   };
 
-  [[nodiscard]] static int count_bits(std::span<const int> labels) {
-    int bits = 0;
+  static constexpr double bytes_per_bit = 64;  // Beside those of the engine.
+
+  static void check_memory(double needed, double bytes) {
+    if (charged(needed) > 0.75 * bytes) fail<LimitExceeded>("the clauses need more than ", gibibytes(bytes));
+  }
+
+  /// Refuses them, before any is made, unless they fit.
+  [[nodiscard]] static int count_bits(std::span<const int> labels, double bytes) {
+    double bits = 0;
     for (const int count : labels) bits += count == 2 ? 1 : count;
-    return bits;
+    require_within(bits, std::int64_t{1} << 29, "bits in the clauses");
+    check_memory((ClauseEngine<>::bytes_per_bit + bytes_per_bit) * bits, bytes);
+    return static_cast<int>(bits);
   }
 
   Outcome search_above(int floor, double& effort, WorkMeter& meter) {
@@ -201,9 +206,9 @@ class ClauseSearch {
   void restart(int floor) {
     backtrack(floor);
     conflicts_ = 0;
-    const bool next_phase = (phase_ & -phase_) == luby_;
-    phase_ += next_phase ? 1 : 0;
-    luby_ = next_phase ? 1 : 2 * luby_;
+    const bool round_ends = (luby_round_ & -luby_round_) == luby_;
+    luby_round_ += round_ends ? 1 : 0;
+    luby_ = round_ends ? 1 : 2 * luby_;
   }
 
   std::vector<int> labels_, first_bit_;
@@ -212,7 +217,7 @@ class ClauseSearch {
   std::list<int> queue_;  // Bits, the most recent in a conflict first. All before `next_` are assigned.
   std::list<int>::iterator next_;
   std::uint64_t clock_ = 0;
-  std::int64_t conflicts_ = 0, phase_ = 1, luby_ = 1;
+  std::int64_t conflicts_ = 0, luby_round_ = 1, luby_ = 1;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
