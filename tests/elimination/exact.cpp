@@ -127,6 +127,7 @@ TEST_CASE("exact elimination refuses by name") {
   CHECK_ERROR(LimitExceeded, "at width 14 needs",
               exact_partition(grid, {.simplify = false, .order = sweep, .memory_limit = 1e5}));
   CHECK_ERROR(LimitExceeded, "operations", exact_minimum(grid, {.max_operations = 100}));
+  CHECK_ERROR(LimitExceeded, "needs 0.0", exact_minimum(grid, {.memory_limit = infinity, .max_operations = 100}));
   CHECK_ERROR(InvalidInput, "memory limit", exact_partition(grid, {.memory_limit = 0}));
   CHECK_ERROR(InvalidInput, "the order has 2 variables", exact_partition(grid, {.order = {.variables = {0, 1}}}));
 }

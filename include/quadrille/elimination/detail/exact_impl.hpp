@@ -14,8 +14,9 @@ ExactPlan plan_or_refuse(const Simplification<>& simplified, Query query, const 
   const Team& team = team_of(run);
   const EliminationOrder order = common_order(structure, restricted_to(options.order, simplified.survivors()), run);
   const double model_bytes = bytes_of(simplified.model());
-  const double bytes =
-      -team.largest(-run.memory_left()) - exact_overhead(model_bytes, query, options.conditioning || !team.alone());
+  const double least_left = -team.largest(-run.memory_left());
+  const double overhead = exact_overhead(model_bytes, query, options.conditioning || !team.alone());
+  const double bytes = least_left - overhead;
   const double most_operations = options.max_operations * team.size();
   ExactPlan plan;
   if (order.operations <= most_operations) {
@@ -26,10 +27,10 @@ ExactPlan plan_or_refuse(const Simplification<>& simplified, Query query, const 
   } else {
     plan.bytes = bytes_for_sum(structure, order, run);
   }
-  fail<LimitExceeded>("exact elimination at width ", order.width, " needs ",
-                      gibibytes(plan.bytes + (options.memory_limit - bytes)), " and ", order.operations,
-                      " operations, but the budget is ", gibibytes(options.memory_limit), " and ",
-                      options.max_operations, " operations");
+  const double held = options.memory_limit < infinity ? options.memory_limit - least_left : 0;
+  fail<LimitExceeded>("exact elimination at width ", order.width, " needs ", gibibytes(held + overhead + plan.bytes),
+                      " and ", order.operations, " operations, but the budget is ", gibibytes(options.memory_limit),
+                      " and ", options.max_operations, " operations");
 }
 
 /// Calls `report(simplified, answer, result)` with the exact answer to a query.
