@@ -55,7 +55,9 @@ class PartialSum {
       const std::vector<int> joint = joint_scope(inputs);
       send(contract(labels_, inputs, {joint.begin() + 1, joint.end()}, 1, meter_), out);
     } else {
-      sum_in_parts(bucket, out);
+      RelaxedBucket relaxed = relax_bucket(labels_, list_of(bucket), terms_, Relaxation::weighted_sum, meter_);
+      for (Message& message : relaxed.messages) send(std::move(message), out);
+      exact_ = exact_ && relaxed.exact;
     }
     return constant_ < infinity;
   }
@@ -68,33 +70,6 @@ class PartialSum {
       constant_ += message.cost(0);
     } else {
       out.push_back(std::move(message));
-    }
-  }
-
-  // Hoelder's inequality with equal weights, after moment matching.
-  void sum_in_parts(std::span<const Message> bucket, std::vector<Message>& out) {
-    std::vector<std::span<const int>> scopes;
-    scopes.reserve(bucket.size());
-    for (const Message& table : bucket) scopes.emplace_back(table.scope);
-    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_, &meter_.run());
-    std::vector<TableList> inputs(parts.size());
-    for (std::size_t p = 0; p < parts.size(); ++p) {
-      for (const std::size_t member : parts[p].members) inputs[p].push_back(&bucket[member]);
-    }
-    const double temperature = 1 / static_cast<double>(parts.size());
-    std::vector<DenseTable> shifts;
-    if (parts.size() > 1) shifts = match_moments(labels_, parts, inputs, temperature, meter_);
-    exact_ = exact_ && shifts.empty();
-    for (std::size_t p = 0; p < parts.size(); ++p) {
-      if (!shifts.empty()) inputs[p].push_back(&shifts[p]);
-      send(contract(labels_, inputs[p], {parts[p].scope.begin() + 1, parts[p].scope.end()}, temperature, meter_), out);
-      // A factor that is too large by itself also loses the variables that are next due, by their minimum.
-      const std::span<const int> allowed = message_scope(labels_, parts[p], terms_);
-      if (constant_ == infinity || allowed.size() + 1 == parts[p].scope.size()) continue;
-      const Message large = std::move(out.back());
-      out.pop_back();
-      send(contract(labels_, {&large}, {allowed.begin(), allowed.end()}, 0, meter_), out);
-      exact_ = false;
     }
   }
 

@@ -137,6 +137,48 @@ enum class Relaxation : std::uint8_t {
   minimum        ///< Each part is minimised, after matching their min-marginals.
 };
 
+/// What a bucket sends on.
+struct RelaxedBucket {
+  std::vector<DenseTable> messages;  ///< One for each part.
+  bool exact = true;                 ///< Whether it was neither split nor cut.
+};
+
+/// Eliminates the first variable of some tables, which they share, with at most `terms` entries in a message.
+QUADRILLE_ON_DEMAND
+RelaxedBucket relax_bucket(std::span<const int> labels, const TableList& bucket, double terms, Relaxation relaxation,
+                           WorkMeter& meter) {
+  std::vector<std::span<const int>> scopes;
+  scopes.reserve(bucket.size());
+  for (const DenseTable* table : bucket) scopes.emplace_back(table->scope);
+  const std::vector<MiniBucket> parts = split_bucket(labels, scopes, terms, &meter.run());
+  std::vector<TableList> inputs(parts.size());
+  for (std::size_t p = 0; p < parts.size(); ++p) {
+    for (const std::size_t member : parts[p].members) inputs[p].push_back(bucket[member]);
+  }
+  const auto temperature = [&](std::size_t part) {
+    if (relaxation == Relaxation::weighted_sum) return 1 / static_cast<double>(parts.size());
+    return relaxation == Relaxation::plain_sum && part == 0 ? 1.0 : 0.0;
+  };
+  std::vector<DenseTable> shifts;
+  if (parts.size() > 1 && relaxation != Relaxation::plain_sum) {
+    shifts = match_moments(labels, parts, inputs, temperature(0), meter);
+  }
+
+  RelaxedBucket relaxed{{}, parts.size() < 2};
+  relaxed.messages.reserve(parts.size());
+  for (std::size_t p = 0; p < parts.size(); ++p) {
+    if (!shifts.empty()) inputs[p].push_back(&shifts[p]);
+    const MiniBucket& part = parts[p];
+    DenseTable message = contract(labels, inputs[p], {part.scope.begin() + 1, part.scope.end()}, temperature(p), meter);
+    if (const auto scope = message_scope(labels, part, terms); scope.size() < message.scope.size()) {
+      message = contract(labels, {&message}, {scope.begin(), scope.end()}, 0, meter);
+      relaxed.exact = false;
+    }
+    relaxed.messages.push_back(std::move(message));
+  }
+  return relaxed;
+}
+
 /// One pass. The model must be numbered in the order of elimination, with ascending scopes, none empty. It must outlive
 /// this.
 QUADRILLE_ON_DEMAND
@@ -195,28 +237,18 @@ class MiniBucketPass {
 
   bool eliminate(int variable, std::vector<Message> bucket, std::vector<Message>& out) {
     if (bucket.empty() && relaxation_ != Relaxation::minimum) bound_ -= std::log(labels_[variable]);
-    std::vector<std::span<const int>> scopes;
-    scopes.reserve(bucket.size());
-    for (const Message& table : bucket) scopes.emplace_back(table->scope);
-    const std::vector<MiniBucket> parts = split_bucket(labels_, scopes, terms_, &meter_.run());
-    std::vector<TableList> inputs(parts.size());
-    for (std::size_t p = 0; p < parts.size(); ++p) {
-      for (const std::size_t member : parts[p].members) inputs[p].push_back(bucket[member].get());
-    }
-    const bool matched = parts.size() > 1 && relaxation_ != Relaxation::plain_sum;
-    const std::vector<DenseTable> shifts =
-        matched ? match_moments(labels_, parts, inputs, temperature(0, parts.size()), meter_)
-                : std::vector<DenseTable>();
-
+    TableList tables;
+    tables.reserve(bucket.size());
+    for (const Message& table : bucket) tables.push_back(table.get());
+    RelaxedBucket relaxed = relax_bucket(labels_, tables, terms_, relaxation_, meter_);
     std::vector<Message> messages;
-    for (std::size_t p = 0; p < parts.size(); ++p) {
-      if (matched) inputs[p].push_back(&shifts[p]);
-      const Message& message = messages.emplace_back(relax(parts[p], inputs[p], temperature(p, parts.size())));
+    for (DenseTable& table : relaxed.messages) {
+      const Message& message = messages.emplace_back(std::make_shared<DenseTable>(std::move(table)));
       if (message->all_forbidden()) bound_ = infinity;
       if (message->scope.empty()) bound_ += message->cost(0);
       if (!message->scope.empty()) out.push_back(message);
     }
-    exact_ = exact_ && parts.size() < 2;
+    exact_ = exact_ && relaxed.exact;
     if (relaxation_ == Relaxation::minimum) {
       received_.push_back(std::move(bucket));
       sent_.push_back(std::move(messages));
@@ -225,20 +257,6 @@ class MiniBucketPass {
   }
 
  private:
-  [[nodiscard]] double temperature(std::size_t part, std::size_t parts) const {
-    if (relaxation_ == Relaxation::weighted_sum) return 1 / static_cast<double>(parts);
-    return relaxation_ == Relaxation::plain_sum && part == 0 ? 1 : 0;
-  }
-
-  Message relax(const MiniBucket& part, const TableList& inputs, double temperature) {
-    DenseTable message = contract(labels_, inputs, {part.scope.begin() + 1, part.scope.end()}, temperature, meter_);
-    if (const auto scope = message_scope(labels_, part, terms_); scope.size() < message.scope.size()) {
-      message = contract(labels_, {&message}, {scope.begin(), scope.end()}, 0, meter_);
-      exact_ = false;
-    }
-    return std::make_shared<DenseTable>(std::move(message));
-  }
-
   std::span<const int> labels_;
   double terms_;
   Relaxation relaxation_;
