@@ -6,6 +6,7 @@
 
 namespace quadrille {
 
+/// For `exact_partition` and `exact_minimum`.
 struct ExactOptions {
   bool marginals = false;  ///< For `exact_partition`. They take three to five times as long as log Z alone.
   bool simplify = true;

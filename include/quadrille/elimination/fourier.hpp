@@ -7,6 +7,7 @@
 
 namespace quadrille {
 
+/// For `fourier_elimination`.
 struct FourierOptions {
   /// The most coefficients, or entries of a table, that an eliminated message keeps. The graph's factors may be larger.
   std::int64_t max_terms = 1 << 14;

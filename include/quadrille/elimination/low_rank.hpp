@@ -5,6 +5,7 @@
 
 namespace quadrille {
 
+/// For `low_rank_elimination`.
 struct LowRankOptions {
   /// The most rows and columns of the matrices that a message keeps for each variable and label.
   int rank = 32;

@@ -5,6 +5,7 @@
 
 namespace quadrille {
 
+/// For `mini_bucket`, `weighted_mini_bucket` and `mini_bucket_minimum`.
 struct MiniBucketOptions {
   std::int64_t max_terms = 1 << 16;  ///< The most entries of a message: 2^i for an i-bound of i on binary variables.
   bool simplify = true;

@@ -9,6 +9,7 @@
 
 namespace quadrille {
 
+/// How an order is found.
 enum class OrderHeuristic : std::uint8_t {
   automatic,   ///< All of the others, then annealing, for as long as exact elimination would gain by it.
   min_fill,    ///< Next the variable whose neighbours lack the fewest edges.
@@ -16,6 +17,7 @@ enum class OrderHeuristic : std::uint8_t {
   sweep        ///< One front that crosses the graph: the rows or the diagonals of a grid.
 };
 
+/// For `elimination_order`, and for the order of each solver that eliminates.
 struct OrderOptions {
   OrderHeuristic heuristic = OrderHeuristic::automatic;
   int restarts = 4;  ///< Further, randomised tries of a named heuristic. The cheapest order wins.

@@ -7,6 +7,7 @@
 
 namespace quadrille {
 
+/// For `annealed_importance_sampling`.
 struct AisOptions {
   int chains = 64;            ///< Rounded up to a multiple of 16.
   int max_iterations = 1000;  ///< Sweeps of each chain. For marginals a third of them follow the annealing.

@@ -8,6 +8,7 @@
 
 namespace quadrille {
 
+/// For `gibbs_sampling`.
 struct GibbsOptions {
   int chains = 64;  ///< Each gives one sample. Sixteen take about the time of one.
   /// Sweeps over all variables. The first half are a burn-in, and the marginals come from the second.
@@ -21,9 +22,10 @@ struct GibbsOptions {
   double memory_limit = infinity;  ///< Bytes, beyond the graph's own.
 };
 
+/// Labellings drawn from exp(-energy).
 struct Samples : Report {
-  std::vector<Labels> labellings;  ///< The last state of each chain whose burn-in found a finite energy.
-  std::vector<double> energies;
+  std::vector<Labels> labellings;              ///< The last state of each chain whose burn-in found a finite energy.
+  std::vector<double> energies;                ///< One for each labelling.
   std::vector<std::vector<double>> marginals;  ///< Over those chains. Empty if there is none.
 };
 

@@ -131,7 +131,7 @@ class FillGraph {
   double work_ = 0, added_ = 0;
 };
 
-/// Always eliminates the variable of least `score(graph, variable)`, the first of equals. Gives nothing once
+/// Always eliminates the variable of least `score(variable)`, the first of equals. Gives nothing once
 /// `admit(variable)`, asked before each step, is false.
 template <class Score, class Admit>
 std::optional<std::vector<int>> greedy_order(FillGraph<>& graph, const Score& score, const Admit& admit) {

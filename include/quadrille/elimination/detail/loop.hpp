@@ -1,4 +1,4 @@
-// Bucket elimination (Dechter, 1999): the one loop behind the exact, mini-bucket and Fourier solvers.
+// Bucket elimination (Dechter, 1999): the one loop behind the exact, mini-bucket, Fourier and low-rank solvers.
 #pragma once
 
 #include <concepts>

@@ -59,6 +59,7 @@ class Simplifier {
   Simplifier(TableModel model, Query query, std::span<const int> staying, std::vector<SimplificationStep>& trail,
              Run& run)
       : query_(query),
+        staying_(staying),
         labels_(std::move(model.labels)),
         constant_(model.constant),
         incident_(labels_.size()),
@@ -72,8 +73,11 @@ class Simplifier {
     for (int variable = 0; std::cmp_less(variable, labels_.size()); ++variable) changed_variables_.push(variable);
     while (constant_ != infinity && !(changed_tables_.empty() && changed_variables_.empty())) {
       run.tick(200);
-      changed_tables_.empty() ? revise_variable(changed_variables_.pop(), staying)
-                              : revise_table(changed_tables_.pop(), staying);
+      if (changed_tables_.empty()) {
+        revise_variable(changed_variables_.pop());
+      } else {
+        revise_table(changed_tables_.pop());
+      }
     }
   }
 
@@ -103,6 +107,7 @@ class Simplifier {
 
  private:
   [[nodiscard]] bool removed(int variable) const { return unaries_[variable].empty(); }
+  [[nodiscard]] bool stays(int variable) const { return std::ranges::binary_search(staying_, variable); }
 
   [[nodiscard]] bool holds(int index, int variable) const {
     return std::binary_search(tables_[index].scope.begin(), tables_[index].scope.end(), variable);
@@ -145,7 +150,7 @@ class Simplifier {
     return list;
   }
 
-  void revise_table(int index, std::span<const int> staying) {
+  void revise_table(int index) {
     CostTable& table = tables_[index];
     if (table.scope.empty()) return;
     run_.tick(8.0 * static_cast<double>(table.costs.size() * table.scope.size()));
@@ -159,7 +164,7 @@ class Simplifier {
     }
     if (fold_if_unary(table)) {
       take_table(index);
-    } else if (!(hard && merge_equivalent(index, staying))) {
+    } else if (!(hard && merge_equivalent(index))) {
       merge_nested(index);
     }
   }
@@ -178,8 +183,7 @@ class Simplifier {
     return found;
   }
 
-  bool merge_equivalent(int index, std::span<const int> staying) {
-    const auto stays = [&](int variable) { return std::binary_search(staying.begin(), staying.end(), variable); };
+  bool merge_equivalent(int index) {
     const std::vector<int> scope = tables_[index].scope;
     for (std::size_t i = 0; i < scope.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j) {
@@ -255,10 +259,10 @@ class Simplifier {
     changed_tables_.push(outer);
   }
 
-  void revise_variable(int variable, std::span<const int> staying) {
+  void revise_variable(int variable) {
     if (removed(variable)) return;
     if (forbids(unaries_[variable])) return drop_forbidden_labels(variable);
-    if (std::binary_search(staying.begin(), staying.end(), variable)) return;
+    if (stays(variable)) return;
     if (const auto neighbours = removable_neighbours(variable)) remove(variable, *neighbours);
   }
 
@@ -329,6 +333,7 @@ class Simplifier {
   static constexpr std::size_t hub_degree = 256;
 
   Query query_;
+  std::span<const int> staying_;
   std::vector<int> labels_;
   double constant_;
   std::vector<SmallVector<double, 4>> unaries_;  // Empty once the variable is removed.

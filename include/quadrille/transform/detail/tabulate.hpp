@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <optional>
 #include <span>
-#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -141,13 +141,14 @@ template <Cost T>
     if (sparse.entries < entries || entries > limits::enumeration) return sparse;
   }
   if (entries > limits::enumeration) {
+    std::string_view reason = "it has no sparse form that elimination can use";
+    if (query != Query::minimum && potential.has_envelope()) {
+      reason = "a sum over a lower envelope does not split into its functions";
+    } else if (description(potential).kind == Description::Kind::mixture) {
+      reason = "a mixture splits only in sums, at a factor weight of 1";
+    }
     fail<LimitExceeded>(describe(batch.first_factor, potential), " has ", entries, " labellings, past the limit of ",
-                        limits::enumeration, " for a table, and ",
-                        query != Query::minimum && potential.has_envelope()
-                            ? "a sum over a lower envelope does not split into its functions"
-                        : description(potential).kind == Description::Kind::mixture
-                            ? "a mixture splits only in sums, at a factor weight of 1"
-                            : "it has no sparse form that elimination can use");
+                        limits::enumeration, " for a table, and ", reason);
   }
   return {.entries = entries};
 }
@@ -183,7 +184,7 @@ TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = lim
   model.tables.reserve(std::min<double>(needed / sizeof(CostTable), graph.variable_count() + graph.factor_count()));
   std::vector<T> row;
   for (Variable variable = 0; variable < graph.variable_count(); ++variable) {
-    if (run != nullptr) run->tick(100.0 + graph.label_count(variable));
+    tick(run, 100.0 + graph.label_count(variable));
     model.labels.push_back(graph.label_count(variable));
     const std::span<const T> costs = graph.unaries(variable, row);
     if (std::any_of(costs.begin(), costs.end(), [](T cost) { return cost != 0; })) {
@@ -200,7 +201,7 @@ TableModel tabulate(const FactorGraph<T>& graph, Query query, double bytes = lim
     const auto costs = form.kind == TableForm::Kind::table ? batch.potential.tabulate() : std::vector<double>();
     for (std::size_t k = 0; k < batch.size; ++k) {
       if (batch.weight(k) == 0) continue;
-      if (run != nullptr) run->tick(100 * form.tables + 2 * form.entries);
+      tick(run, 100 * form.tables + 2 * form.entries);
       const Scope scope = batch.scope(k, buffer);
       if (form.kind == TableForm::Kind::star) {
         add_star(model, star, scope, batch.weight(k), in_bits);
@@ -223,7 +224,7 @@ FactorGraph<double> graph_of(const TableModel& model, Run* run = nullptr) {
   graph.add_constant(model.constant);
   Shape shape;
   for (const CostTable& table : model.tables) {
-    if (run != nullptr) run->tick(300.0 + static_cast<double>(table.costs.size()));
+    tick(run, 300.0 + static_cast<double>(table.costs.size()));
     shape.clear();
     for (const int variable : table.scope) shape.push_back(model.labels[variable]);
     if (shape.size() != 1) {

@@ -83,7 +83,7 @@ class Estimator {
 
   /// Raises the budget up to `max_terms`, or as far as time and memory allow. If the run ends, or the memory admits
   /// nothing, it returns the best estimate so far, which may be none.
-  /// `upper` is a bound on ln Z, by which to choose_best the estimates.
+  /// `upper` is a bound on ln Z, by which to judge the estimates.
   [[nodiscard]] Estimate run(double upper = infinity) && {
     upper_ = upper;
     try {

@@ -13,7 +13,7 @@ enum class Direction : std::uint8_t { forward, backward };
 struct Core {
   struct Entry {
     int left, label, right;
-    double weight;
+    double weight;  ///< A cost while the gate is being made.
   };
 
   int variable = 0, place = 0, labels = 1;
@@ -81,18 +81,20 @@ class Schedule {
     for (std::size_t k = 0; k < scope.size(); ++k) {
       Core& core = gate.cores[k];
       const int variable = scope[k];
-      core = {variable,
-              places_[variable],
-              model_.labels[variable],
-              first_gate_[variable] == index,
-              last_gate_[variable] == index,
-              1,
-              1,
-              std::move(core.entries)};
+      core = {.variable = variable,
+              .place = places_[variable],
+              .labels = model_.labels[variable],
+              .enters = first_gate_[variable] == index,
+              .leaves = last_gate_[variable] == index,
+              .entries = std::move(core.entries)};
       core.entries.clear();
       if (direction == Direction::backward) std::swap(core.enters, core.leaves);
     }
-    is_wide(index) ? fill_from_table(first_table(index), scope, gate) : fill_from_pairs(index, gate);
+    if (is_wide(index)) {
+      fill_from_table(first_table(index), scope, gate);
+    } else {
+      fill_from_pairs(index, gate);
+    }
     gate.log_scale = 0;
     for (Core& core : gate.cores) gate.log_scale += costs_to_weights(core);
   }
@@ -184,9 +186,12 @@ class Schedule {
       const auto after = static_cast<int>(k >= middle ? entries_over(model_.labels, scope.subspan(k + 1)) : 1);
       core.left_states = k <= middle ? before : core.labels * after;
       core.right_states = k >= middle ? after : before * core.labels;
+      // `joint` counts the labellings of this variable and of those whose labels reach it from outside.
       for (int joint = 0; joint < before * core.labels * after; ++joint) {
-        core.entries.push_back({k <= middle ? joint / after / core.labels : joint, joint / after % core.labels,
-                                k >= middle ? joint % after : joint, k == middle ? table.costs[offsets[joint]] : 0});
+        core.entries.push_back({.left = k <= middle ? joint / after / core.labels : joint,
+                                .label = joint / after % core.labels,
+                                .right = k >= middle ? joint % after : joint,
+                                .weight = k == middle ? table.costs[offsets[joint]] : 0});
       }
     }
   }
