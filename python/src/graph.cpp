@@ -54,7 +54,7 @@ Variable add_candidates(AnyGraph& self, const ArrayLike& values, const std::opti
 }
 
 /// Whole numbers of 8 and 16 bits stay that narrow, in a volume of the graph's own.
-template <Cell C>
+template <quadrille::detail::Cell C>
 void set_unaries_from(AnyGraph& self, nb::handle costs) {
   const Numbers<C> cells(costs, "unaries");
   self.change([&](auto& graph) {

@@ -10,7 +10,7 @@
 namespace quadrille::test {
 namespace {
 
-template <Cell C>
+template <detail::Cell C>
 void check_volumes_of() {
   const Image<C> rows{{1, 2, 3}, {40, 50, 60}};
   const Eigen::Array<C, Eigen::Dynamic, Eigen::Dynamic> planes = rows;

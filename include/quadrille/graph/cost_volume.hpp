@@ -11,12 +11,12 @@
 
 namespace quadrille {
 
-/// The types of a cost volume's cells. A whole number is a cost like any other: only `float` and `double` can forbid.
+namespace detail {
+
+/// The types of a cost volume's cells.
 template <class C>
 concept Cell =
     Cost<C> || std::same_as<C, std::uint8_t> || std::same_as<C, std::uint16_t> || std::same_as<C, std::int16_t>;
-
-namespace detail {
 
 /// The cells of a volume, with their type and their origin erased.
 class Cells {
@@ -85,10 +85,13 @@ struct Inside;
 
 /// A cost for each label of each variable, all with one label count. A graph reads it where it lies, and its copies
 /// share the cells. Making one throws `InvalidInput` for a shape that is none, and `LimitExceeded` past `limits`.
+///
+/// Cells are `uint8_t`, `uint16_t`, `int16_t`, `float` or `double`. A whole number is a cost like any other: only the
+/// last two can forbid.
 class CostVolume {
  public:
   /// Takes over a vector that holds one variable's costs after another's. Move it in, and nothing is copied.
-  template <Cell C>
+  template <detail::Cell C>
   CostVolume(std::vector<C> cells, Label labels) : CostVolume(own_list(std::move(cells), labels)) {}
 
   /// Takes over an Eigen array with a row for each variable.
@@ -107,7 +110,7 @@ class CostVolume {
   static CostVolume view(Eigen::PlainObjectBase<Array>&& cells, std::shared_ptr<const void> owner = {}) = delete;
 
   /// The same for memory that holds one variable's costs after another's.
-  template <Cell C>
+  template <detail::Cell C>
   [[nodiscard]] static CostVolume view(const C* cells, std::int64_t variables, Label labels,
                                        std::shared_ptr<const void> owner = {}) {
     return strided(cells, variables, labels, labels, 1, std::move(owner));
@@ -115,7 +118,8 @@ class CostVolume {
 
   /// Stores nothing, and calls `cost(variable, label)` whenever a cost is needed, from any thread. It must always give
   /// the same answer. NaN and -inf throw `InvalidInput` when they are met.
-  template <std::invocable<Variable, Label> Formula, Cell C = std::invoke_result_t<const Formula&, Variable, Label>>
+  template <std::invocable<Variable, Label> Formula,
+            detail::Cell C = std::invoke_result_t<const Formula&, Variable, Label>>
   [[nodiscard]] static CostVolume computed(std::int64_t variables, Label labels, Formula cost) {
     return {variables, labels, detail::Cells::Format::of<C>(true, nullptr), std::move(cost)};
   }
@@ -138,7 +142,7 @@ class CostVolume {
     cells_ = std::make_shared<const detail::CellsFrom<Get>>(format, std::move(get));
   }
 
-  template <Cell C>
+  template <detail::Cell C>
   [[nodiscard]] static CostVolume strided(const C* cells, std::int64_t variables, std::int64_t labels,
                                           std::ptrdiff_t variable_step, std::ptrdiff_t label_step,
                                           std::shared_ptr<const void> owner) {
@@ -148,7 +152,7 @@ class CostVolume {
             [=, kept = std::move(owner)](Variable v, Label l) { return cells[v * variable_step + l * label_step]; }};
   }
 
-  template <Cell C>
+  template <detail::Cell C>
   [[nodiscard]] static CostVolume own_list(std::vector<C> cells, Label labels) {
     detail::require(labels >= 1 && cells.size() % labels == 0, "a cost volume of ", cells.size(),
                     " cells does not divide into variables of ", labels, " labels");

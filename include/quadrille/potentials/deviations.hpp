@@ -35,12 +35,12 @@ class Deviations : public detail::LinearFunctions {
     messages<detail::MinSum>(factor_weight, in, out);
   }
 
-  [[nodiscard]] Envelope envelope() const { return terms(); }
+  [[nodiscard]] Envelope envelope() const { return detail::envelope_of(*this); }
 };
 
 template <>
 inline detail::Description detail::description_of(const Deviations& potential) {
-  return potential.description(Description::Kind::envelope);
+  return describe_functions(potential, Description::Kind::envelope);
 }
 
 }  // namespace quadrille

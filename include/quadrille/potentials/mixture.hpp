@@ -43,7 +43,7 @@ class Mixture : public detail::LinearFunctions {
 
 template <>
 inline detail::Description detail::description_of(const Mixture& potential) {
-  return potential.description(Description::Kind::mixture);
+  return describe_functions(potential, Description::Kind::mixture);
 }
 
 }  // namespace quadrille

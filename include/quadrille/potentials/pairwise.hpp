@@ -41,15 +41,16 @@ class TruncatedDistance {
     distance_transform<Power>(in.data(), &out[labels_], labels_, weight, limit_);
   }
 
-  [[nodiscard]] Description description() const {
-    const CostRange range = {0, (*this)(std::array{0, labels_ - 1})};
-    return {.kind = Description::Kind::distance, .range = range, .power = Power, .limit = limit_};
-  }
-
  private:
   Label labels_;
   double limit_;
 };
+
+template <int Power>
+[[nodiscard]] Description describe_distance(const TruncatedDistance<Power>& distance) {
+  const CostRange range = {0, distance(std::array{0, distance.label_count() - 1})};
+  return {.kind = Description::Kind::distance, .range = range, .power = Power, .limit = distance.limit()};
+}
 
 }  // namespace detail
 
@@ -76,19 +77,19 @@ class TruncatedQuadratic : public detail::TruncatedDistance<2> {
 
 template <>
 inline detail::Description detail::description_of(const Potts& potential) {
-  Description known = potential.description();
+  Description known = describe_distance(potential);
   known.power = 0;  // Between values, unlike labels, a distance under 1 is a difference too.
   return known;
 }
 
 template <>
 inline detail::Description detail::description_of(const TruncatedLinear& potential) {
-  return potential.description();
+  return describe_distance(potential);
 }
 
 template <>
 inline detail::Description detail::description_of(const TruncatedQuadratic& potential) {
-  return potential.description();
+  return describe_distance(potential);
 }
 
 }  // namespace quadrille

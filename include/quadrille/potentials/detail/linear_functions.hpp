@@ -21,27 +21,16 @@ class LinearFunctions : public Shaped {
     return weights_[slot(function, column)];
   }
 
-  /// The functions, with a term for each weight that is not 0.
-  [[nodiscard]] Envelope terms() const {
-    Envelope envelope{.cap = cap_, .functions = std::vector<Envelope::Function>(count_)};
-    for (std::size_t q = 0; q < count_; ++q) {
-      envelope.functions[q].offset = offset(q);
-      std::size_t column = 0;
-      for (int i = 0; i < arity(); ++i) {
-        for (Label label = 0; label < label_count(i); ++label) {
-          const double cost = weight(q, column++);
-          if (cost != 0) envelope.functions[q].terms.push_back({i, label, cost, 0});
-        }
-      }
-    }
-    return envelope;
-  }
-
-  [[nodiscard]] Description description(Description::Kind kind) const {
-    const auto count = static_cast<double>(count_);
-    const CostRange sums = {range_.low * (arity() + 1), range_.high * (arity() + 1)};
-    return {
-        .kind = kind, .range = sums, .cap = cap_, .functions = count, .terms = count * total_labels(), .weights = this};
+  /// No member, since the public members of this class are those of `Deviations` and `Mixture`.
+  [[nodiscard]] friend Description describe_functions(const LinearFunctions& stored, Description::Kind kind) {
+    const auto count = static_cast<double>(stored.count_);
+    const double addends = stored.arity() + 1;
+    return {.kind = kind,
+            .range = {stored.range_.low * addends, stored.range_.high * addends},
+            .cap = stored.cap_,
+            .functions = count,
+            .terms = count * stored.total_labels(),
+            .weights = &stored};
   }
 
  protected:
@@ -107,5 +96,21 @@ class LinearFunctions : public Shaped {
   CostRange range_;
   Buffer<double> offsets_, weights_;
 };
+
+/// The functions, with a term for each weight that is not 0.
+[[nodiscard]] inline Envelope envelope_of(const LinearFunctions& stored) {
+  Envelope envelope{.cap = stored.cap(), .functions = std::vector<Envelope::Function>(stored.function_count())};
+  for (std::size_t q = 0; q < stored.function_count(); ++q) {
+    envelope.functions[q].offset = stored.offset(q);
+    std::size_t column = 0;
+    for (int i = 0; i < stored.arity(); ++i) {
+      for (Label label = 0; label < stored.label_count(i); ++label) {
+        const double cost = stored.weight(q, column++);
+        if (cost != 0) envelope.functions[q].terms.push_back({i, label, cost, 0});
+      }
+    }
+  }
+  return envelope;
+}
 
 }  // namespace quadrille::detail

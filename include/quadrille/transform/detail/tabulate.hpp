@@ -41,7 +41,7 @@ template <Cost T>
 [[nodiscard]] Star star_of(const PotentialView<T>& potential, Query query) {
   const Description& known = description(potential);
   const bool mixture = known.kind == Description::Kind::mixture;
-  Envelope envelope = mixture ? known.weights->terms() : potential.envelope();
+  Envelope envelope = mixture ? envelope_of(*known.weights) : potential.envelope();
   const double background = query == Query::minimum || mixture ? -infinity : known.cap;
   if (background > -infinity && known.kind == Description::Kind::agreement) {
     std::erase_if(envelope.functions, [&](const Envelope::Function& agreed) { return agreed.offset >= envelope.cap; });
