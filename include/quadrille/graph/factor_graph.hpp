@@ -10,6 +10,7 @@
 #include "quadrille/core/values.hpp"
 #include "quadrille/graph/batch.hpp"
 #include "quadrille/graph/detail/energy.hpp"
+#include "quadrille/graph/detail/factor_checker.hpp"
 #include "quadrille/graph/variables.hpp"
 
 namespace quadrille {
@@ -22,6 +23,7 @@ namespace quadrille {
 template <Cost T = double>
 class FactorGraph : public detail::base::Variables<T> {
   using Base = detail::base::Variables<T>;
+  using Checker = detail::FactorChecker<T>;
 
  public:
   using Scalar = T;
@@ -111,9 +113,7 @@ class FactorGraph : public detail::base::Variables<T> {
     add_stencil(id, stencil, {&weight, 1});
   }
   void add_factors(PotentialId id, const Stencil& stencil, const Values<double>& weights) {
-    if (weights.size() > 1 && stencil.size() > 0) {
-      weights.require_size(stencil.size() / stencil.row_size(), stencil.row_size(), "weights of the stencil");
-    }
+    Checker::check_rows(weights, stencil);
     add_stencil(id, stencil, weights.span());
   }
 
@@ -236,7 +236,7 @@ class FactorGraph : public detail::base::Variables<T> {
   void replace_weights(std::size_t index, std::span<const double> weights) {
     detail::require(index < batch_count(), "batch ", index, " is out of range: the graph has ", batch_count());
     const Batch<T> old = batch(index);
-    check_weights(weights, old.size, old.first_factor);
+    Checker(*this, old.potential, old.first_factor).check_weights(weights, old.size);
     const double others = std::max(0.0, total_weight_ - weight_of(old.size, old.weights));
     const std::size_t stored = old.stencil != nullptr ? weights.size() : old.size;
     const auto start = static_cast<std::ptrdiff_t>(batches_[index].weights);
@@ -258,65 +258,14 @@ class FactorGraph : public detail::base::Variables<T> {
             range.high + variable_count() * unary_range_.high + weight * potential_range_.high};
   }
 
-  [[nodiscard]] std::span<const Label> checked_shape(PotentialId id) const {
+  [[nodiscard]] PotentialView<T> checked_potential(PotentialId id) const {
     detail::require(static_cast<std::size_t>(id) < potentials_.size(), "potential ", static_cast<int>(id),
                     " is out of range: the graph has ", potentials_.size());
-    return potential(id).shape();
-  }
-
-  void check_variable(std::size_t factor, Variable variable) const {
-    detail::require(variable >= 0 && variable < variable_count(), "factor ", factor, ": variable ", variable,
-                    " is out of range: the graph has ", variable_count());
-  }
-
-  void check_position(std::size_t factor, Variable variable, Label labels) const {
-    check_variable(factor, variable);
-    detail::require(label_count(variable) == labels, "factor ", factor, ": variable ", variable, " has ",
-                    label_count(variable), " labels, but the potential expects ", labels);
-  }
-
-  [[nodiscard]] bool may_compare_values(PotentialId id) const {
-    if (lists_.list_count() == 0 || potential(id).is_table()) return false;
-    return detail::erased_of(potential(id))->declared().kind == detail::Description::Kind::distance;
-  }
-
-  /// Checks the ends of a distance, and returns whether either has candidates.
-  [[nodiscard]] bool check_distance(std::size_t factor, Variable u, Variable v, Label labels) const {
-    for (const Variable end : {u, v}) check_variable(factor, end);
-    if (std::max(lists_.list_of(u), lists_.list_of(v)) == detail::CandidateLists::no_list) {
-      check_scope(factor, std::array{u, v}, std::array{labels, labels});
-      return false;
-    }
-    detail::require(u != v, "factor ", factor, ": variable ", u, " is twice in the scope");
-    detail::require(lists_.dimensions(u) == lists_.dimensions(v), "factor ", factor, ": the values of variables ", u,
-                    " and ", v, " have ", lists_.dimensions(u), " and ", lists_.dimensions(v), " dimensions");
-    return true;
-  }
-
-  void check_scope(std::size_t factor, Scope scope, std::span<const Label> shape) const {
-    for (std::size_t i = 0; i < scope.size(); ++i) check_position(factor, scope[i], shape[i]);
-    if (std::adjacent_find(scope.begin(), scope.end(), std::greater_equal()) == scope.end()) return;
-    if (scope.size() == 2 && scope[0] != scope[1]) return;
-    std::vector<Variable> sorted(scope.begin(), scope.end());
-    std::sort(sorted.begin(), sorted.end());
-    const auto twin = std::adjacent_find(sorted.begin(), sorted.end());
-    if (twin != sorted.end()) detail::fail("factor ", factor, ": variable ", *twin, " is twice in the scope");
-  }
-
-  static void check_weights(std::span<const double> weights, std::size_t count, std::size_t first_factor) {
-    detail::require(weights.size() == 1 || weights.size() == count, "expected 1 weight or ", count, ", but got ",
-                    weights.size());
-    for (std::size_t k = 0; k < weights.size(); ++k) {
-      const double weight = weights[k];
-      detail::require(weight >= 0 && weight <= std::numeric_limits<T>::max(), "factor ", first_factor + k,
-                      ": the weight must be finite and at least 0, not ", weight);
-      detail::require(weight == 0 || static_cast<T>(weight) > 0, "factor ", first_factor + k, ": the weight ", weight,
-                      " is too small for float");
-    }
+    return potential(id);
   }
 
   [[nodiscard]] std::size_t scope_count(PotentialId id, const Values<Variable>& scopes) const {
-    const std::size_t arity = checked_shape(id).size();
+    const std::size_t arity = checked_potential(id).shape().size();
     detail::require(arity > 0, "a potential on no variables has no scopes to count: use add_factor");
     scopes.require_size((scopes.size() + arity - 1) / arity, arity, "scopes");
     return scopes.size() / arity;
@@ -337,20 +286,9 @@ class FactorGraph : public detail::base::Variables<T> {
 
   void add_explicit(PotentialId id, std::span<const Variable> scopes, std::size_t count,
                     std::span<const double> weights) {
-    const std::span<const Label> shape = checked_shape(id);
-    detail::require(scopes.size() == count * shape.size(), "factor ", factor_count_, ": the scope has ", scopes.size(),
-                    " variables, but the potential takes ", shape.size());
-    check_weights(weights, count, factor_count_);
-    const bool is_distance = may_compare_values(id);
-    bool by_value = false;
-    for (std::size_t k = 0; k < count; ++k) {
-      const Scope scope = scopes.subspan(k * shape.size(), shape.size());
-      if (is_distance) {
-        by_value |= check_distance(factor_count_ + k, scope[0], scope[1], shape[0]);
-      } else {
-        check_scope(factor_count_ + k, scope, shape);
-      }
-    }
+    const Checker checker(*this, checked_potential(id), factor_count_);
+    checker.check_weights(weights, count);
+    const bool by_value = checker.check_scopes(scopes, count);
     if (count == 0) return;
     if (batches_.empty() || batches_.back().potential != id || batches_.back().stencil >= 0) {
       batches_.push_back(end_record(id));
@@ -362,29 +300,10 @@ class FactorGraph : public detail::base::Variables<T> {
   }
 
   void add_stencil(PotentialId id, const Stencil& stencil, std::span<const double> weights) {
-    const std::span<const Label> shape = checked_shape(id);
-    detail::require(stencil.deltas().size() == shape.size(), "the stencil has ", stencil.arity(),
-                    " offsets, but the potential takes ", shape.size(), " variables");
-    const Variable end = stencil.grid().first() + stencil.grid().size();
-    detail::require(end <= variable_count(), "the grid needs ", end, " variables, but the graph has ",
-                    variable_count());
-    check_weights(weights, stencil.size(), factor_count_);
+    const Checker checker(*this, checked_potential(id), factor_count_);
+    checker.check_weights(weights, stencil.size());
+    const bool by_value = checker.check_sites(stencil);
     if (stencil.size() == 0) return;
-    // Where all positions and all of the grid have one label count, every site fits.
-    const bool is_distance = may_compare_values(id);
-    bool fits = !is_distance;
-    for (const Label labels : shape) fits = fits && labels == label_count(end - 1);
-    for (Variable v = stencil.grid().first(); v < end && this->common_label_count() == 0; ++v) {
-      fits = fits && label_count(v) == label_count(end - 1);
-    }
-    bool by_value = false;
-    const std::span<const Variable> deltas = stencil.deltas();
-    for (std::size_t k = 0; k < stencil.size() && !fits; ++k) {
-      const Variable origin = stencil.origin(k);
-      if (is_distance) by_value |= check_distance(factor_count_ + k, origin + deltas[0], origin + deltas[1], shape[0]);
-      for (std::size_t i = 0; i < shape.size() && !is_distance; ++i)
-        check_position(factor_count_ + k, origin + deltas[i], shape[i]);
-    }
     stencils_.push_back(stencil);  // This may move `stencil`, if it is one of the graph's own.
     batches_.push_back(end_record(id, static_cast<std::int32_t>(stencils_.size() - 1), by_value));
     append(weights_, weights);
