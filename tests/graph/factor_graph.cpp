@@ -112,6 +112,19 @@ TEST_CASE("an argument may live in the graph that it is added to") {
   }
 }
 
+TEST_CASE("unaries and weights are never taken in the wrong shape") {
+  FactorGraph<double> graph(6, 2);
+  graph.set_unaries({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
+  graph.set_unaries(Eigen::Map<const Eigen::ArrayXXd>(graph.unaries().data(), 6, 2));
+  CHECK(detail::all_unaries<double>(graph) == std::vector<double>{0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5, 11});
+
+  graph.add_factors(graph.add_potential(Table({2}, {0, 1})), Grid(2, 3).windows(1, 1));
+  CHECK_ERROR(InvalidInput, "expected 3 columns", graph.set_weights(0, Eigen::ArrayXXd::Ones(3, 2)));
+
+  graph.add_variable(3);
+  CHECK_ERROR(InvalidInput, "expected 15 values", graph.set_unaries(Eigen::ArrayXXd(7, 0)));
+}
+
 TEST_CASE("a first variable and one extent make a grid of one dimension") {
   const Grid line(5, {10});
   CHECK(line.size() == 10);

@@ -117,12 +117,16 @@ class FactorGraph : public detail::base::Variables<T> {
     add_stencil(id, stencil, weights.span());
   }
 
-  /// Gives the factors of a batch a new weight: one for all, or one each. A solver that keeps its state starts afresh.
+  /// Gives the factors of a batch a new weight: one for all, or one each, as `add_factors` takes them. A solver that
+  /// keeps its state starts afresh.
   void set_weight(std::size_t index, double weight) { replace_weights(index, {&weight, 1}); }
-  void set_weights(std::size_t index, const Values<double>& weights) { replace_weights(index, weights.span()); }
+  void set_weights(std::size_t index, const Values<double>& weights) {
+    if (index < batch_count() && batch(index).stencil != nullptr) Checker::check_rows(weights, *batch(index).stencil);
+    replace_weights(index, weights.span());
+  }
 
   [[nodiscard]] double constant() const { return constant_; }
-  /// Whether any batch does.
+  /// Whether any batch is a distance between the values of candidates.
   [[nodiscard]] bool compares_values() const { return compares_values_; }
 
   [[nodiscard]] std::size_t potential_count() const { return potentials_.size(); }

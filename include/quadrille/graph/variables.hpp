@@ -66,9 +66,12 @@ class Variables {
   /// The same with no temporary copy, from an Eigen array, map or block,
   template <StoredCells Array>
   void set_unaries(const Array& costs) {
-    if (costs.rows() == variable_count() && costs.cols() == common_labels_) {
+    // A map of the graph's own array would be overwritten while it is read.
+    const bool direct = static_cast<std::size_t>(costs.size()) == total_labels() &&
+                        static_cast<const void*>(costs.data()) != array_.data();
+    if (direct && costs.rows() == variable_count() && costs.cols() == common_labels_) {
       copy_unaries([&](Variable v, Label l) { return costs.coeff(v, l); });
-    } else if (Array::IsVectorAtCompileTime && static_cast<std::size_t>(costs.size()) == total_labels()) {
+    } else if (direct && Array::IsVectorAtCompileTime) {
       copy_unaries([&](Variable v, Label l) { return costs.data()[(starts_[v] + l) * costs.innerStride()]; });
     } else {
       set_unaries(Values<double>(costs));
