@@ -53,6 +53,20 @@ TEST_CASE("whole costs are proved by a gap under 1, and others by 1e-9 of their 
   CHECK(!detail::Proof(model).meets(1e12, 1e12 - 1));
 }
 
+TEST_CASE("a proof knows whole values from others, and takes a wide clique of one label") {
+  for (const double value : {4.0, 4.5}) {
+    Model model;
+    for (const Candidates& list : {Candidates{1, 2}, Candidates{3, value}}) model.add_variable(list);
+    model.add_factor(model.add_potential(Potts(2)), {0, 1});
+    CHECK(detail::Proof(model).is_whole(1));
+    model.add_factor(model.add_potential(TruncatedLinear(2, 9)), {0, 1});
+    CHECK(detail::Proof(model).is_whole(3) == (value == 4));
+  }
+  Model clique(2000, 1);
+  clique.add_factor(clique.add_potential(PnPotts(2000, {3.0}, 5)), Dice(1).permutation(2000));
+  CHECK(detail::Proof(clique).meets(3, 2.5));
+}
+
 TEST_CASE("a short time limit gives no worse labels than greedy flips") {
   const Model model = dense_spin_glass(120);
   const double greedy = local_search(model, {.region_labellings = 1}).energy;

@@ -25,6 +25,12 @@ inline void check_table_size(std::span<const Label> shape) {
   return index;
 }
 
+/// Whether `tabulate` takes a shape, and gives at most so many entries. Few labellings may still have too many
+/// variables, if those have one label.
+[[nodiscard]] inline bool is_enumerable(std::span<const Label> shape, double most_entries) {
+  return std::ssize(shape) <= limits::table_arity && labelling_count(shape) <= most_entries;
+}
+
 template <std::invocable<std::span<const Label>> CostOf>
 [[nodiscard]] std::vector<double> tabulate(const CostOf& cost, std::span<const Label> shape) {
   require_within(labelling_count(shape), limits::enumeration, "labellings of a potential to enumerate");

@@ -36,7 +36,7 @@ template <Cost T>
   };
   if (potential.is_table()) {
     for (const double cost : potential.table()) see(cost);
-  } else if (labelling_count(potential.shape()) <= most_enumerated) {
+  } else if (is_enumerable(potential.shape(), most_enumerated)) {
     for (const double cost : erased_of(potential)->table()) see(cost);
   } else if (known.kind == Description::Kind::distance) {
     for (const double cost : {0.0, known.slope, known.slope * known.limit}) see(cost);
@@ -68,9 +68,6 @@ void add_distances(const FactorGraph<T>& graph, const Batch<T>& batch, CostScale
   const CandidateLists& lists = *batch.candidates;
   const Description& distance = description(batch.potential);
   scale.note(distance.limit);
-  for (CandidateLists::ListId list = 0; list < lists.list_count() && distance.power > 0 && scale.whole; ++list) {
-    for (const double number : lists.list_values(list)) scale.note(number);
-  }
   for (std::size_t k = 0; k < batch.size; ++k) {
     const Variable u = batch.variable(k, 0);
     const Variable v = batch.variable(k, 1);
@@ -81,6 +78,13 @@ void add_distances(const FactorGraph<T>& graph, const Batch<T>& batch, CostScale
     }
     scale.note(batch.weight(k));
     scale.add_term(batch.weight(k) * least);
+  }
+}
+
+/// Distances between values are whole only if the values are.
+inline void note_values(const CandidateLists& lists, CostScale& scale) {
+  for (CandidateLists::ListId list = 0; list < lists.list_count() && scale.whole; ++list) {
+    for (const double number : lists.list_values(list)) scale.note(number);
   }
 }
 
@@ -100,11 +104,13 @@ template <Cost T>
     scale.add_term(least);
   }
   std::vector<double> least(graph.potential_count(), std::nan(""));
+  bool measures_values = false;  // Potts only asks whether they differ.
   for (std::size_t b = 0; b < graph.batch_count(); ++b) {
     const Batch<T> batch = graph.batch(b);
     if (batch.switched_off()) continue;
     if (batch.compares_values()) {
       add_distances(graph, batch, scale);
+      measures_values = measures_values || description(batch.potential).power > 0;
       continue;
     }
     double& own = least[static_cast<std::size_t>(batch.potential_id)];
@@ -116,6 +122,7 @@ template <Cost T>
     }
     scale.add_term(own * weights * (batch.weights.size() == 1 ? static_cast<double>(batch.size) : 1));
   }
+  if (measures_values) note_values(Inside::candidates(graph), scale);
   return scale;
 }
 
