@@ -214,6 +214,18 @@ TEST_CASE("marginal MAP and joints do without tables where a factor has none") {
   CHECK_ERROR(LimitExceeded, "gibbs", exact_samples(model, 1));
 }
 
+TEST_CASE("marginal MAP keeps its answer where the marginals do not fit the memory") {
+  Model chain(5000, 2);
+  chain.add_factors(chain.add_potential(Potts(2)), Grid(1, 5000).pairs({0, 1}));
+  chain.set_unary(0, 0, 1);
+  constexpr double bytes = 136 * 5000;
+  CHECK_THROWS_AS(marginals(chain, {.memory_limit = bytes}), LimitExceeded);
+  const MarginalMap found = marginal_map(chain, {0}, {.memory_limit = bytes, .threads = 1});
+  REQUIRE(detail::is_usable(found));
+  CHECK(found.labels[0] == 1);
+  CHECK_CLOSE(found.log_z, 4999 * std::log1p(std::exp(-1)));
+}
+
 TEST_CASE("joint marginals are exact on small models") {
   for_each_case([](const auto& test) {
     if (test.query.empty()) return;
@@ -309,6 +321,26 @@ TEST_CASE("the marginals of factors come from BP where elimination does not fit"
     found = factor_marginals(model, {.threads = 1});
     CHECK((found.status == Status::unreliable && found.factors.empty() && found.marginals.empty()));
   }
+}
+
+TEST_CASE("the mean cost of a wide P^n term comes from BP, and any factor that forbids takes its support") {
+  Model model(90, 2);
+  const PotentialId potts = model.add_potential(Potts(2));
+  for (Variable a = 30; a < 90; ++a) {
+    for (Variable b = 30; b < a; ++b) model.add_factor(potts, {a, b}, 0.01);
+  }
+  const Variables scope = Dice(1).permutation(30);
+  Model constrained = model;
+  model.add_factor(model.add_potential(PnPotts(30, {0, 0}, 20)), scope);
+  const FactorMarginals found = factor_marginals(model, {.threads = 1});
+  REQUIRE(found.status == Status::approximate);
+  const double discord = (0x1p30 - 2) * std::exp(-20);
+  CHECK_CLOSE(found.expected_costs[1], 20 * discord / (2 + discord), 1e-5);
+
+  std::vector<double> weights(60, 0);
+  weights[7] = infinity;
+  constrained.add_factor(constrained.add_potential(Mixture(Shape(30, 2), {0.0}, weights)), scope);
+  CHECK(factor_marginals(constrained, {.threads = 1}).status == Status::unreliable);
 }
 
 TEST_CASE("exact samples have the right frequencies, and are never forbidden") {

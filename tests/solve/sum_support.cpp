@@ -137,6 +137,14 @@ TEST_CASE("Fourier elimination counts a mode that its basis hides in its error")
   CHECK(result.indicative_error < 0.5);
 }
 
+struct NotAllZero {
+  [[nodiscard]] static int arity() { return 17; }
+  [[nodiscard]] static Label label_count(int /*position*/) { return 2; }
+  [[nodiscard]] double operator()(std::span<const Label> labels) const {
+    return std::ranges::find(labels, 1) == labels.end() ? infinity : 0;
+  }
+};
+
 TEST_CASE("hard constraints are found in each kind of potential") {
   const auto constrains = [](const auto& potential, int arity, double weight = 1) {
     Model model(arity, 2);
@@ -158,6 +166,7 @@ TEST_CASE("hard constraints are found in each kind of potential") {
     CHECK(constrains(Mixture(Shape(40, 2), {0.0}, weights, infinity), 40) == hard);
   }
   CHECK(!constrains(Potts(2), 2));
+  CHECK(constrains(NotAllZero(), 17));
 }
 
 }  // namespace quadrille::test::sum_support

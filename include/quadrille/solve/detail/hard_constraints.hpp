@@ -1,6 +1,7 @@
 // Whether a model has hard constraints, and whether it has anything else.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 
 #include "quadrille/core/detail/budget.hpp"
@@ -23,8 +24,11 @@ template <Cost T>
     }
     return known.cap == infinity;
   }
-  if (known.kind == Description::Kind::distance || known.cap < infinity) return false;
-  if (labelling_count(potential.shape()) <= 1 << 16) return holds_infinity(potential.tabulate());
+  if (known.kind == Description::Kind::distance || known.polynomial != nullptr || known.cap < infinity) return false;
+  // BP lists a user's potential that has no sums of its own, so that costs no more here.
+  const bool listed_by_bp = known.weights == nullptr && known.kind != Description::Kind::agreement && !known.own_sums;
+  if (is_enumerable(potential.shape(), listed_by_bp ? limits::enumeration : 1 << 16))
+    return holds_infinity(potential.tabulate());
   if (known.weights == nullptr) return known.slope == infinity;
   // It is finite wherever one of its functions is.
   const std::span<const Label> shape = potential.shape();

@@ -1,35 +1,11 @@
 // The definition of `factor_marginals`.
 #pragma once
 
+#include "quadrille/solve/detail/hard_constraints.hpp"
 #include "quadrille/solve/detail/queries/factor_means.hpp"
 #include "quadrille/solve/factor_marginals.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
-
-/// Whether a potential on several variables is known to forbid some labelling.
-template <Cost T>
-[[nodiscard]] bool has_forbidding_factor(const FactorGraph<T>& graph, Run& run) {
-  const auto forbids = [&](std::span<const double> costs) {
-    run.tick(50 + 4 * static_cast<double>(costs.size()));
-    return std::ranges::find(costs, infinity) != costs.end();
-  };
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    if (batch.switched_off() || batch.potential.arity() < 2) continue;
-    const Description& known = description(batch.potential);
-    if (is_listed(batch)) {
-      if (forbids(batch.potential.tabulate())) return true;
-    } else if (known.patterns != nullptr) {
-      for (std::size_t q = 0; q < known.patterns->pattern_count(); ++q) {
-        if (known.patterns->cost(q) == infinity) return true;
-      }
-      if (known.patterns->default_cost() == infinity) return true;
-    } else if (known.kind == Description::Kind::agreement && known.cap == infinity) {
-      return true;
-    }
-  }
-  return false;
-}
 
 /// Of the tables and the costs of all factors.
 template <Cost T>
@@ -60,7 +36,7 @@ void find_factor_means(const FactorGraph<T>& graph, const QueryOptions& options,
   if (is_proved(result) || run.expired()) return;
   if (options.only_exact) refuse_estimate(result);
   clear();
-  const bool is_soft = !has_forbidding_factor(graph, run);
+  const bool is_soft = !has_hard_constraints(graph, run);
   find_bp_means(graph, run, result, means);
   if (is_usable(result) && !(is_soft && result.stop == Stop::converged)) result.status = Status::unreliable;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "quadrille/elimination/detail/scope_marginals.hpp"
+#include "quadrille/passing/detail/structured_sums.hpp"
 #include "quadrille/passing/detail/sum_product_impl.hpp"
 #include "quadrille/solve/detail/queries/common.hpp"
 
@@ -196,7 +197,7 @@ template <Cost T>
   const double step = 1e-5 * std::max<double>(factor.weight, reach > 0 ? 1 / reach : 1);
   std::vector<double> out(in.size());
   const auto total_at = [&](int steps) {
-    factor.potential.sum_messages(factor.weight + steps * step, in, out);
+    sum_messages_of(factor.potential, factor.weight + steps * step, in, out);
     double total = infinity;
     for (Label l = 0; l < factor.potential.label_count(0); ++l) total = SumProduct::merge(total, in[l] + out[l]);
     return total;

@@ -19,7 +19,13 @@ class GraphMarginalMap {
     attempt("exact", [&] { return cost_of_tables(graph_, 5); }, [&] { search_tables(); }, run_, result_);
     if (is_proved(result_) || run_.expired()) return;
     if (options_.only_exact) refuse_estimate(result_);
-    if (!is_usable(result_)) try_to_finish([&] { compare_choices(); });
+    if (is_usable(result_)) return;
+    try {
+      try_to_finish([&] { compare_choices(); });
+    } catch (const LimitExceeded& error) {  // Marginals need more memory than the sum of a choice.
+      if (!is_usable(result_)) throw;
+      note_skipped(result_, {"marginals", "memory", error.what()});
+    }
   }
 
  private:
