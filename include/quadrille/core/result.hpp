@@ -36,7 +36,7 @@ enum class Stop : std::uint8_t { converged, iterations, time, interrupted };
 
 /// A stage that was left out, or given up.
 struct Skipped {
-  std::string method;
+  std::string method;  ///< Named as in `Report::methods`.
   std::string reason;  ///< "memory" or "time".
   std::string detail;  ///< For a person: what it would have needed.
 };
@@ -48,7 +48,7 @@ struct Report {
   std::vector<std::string> methods;  ///< The algorithms that ran, named as `quadrille-solve` names them.
   int iterations = 0;
   double seconds = 0;
-  std::vector<Skipped> skipped = {};
+  std::vector<Skipped> skipped = {};  ///< By the solvers that choose their methods.
 };
 
 /// The answer to "which labelling has the least energy?".

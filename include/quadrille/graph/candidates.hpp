@@ -56,6 +56,7 @@ class Candidates {
     return Candidates(std::move(values), static_cast<int>(sides.size()));
   }
 
+  /// The number of values, and so of labels.
   [[nodiscard]] Label size() const { return static_cast<Label>(values_.size() / dimensions_); }
   [[nodiscard]] int dimensions() const { return dimensions_; }
   /// All values, one after another.

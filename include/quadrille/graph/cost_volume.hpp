@@ -126,6 +126,7 @@ class CostVolume {
 
   [[nodiscard]] Variable variable_count() const { return variables_; }
   [[nodiscard]] Label label_count() const { return labels_; }
+  /// One cell. The indices are not checked.
   [[nodiscard]] double operator()(Variable variable, Label label) const { return cells_->at(variable, label); }
 
  private:

@@ -31,6 +31,7 @@ class FactorGraph : public detail::base::Variables<T> {
 
   FactorGraph() = default;
   FactorGraph(std::int64_t variables, Label labels) { this->add_variables(variables, labels); }
+  /// Variables that all have the same candidates.
   FactorGraph(std::int64_t variables, const Candidates& candidates) { this->add_variables(variables, candidates); }
   /// The variables of a volume, with it for their unaries.
   explicit FactorGraph(const CostVolume& volume) : Base(volume) {}

@@ -10,7 +10,7 @@ namespace quadrille {
 /// As a `Solution` it is the first of the list. It is `exact` only if the whole list is proved.
 struct Ranking : Solution {
   std::vector<Labels> labellings;  ///< Distinct and finite, best first.
-  std::vector<double> energies;
+  std::vector<double> energies;    ///< One for each of those.
 };
 
 namespace detail::QUADRILLE_ISA {

@@ -15,6 +15,7 @@
 
 namespace quadrille {
 
+/// For `minimize` and `best_labellings`.
 struct MinimizeOptions {
   /// Stop once `energy - lower_bound <= gap * max(1, |energy|)`. A proof of optimality always stops the run.
   double gap = 0;
@@ -40,7 +41,8 @@ template <Cost T>
 /// It solves forests and cuts what is submodular; simplifies, and eliminates what is narrow; combines BP, TRW-S and
 /// moves; and on a model of moderate size goes on to clause learning and branch and bound. It stops as soon as it has a
 /// proof. `methods` names what ran, and `iterations` sums their iterations. A method that would not fit the memory or
-/// the time is left out, and named in `skipped`. Throws `InvalidInput` for bad options.
+/// the time is left out, and named in `skipped`. Throws `InvalidInput` for bad options, and `LimitExceeded` if the
+/// memory does not hold one labelling, or finite costs overflow `double`.
 ///
 /// Distances between the values of candidates become tables only on a graph that is small enough for a search.
 template <Graph G>

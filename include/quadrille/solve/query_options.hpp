@@ -6,6 +6,7 @@
 
 namespace quadrille {
 
+/// From `max_terms` on, the fields are those of `SumOptions`.
 struct QueryOptions {
   /// It holds for this call alone, and no variable that the query names may be in it. What `observe` has put into the
   /// graph holds as well; but that cannot be told from other forbidden labels, so such a variable may be named.

@@ -7,6 +7,7 @@
 
 namespace quadrille {
 
+/// For `log_partition` and `marginals`.
 struct SumOptions {
   std::int64_t max_terms = limits::terms;  ///< Of a truncated message. Exact methods do not heed it.
   double memory_limit = 4.0 * (1 << 30);   ///< Bytes, beyond the graph's own.

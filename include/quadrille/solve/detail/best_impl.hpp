@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <queue>
 #include <set>
+#include <tuple>
 
 #include "quadrille/elimination/detail/order_impl.hpp"
 #include "quadrille/elimination/detail/table_solver.hpp"
@@ -71,11 +73,12 @@ class Ranker {
     graph_.for_each_factor([&](const Factor<T>& factor) {
       own.clear();
       for (const Variable v : factor.scope) own.push_back(labels[v]);
-      for (std::size_t i = 0; i < own.size(); own[i] = labels[factor.scope[i]], ++i) {
+      for (std::size_t i = 0; i < own.size(); ++i) {
         const Variable v = factor.scope[i];
         run_.tick(10.0 * graph_.label_count(v) * static_cast<double>(own.size()));
         for (own[i] = 0; own[i] < graph_.label_count(v); ++own[i])
           changes[graph_.label_start(v) + own[i]] += factor.weight * factor.potential(own);
+        own[i] = labels[v];
       }
     });
     std::priority_queue<std::tuple<double, Variable, Label>> cheapest;

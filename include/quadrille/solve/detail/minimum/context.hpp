@@ -8,6 +8,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// The budgets and the goal of one call, and its report so far.
 struct MinimizeContext {
   Run& run;
   Report& report;  ///< Lists the methods that ran, and those that were left out.

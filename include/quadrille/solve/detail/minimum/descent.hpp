@@ -97,8 +97,10 @@ class Descent {
   void solve_forest() { merge(solve_in_share(1, BpOptions{}, run_bp<T>)); }
 
   void cut() {
-    if (pairwise_)
-      return (void)merge(solve_in_share(0.8, QpboOptions{.seed = context_.seed}, run_qpbo<FactorGraph<T>>));
+    if (pairwise_) {
+      merge(solve_in_share(0.8, QpboOptions{.seed = context_.seed}, run_qpbo<FactorGraph<T>>));
+      return;
+    }
     const BinaryGraph binary = make_qpbf(graph_, Reduction::selector);
     const Run::Reservation held(run_, qpbf_bytes());
     // The energies of the QPBF are not those of the graph.

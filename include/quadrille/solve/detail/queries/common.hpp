@@ -110,6 +110,7 @@ template <Cost T>
           charged(bytes_before_messages(graph, Query::sum) + copies * bytes)};
 }
 
+/// For the sums within a query. Their budgets and their callback are those of the run that they are given.
 [[nodiscard]] inline SumOptions sum_options_of(const QueryOptions& options) {
   return {.max_terms = options.max_terms, .seed = options.seed};
 }

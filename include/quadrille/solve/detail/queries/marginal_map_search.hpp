@@ -125,8 +125,8 @@ class MarginalMapSearch {
     const TableModel rest = std::move(sum).rest();
     const Run::Reservation held(run_, charged(bytes_of(rest)));
     // After an exact sum that leaves small tables, no block search could do better than `minimize` on those.
-    const double share = !exact ? 1.0 / 8 : bytes_of(rest) <= bytes_of(model_) + 0x1p23 ? 0.9 : 0.5;
-    const Solution found = minimum_of(rest, share);
+    const double exact_share = bytes_of(rest) <= bytes_of(model_) + 0x1p23 ? 0.9 : 0.5;
+    const Solution found = minimum_of(rest, exact ? exact_share : 1.0 / 8);
     bound_ = std::max(bound_, found.lower_bound);
     if (found.energy == infinity) return;
     Choice choice{best_.labels, found.energy};
