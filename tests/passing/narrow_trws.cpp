@@ -133,6 +133,17 @@ TEST_CASE("narrow TRW-S claims nothing false, at any iteration") {
   CHECK(narrow_runs > 0.8 * model_count(600));
 }
 
+TEST_CASE("narrow TRW-S picks no padding where all labels of a variable are forbidden") {
+  FactorGraph<float> graph;
+  graph.add_variable(Candidates::box({3}, {4}));
+  graph.add_variable(Candidates::box({0}, {2}));
+  graph.add_variable(2);
+  for (const Label l : {0, 1, 2}) graph.set_unary(1, l, infinity);
+  graph.add_factor(graph.add_potential(Potts(2)), {0, 1});
+  REQUIRE(suits(graph));
+  CHECK(trws(graph, narrow(2)).status == Status::infeasible);
+}
+
 /// By dynamic programming, for factors between consecutive variables.
 double least_of_chain(const FactorGraph<float>& graph) {
   std::vector<double> best(graph.label_count(0), graph.constant());

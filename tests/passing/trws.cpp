@@ -214,6 +214,35 @@ TEST_CASE("TRW-S goes on after unaries change, also where labels were forbidden"
   }
 }
 
+TEST_CASE("The bound of TRW-S holds after a huge unary has come and gone") {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    INFO("seed " << seed);
+    Dice dice(seed);
+    FactorGraph<double> graph(4, 2);
+    graph.add_factors(graph.add_potential(Table({2, 2}, {0, infinity, infinity, 0})), {0, 1, 1, 2});
+    graph.add_factor(graph.add_potential(PnPotts(3, {0, 0}, infinity)), {1, 2, 3});
+    graph.set_unary(static_cast<Variable>(seed % 4), 1, 1e20);
+    Trws solver(graph);
+    (void)solver.run();
+    for (Variable v = 0; v < 4; ++v) graph.set_unary(v, 1, dice.uniform(-1, 1));
+    CHECK_CLOSE(solver.run().lower_bound, enumerate(graph).energy);
+    CHECK(std::ranges::min(solver.label_bounds()) <= enumerate(graph).energy + 1e-9);
+  }
+}
+
+TEST_CASE("The certificate of TRW-S takes no overflow of float for a proof") {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    INFO("seed " << seed);
+    const std::vector<Variable> path = Dice(seed).permutation(8);
+    FactorGraph<float> graph(8, 2);
+    const PotentialId equal = graph.add_potential(Table({2, 2}, {0, infinity, infinity, 0}));
+    for (int k = 1; k < 8; ++k) graph.add_factor(equal, {path[k - 1], path[k]});
+    graph.add_factor(graph.add_potential(Table({2}, {0, 3e38})), {path.front()}, 2);
+    graph.set_unary(path.back(), 0, infinity);
+    for (const int iterations : {1, 2, 20}) check_trws_claims(graph, trws(graph, {.max_iterations = iterations}));
+  }
+}
+
 TEST_CASE("The label bounds of TRW-S hold, and rule out labels") {
   int ruled_out = 0;
   for (unsigned seed = 0; seed < 200; ++seed) {

@@ -12,6 +12,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,15 @@
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
+
+/// Sets to 0 the messages that other unaries must not inherit. An impossible label may have become possible. And
+/// through a hard constraint, a huge unary leaves huge messages of both signs, whose rounding would stay in every later
+/// bound.
+template <Cost Real>
+void forget_extremes(std::span<Real> messages) {
+  constexpr Real huge = 1 << 20;
+  for (Real& message : messages) message = std::abs(message) < huge ? message : 0;
+}
 
 /// One variable's place in a clique, with the clique's sums, wherever those are kept.
 template <Cost Real, Cost T>
@@ -185,9 +195,9 @@ class CliqueState {
   [[nodiscard]] const Real* costs() const { return costs_.data(); }
   [[nodiscard]] Real* costs() { return costs_.data(); }
 
-  /// Forgets which labels are impossible, and the sums: `recount` every variable next.
+  /// Forgets the infinite and the huge costs, and the sums: `recount` every variable next.
   void revive() {
-    std::replace(costs_.begin(), costs_.end(), static_cast<Real>(infinity), Real{0});
+    forget_extremes<Real>(costs_);
     std::fill(sums_.begin(), sums_.end(), Real{0});
   }
 

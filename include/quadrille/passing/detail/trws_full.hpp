@@ -51,7 +51,8 @@ class FullTrws final : public TrwsEngine {
     pass(true, run);
     const double correction = pass(false, run);
     const double bound = team_of(run).sum(passes_->bound() + correction);
-    if (in_double_ || std::abs(bound) < 1e30) {
+    if (in_double_ || std::abs(bound) < float_ceiling) {
+      has_float_messages_ = !in_double_;
       state_ = State::ready;
       return bound;
     }
@@ -67,9 +68,12 @@ class FullTrws final : public TrwsEngine {
 
   [[nodiscard]] Labels decode(Run& run) override { return passes_->decode(run); }
 
+  /// A message that has overflowed `float` forbids a label that is only very costly. So a certificate that reads such
+  /// messages proves no more than `float_ceiling`.
   void certify(Run& run, Solution& best) const override {
     const auto raise = [&] {
-      best.lower_bound = std::max(best.lower_bound, passes_->certified_bound(seams_.split(1), run));
+      const double bound = passes_->certified_bound(seams_.split(1), run);
+      best.lower_bound = std::max(best.lower_bound, has_float_messages_ ? std::min(bound, float_ceiling) : bound);
     };
     if (try_to_finish(raise)) return;
     best.skipped = {{"trws-bound", run.expired() ? "time" : "memory", "it takes one more pass, and that pass's front"}};
@@ -81,6 +85,8 @@ class FullTrws final : public TrwsEngine {
   [[nodiscard]] std::vector<double> label_bounds(Run& run) const { return passes_->label_bounds(run); }
 
  private:
+  static constexpr double float_ceiling = 1e30;
+
   /// `stale` messages are for other unaries, and `broken` ones of no use.
   enum class State : std::uint8_t { broken, stale, ready };
 
@@ -98,6 +104,7 @@ class FullTrws final : public TrwsEngine {
   TrwsSeams<double> seams_;
   State state_ = State::broken;
   bool in_double_ = std::same_as<T, double>;
+  bool has_float_messages_ = false;  // Whether the last iteration was in `float`.
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

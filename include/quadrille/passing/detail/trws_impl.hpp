@@ -11,6 +11,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Keeps an engine, the best labels and the best bound between runs.
 template <Cost T>
 class TrwsDriver final : public TrwsState {
  public:
@@ -63,7 +64,7 @@ class TrwsDriver final : public TrwsState {
   }
 
  private:
-  static constexpr int window = 10;
+  static constexpr int window = 10;  // The iterations over which `tolerance` measures the gain.
 
   /// Forgets what the graph's changes have outdated. Afterwards `narrow_` is there if it is to be used.
   void follow_graph(Precision precision, const Run& run) {
@@ -145,9 +146,10 @@ class TrwsDriver final : public TrwsState {
     // Decoding and certifying cost more than an iteration, so they come at growing intervals.
     for (int next_decode = 1, next_proof = 1; done < options.max_iterations && !run.expired();) {
       const double began = run.seconds();
-      reached = std::max(reached, engine.iteration(overtime));
+      const double passed = engine.iteration(overtime);
+      reached = std::max(reached, passed);
       const double slack = team.sum(engine.slack());
-      if (slack < infinity) best.lower_bound = std::max(best.lower_bound, reached - slack);
+      if (slack < infinity) best.lower_bound = std::max(best.lower_bound, passed - slack);
       const double gain = reached - std::exchange(past[done++ % window], reached);
       bool converged = gain < options.tolerance * std::max(1.0, std::abs(reached));
       // The last decoding and the certificate have to fit the time too.

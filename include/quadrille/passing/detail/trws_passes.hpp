@@ -14,7 +14,7 @@ class TrwsPasses {
   virtual ~TrwsPasses() = default;
 
   /// Finds the graph's unaries, with the factors on one variable or none, and builds the sums of the cliques. With
-  /// `revive` it forgets which labels were impossible, since other unaries may allow them.
+  /// `revive` it forgets which labels were impossible or hugely costly, since other unaries may allow them.
   virtual void read_unaries(double constant, bool revive, Run& run) = 0;
   /// Passes go forward and backward in turn. One that throws leaves messages that point both ways, and are of no use.
   virtual void pass(bool forward, Run& run) = 0;

@@ -39,7 +39,7 @@ class TrwsSweep final : public TrwsPasses {
     constant_ = constant + layout_->constant;
     find_unaries(run);
     if (revive) {
-      std::replace(messages_.begin(), messages_.end(), forbidden, Real{0});
+      forget_extremes<Real>(messages_);
       cliques_.revive();
     }
     if (layout_->cliques.sum_count == 0) return;

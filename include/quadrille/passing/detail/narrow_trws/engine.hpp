@@ -48,6 +48,8 @@ class NarrowTrws final : public TrwsEngine {
   void insist_on(std::span<const Label> wanted) override { seams_.insist_on(wanted, state_.messages.data()); }
 
   [[nodiscard]] Labels decode(Run& run) override {
+    // Where all labels of a variable are forbidden, the padding of its row would be as good as they are.
+    if (floor_ == infinity) return Labels::Zero(state_.plan.model.variables);
     Labels labels(state_.plan.model.variables);
     make_scratch(run);
     state_.layout->pass(true, run, [&](const Tile& tile, int worker) {
