@@ -13,15 +13,17 @@ namespace quadrille {
 struct MeanFieldOptions {
   std::vector<GaussianKernel> kernels = {};  ///< Terms on all pairs of one set of variables. They add to the energy.
   int max_iterations = 100;                  ///< An iteration updates every variable once.
-  double tolerance = 1e-5;                   ///< It has converged when no probability moves by more than this.
-  bool marginals = false;                    ///< Whether to return the distributions.
-  Labels initial_labels = {};                ///< If given, it starts with these certain, and not from the unaries.
+  /// It has converged when no probability moves by more than this; with kernels and no factors, no mean label.
+  double tolerance = 1e-5;
+  bool marginals = false;      ///< Whether to return the distributions.
+  Labels initial_labels = {};  ///< If given, it starts with these certain, and not from the unaries.
   int threads = 0;
   double time_limit = infinity;
   ProgressCallback progress = {};
   double memory_limit = infinity;  ///< Bytes, beyond the graph's own.
 };
 
+/// What `mean_field` returns.
 struct MeanFieldResult : Partition {
   Labels labels;  ///< The most probable label of each variable. Empty when `infeasible` or `unreliable`.
 };

@@ -63,8 +63,9 @@ template <Cost T>
 template <Cost T>
 class Trws {
  public:
-  /// The first run takes time and memory linear in the labels of all factors' variables. Throws `LimitExceeded` past
-  /// `limits::working_bytes`, or for a potential that has no messages and is too large to enumerate.
+  /// The first run takes time and memory linear in the labels of all factors' variables. Throws `LimitExceeded` for a
+  /// potential that has no messages and is too large to enumerate. This or that run throws it past
+  /// `limits::working_bytes`.
   [[QUADRILLE_ENTRY]] explicit Trws(const FactorGraph<T>& graph) : graph_(&graph), state_(detail::make_trws(graph)) {}
   explicit Trws(const FactorGraph<T>&&) = delete;
 

@@ -40,7 +40,7 @@ class DenseEngine {
     return constant_ < infinity;
   }
 
-  /// The change is that of a mean label, which is no less than what moves from one label to another.
+  /// The change is that of a mean label, since the distributions of the last sweep are gone.
   double sweep(Run& run, bool last) {
     field_->filter(run);
     swept_ = true;

@@ -37,7 +37,6 @@ class FieldEngine {
     const MeanCost levels = sum_over(variables_, chunk_size, run, [&](Variable begin, Variable end, int worker) {
       return start_chunk(begin, end, worker);
     });
-
     return levels.violation == 0 && constant_ < infinity;
   }
 
@@ -200,7 +199,6 @@ class FieldEngine {
       std::fill_n(&q_.values[q_.starts[v]], costs.size(), 0.0);
       set_distribution(v, costs, worker);
     }
-
     return levels;
   }
 
@@ -264,7 +262,8 @@ class FieldEngine {
       dense_->soften(point, point.rows, dense_->filtered(), &mean_label);
       std::copy_n(point.rows, costs.size(), costs.data());
     } else {
-      for (double& cost : costs) cost = cost == least ? 1 : cost - least < 100 ? std::exp(least - cost) : 0;
+      const auto weight = [least](double cost) { return cost - least < 100 ? std::exp(least - cost) : 0; };
+      for (double& cost : costs) cost = cost == least ? 1 : weight(cost);
     }
     divide_by_sum(costs);
     double moved = 0;

@@ -157,6 +157,7 @@ QUADRILLE_ON_DEMAND
   return Shared(new EnvelopeFunctions<>(potential.functions(), known.terms));
 }
 
+/// Factors whose potential is the least, or the soft minimum, of some functions and a cap.
 QUADRILLE_ON_DEMAND
 class EnvelopeTerm final : public FieldTerm {
  public:
@@ -194,8 +195,10 @@ class EnvelopeTerm final : public FieldTerm {
     MeanCost least = mean_of(best);
     double total = 0;
     for (std::size_t f = 0; f < choices; ++f) {
-      const bool shared = soft_ && means.violation[f] == 0 && means.finite[f] - least.finite < 30;
-      total += shares[f] = f == best ? 1 : shared ? std::exp(least.finite - means.finite[f]) : 0;
+      const bool shared = f != best && soft_ && means.violation[f] == 0 && means.finite[f] - least.finite < 30;
+      const double share = shared ? std::exp(least.finite - means.finite[f]) : 0;
+      shares[f] = f == best ? 1 : share;
+      total += shares[f];
     }
     if (total == 1) return least;
     for (std::size_t f = 0; f < choices; ++f) shares[f] /= total;

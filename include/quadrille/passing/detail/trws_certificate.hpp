@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "quadrille/passing/detail/compensated_sum.hpp"
 #include "quadrille/passing/detail/trws_edges.hpp"
 #include "quadrille/passing/detail/trws_front_cliques.hpp"
 
@@ -106,13 +107,9 @@ class TrwsCertificate {
   /// Returns the bound.
   [[nodiscard]] double forward(const SeamCosts& seams) {
     visit_all(true, [&](const Node* node, Worker& worker) { step_forward(node, seams, worker); });
-    double total = constant_ + (copied_cliques_ ? copied_cliques_->residual() : 0);
-    double lost = 0;  // To the rounding of the total.
-    for (const double least : kept_) {
-      const double before = std::exchange(total, total + least);
-      lost += std::abs(before) >= std::abs(least) ? (before - total) + least : (least - total) + before;
-    }
-    return std::isfinite(total) ? total + lost : total;
+    CompensatedSum total(constant_ + (copied_cliques_ ? copied_cliques_->residual() : 0));
+    for (const double least : kept_) total.add(least);
+    return total.value();
   }
 
   /// An edge to another rank gives way to the costs of `seams`.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "quadrille/core/detail/simd_bytes.hpp"
+#include "quadrille/passing/detail/compensated_sum.hpp"
 #include "quadrille/passing/detail/narrow_trws/state.hpp"
 
 QUADRILLE_BEGIN_KERNELS
@@ -80,19 +81,16 @@ class NarrowCertificate {
     if (bytes > run.memory_left()) return -infinity;
     allocate(rows);
     const DistanceModel::UnaryReader read = plan.model.read;
-    double sum = plan.model.constant;
-    double lost = 0;  // To the rounding of the sum.
+    CompensatedSum sum(plan.model.constant);
     for (Variable v = 0; v < plan.model.variables; ++v) {
       run.tick(2.0 * pitch_ * plan.degree);
       read(v, belief_);
       seams.add_to(v, belief_.data());
       const double least = visit(v);
       if (least == infinity) return infinity;
-      const double next = sum + least;
-      lost += std::abs(sum) >= std::abs(least) ? sum - next + least : least - next + sum;
-      sum = next;
+      sum.add(least);
     }
-    return std::isfinite(sum) ? sum + lost : sum;
+    return sum.value();
   }
 
  private:

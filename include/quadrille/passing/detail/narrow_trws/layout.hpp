@@ -13,6 +13,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Numbers the edges of a plan, and gives each its term.
 class NarrowLayout {
  public:
   /// The site at a place has the edge `later + place` to the variable `stride` further on, and `earlier + place` to the

@@ -27,6 +27,7 @@ struct TransformStages {
   }
 };
 
+/// All that is settled before any message is made.
 struct NarrowTrwsPlan {
   static constexpr std::size_t block = 16;  ///< Rows are padded to whole blocks of so many labels.
   /// In units. The caps of a variable's edges add up to less than the first, so a label whose unary is the second above

@@ -25,6 +25,7 @@ struct Tile {
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end - begin) * rows; }
 };
 
+/// The rows of a grid in strips, and the passes over them.
 class StripSchedule {
  public:
   using Visit = FunctionRef<void(const Tile& tile, int worker)>;
@@ -37,14 +38,14 @@ class StripSchedule {
       : rows_(rows),
         columns_(columns),
         lag_(lag),
-        height_(work < 100 && 16 * lag < columns ? (work < 16 ? most_height : most_height / 2) : 1),
+        height_(height_for(columns, lag, work)),
         chunk_(static_cast<int>(std::clamp<double>(chunk_work / (work * height_), 4, most_chunk))),
         between_checks_(1 + static_cast<std::size_t>(Run::work_between_checks / work)),
         shared_(rows > 2 * height_ && columns > 3 * (chunk_ + lag * height_) && work * rows * columns > least_work) {}
 
   /// Throws `Stopped` when the run ends.
   void pass(bool forward, Run& run, const Visit& visit) const {
-    Team team{forward, std::vector<std::atomic<int>>((rows_ + height_ - 1) / height_)};
+    PassState state{forward, std::vector<std::atomic<int>>((rows_ + height_ - 1) / height_)};
     run_team(shared_ ? run.threads() : Threads(), [&](int worker, int /*workers*/) {
       std::size_t unchecked = 0;
       const auto checked_visit = [&](const Tile& tile, int /*worker*/) {
@@ -56,10 +57,10 @@ class StripSchedule {
         visit(tile, worker);
       };
       try {
-        for (int strip = team.next++; strip < std::ssize(team.steps) && !team.failed; strip = team.next++)
-          run_strip(strip, team, checked_visit);
+        for (int strip = state.next++; strip < std::ssize(state.steps) && !state.failed; strip = state.next++)
+          run_strip(strip, state, checked_visit);
       } catch (...) {
-        team.failed = true;
+        state.failed = true;
         throw;
       }
     });
@@ -70,12 +71,19 @@ class StripSchedule {
   static constexpr double chunk_work = 3000;  // Between two looks at another thread's progress.
   static constexpr double least_work = 1e5;   // That repays waking a thread.
 
-  struct Team {
+  /// What the threads of one pass share.
+  struct PassState {
     bool forward;
     std::vector<std::atomic<int>> steps;  // That each strip has done.
     std::atomic<int> next = 0;
     std::atomic<bool> failed = false;
   };
+
+  /// The less work a site takes, the more rows a core needs to overlap it.
+  [[nodiscard]] static int height_for(int columns, int lag, double work) {
+    if (work >= 100 || 16 * lag >= columns) return 1;
+    return work < 16 ? most_height : most_height / 2;
+  }
 
   /// Waits until a strip has done so many steps, and returns how many it has; or fewer if the pass has failed.
   static int await(const std::atomic<int>& done, int steps, const std::atomic<bool>& failed) {
@@ -86,18 +94,18 @@ class StripSchedule {
   }
 
   /// A backward pass is the same on the grid turned round.
-  void run_strip(int strip, Team& team, const Visit& visit) const {
+  void run_strip(int strip, PassState& state, const Visit& visit) const {
     const int top = strip * height_;
     const int steps = columns_ + lag_ * (height_ - 1);
-    const Variable first = team.forward ? top * columns_ : (rows_ - top) * columns_ - 1;
+    const Variable first = state.forward ? top * columns_ : (rows_ - top) * columns_ - 1;
     int clear = strip == 0 ? steps : 0;
     for (int begin = 0; begin < steps; begin += chunk_) {
       const int end = std::min(steps, begin + chunk_);
       const int needed = std::min(steps, end + lag_ * height_);
-      if (clear < needed) clear = await(team.steps[strip - 1], needed, team.failed);
+      if (clear < needed) clear = await(state.steps[strip - 1], needed, state.failed);
       if (clear < needed) return;
-      visit({first, team.forward ? 1 : -1, begin, end, columns_, std::min(height_, rows_ - top), lag_}, 0);
-      team.steps[strip].store(end, std::memory_order_release);
+      visit({first, state.forward ? 1 : -1, begin, end, columns_, std::min(height_, rows_ - top), lag_}, 0);
+      state.steps[strip].store(end, std::memory_order_release);
     }
   }
 

@@ -53,7 +53,6 @@ class NarrowSweep {
         cells_(state.plan.cells),
         labels_(state.plan.model.labels),
         copied_(state.copied.data()),
-
         first_copied_(state.first_copied),
         padding_(scratch.padding.data()),
         has_bytes_(state.plan.byte_factor > 0) {}
@@ -298,7 +297,6 @@ class NarrowSweep {
   const std::uint8_t* cells_;
   std::size_t labels_;
   const std::uint8_t* copied_;
-
   std::size_t first_copied_;
   const std::int16_t* padding_;
   bool has_bytes_;
