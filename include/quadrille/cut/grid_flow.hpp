@@ -90,7 +90,7 @@ class GridFlow {
   /// See `MaxFlow::solve`.
   [[QUADRILLE_ENTRY]] Flow<Sum> solve(const MaxFlowOptions& options = {}) {
     detail::Run run(options);
-    run.require_memory(detail::Forest<Edges>::node_bytes * grid_.size(), "max-flow");
+    run.require_memory(detail::FlowForest<Edges>::node_bytes * grid_.size(), "max-flow");
     detail::StopCheck should_stop(run, {.stage = "max-flow"});
     has_flow_ = true;
     const auto outcome =
@@ -179,7 +179,7 @@ class GridFlow {
   std::vector<double> totals_;  // of the finite capacities of each shift, and of the terminals
   std::vector<Terminal> terminals_;
   Edges edges_;
-  detail::Forest<Edges> forest_;
+  detail::FlowForest<Edges> forest_;
   Sum direct_ = 0;  // the flow that passes through a single site
   bool uncuttable_ = false, has_flow_ = false, solved_ = false;
 };

@@ -105,6 +105,13 @@ class FactorIndex {
     return {w * row0[b0], w * row0[b1], w * row1[b0], w * row1[b1]};
   }
 
+  /// The same where each end has its label in `first` (0) or in `second` (1).
+  [[nodiscard]] std::array<double, 4> pair_costs(std::uint32_t f, const Labels& first, const Labels& second) const {
+    const Variable u = pair_end(f, 0);
+    const Variable v = pair_end(f, 1);
+    return pair_costs(f, first[u], second[u], first[v], second[v]);
+  }
+
   /// Copies the labels of a factor's scope.
   std::span<Label> gather(std::uint32_t f, const Labels& labels, std::vector<Label>& buffer) const {
     buffer.clear();

@@ -4,7 +4,7 @@
 
 #include "quadrille/cut/detail/edge_grid.hpp"
 #include "quadrille/cut/detail/edge_lists.hpp"
-#include "quadrille/cut/detail/forest.hpp"
+#include "quadrille/cut/detail/flow_forest.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -17,7 +17,7 @@ class FlowNetwork {
 
   /// The bytes that a search on lists takes beyond the nodes' terminals and the edges.
   [[nodiscard]] static double search_bytes(double nodes, double edges) {
-    return (Forest<Lists>::node_bytes + sizeof(FlowId)) * nodes + 2 * sizeof(FlowId) * edges;
+    return (FlowForest<Lists>::node_bytes + sizeof(FlowId)) * nodes + 2 * sizeof(FlowId) * edges;
   }
 
   /// Lets the search take the form of a grid, if that needs no more than so many bytes.
@@ -89,7 +89,7 @@ class FlowNetwork {
     return is_grid() ? use(grid_) : use(lists_);
   }
 
-  /// See `Forest`.
+  /// See `FlowForest`.
   [[nodiscard]] std::uint8_t side(FlowId v) const { return is_grid() ? grid_forest_.side(v) : list_forest_.side(v); }
   [[nodiscard]] bool overflowed() const { return list_forest_.overflowed() || grid_forest_.overflowed(); }
 
@@ -124,7 +124,7 @@ class FlowNetwork {
       if (!edge.is_idle() && shift_of(edge) == shifts_.size()) shifts_.push_back(shift(edge));
     }
     const double places = static_cast<double>(shifts_.size()) * node_count();
-    const double bytes = (2 * sizeof(Capacity) + 1) * places + Forest<Grid>::node_bytes * node_count();
+    const double bytes = (2 * sizeof(Capacity) + 1) * places + FlowForest<Grid>::node_bytes * node_count();
     const bool fits = shifts_.size() <= Grid::max_shifts && places <= places_per_edge * edge_count();
     // Until the copy is whole, the lists hold the residuals.
     const std::vector<std::int32_t> shifts = std::exchange(shifts_, {});
@@ -167,10 +167,10 @@ class FlowNetwork {
 
   std::vector<Terminal<Sum>> terminals_;
   Lists lists_;
-  Forest<Lists> list_forest_;
+  FlowForest<Lists> list_forest_;
   std::vector<std::int32_t> shifts_;  // empty unless `grid_` holds the residuals
   Grid grid_;
-  Forest<Grid> grid_forest_;
+  FlowForest<Grid> grid_forest_;
   double grid_bytes_ = 0;
   bool grows_ = false, has_crossed_edges_ = false;
 };

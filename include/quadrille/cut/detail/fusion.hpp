@@ -11,26 +11,11 @@
 #include <vector>
 
 #include "quadrille/core/detail/parallel.hpp"
+#include "quadrille/cut/detail/energy_change.hpp"
 #include "quadrille/cut/detail/move_terms.hpp"
 #include "quadrille/cut/detail/probing.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
-
-/// A change of energy that can be judged while some terms are forbidden.
-struct EnergyChange {
-  std::int64_t violations = 0;
-  double finite = 0;
-  double magnitude = 0;
-
-  void add(double before, double after) {
-    violations += (after == infinity ? 1 : 0) - (before == infinity ? 1 : 0);
-    const double change = (after == infinity ? 0 : after) - (before == infinity ? 0 : before);
-    finite += change;
-    magnitude += std::abs(change);
-  }
-
-  [[nodiscard]] bool is_gain() const { return violations < 0 || (violations == 0 && finite < -1e-13 * magnitude); }
-};
 
 /// Makes one move after another on a graph, in the same memory.
 template <Cost T>
@@ -93,7 +78,9 @@ class Fusion {
     for (FlowId node = 0; node < dual_.size(); ++node) {
       if (members_[node].variable >= 0 && dual_.flow().side(node) == 1) switched_.push_back(members_[node].variable);
     }
-    const EnergyChange change = change_of_energy();
+    const auto switches = [&](Variable v) { return node_of_[v] != no_id && dual_.flow().side(node_of_[v]) == 1; };
+    const EnergyChange change =
+        change_of_energy(index_, labels, proposal, switched_, switches, cliques_of(switched_), should_stop);
     if (!change.is_gain()) {
       // A clique's stand-in for a forbidden cost may have spoiled a move that had gains elsewhere.
       outcome.settled = outcome.settled && (switched_.empty() || index_.size() == index_.pair_count());
@@ -118,6 +105,7 @@ class Fusion {
     bool open;          // all its edges are in the network
   };
 
+  /// The edge of a pairwise factor.
   struct Link {
     std::uint32_t factor;
     FlowId edge;
@@ -157,11 +145,7 @@ class Fusion {
 
   [[nodiscard]] bool can_switch(Variable v) const { return (*current_)[v] != (*proposal_)[v]; }
 
-  [[nodiscard]] PairCosts pair_costs(std::uint32_t f) const {
-    const Variable u = index_.pair_end(f, 0);
-    const Variable v = index_.pair_end(f, 1);
-    return index_.pair_costs(f, (*current_)[u], (*proposal_)[u], (*current_)[v], (*proposal_)[v]);
-  }
+  [[nodiscard]] PairCosts pair_costs(std::uint32_t f) const { return index_.pair_costs(f, *current_, *proposal_); }
 
   [[nodiscard]] double shift(std::uint32_t f) const { return shifts_.empty() ? 0 : shifts_[f]; }
 
@@ -256,6 +240,7 @@ class Fusion {
     dual_.add_edge(first, 2 * second + (pair.crossed ? 1 : 0), pair.forward, pair.backward);
   }
 
+  /// Starts the network from the suspects that would gain by a switch, and their neighbours.
   void seed(std::span<const Variable> suspects) {
     constexpr std::size_t chunk = 4096;
     prices_.resize(suspects.size());
@@ -270,6 +255,7 @@ class Fusion {
     open_from(0);
   }
 
+  /// Adds all edges of a node. The neighbours that they bring in join the rim.
   void open(FlowId from) {
     const Variable v = members_[from].variable;
     members_[from].open = true;
@@ -316,6 +302,7 @@ class Fusion {
     return force_in_turn(flow, opening_, wanted, should_stop) == FlowOutcome::maximal;
   }
 
+  /// Writes the flow of each edge to its shift. Returns whether all could be kept.
   bool keep_shifts() {
     if (shifts_.empty() || dual_.has_crossed_edges()) return false;
     bool all_kept = true;
@@ -326,32 +313,6 @@ class Fusion {
       all_kept = all_kept && fits;
     }
     return all_kept;
-  }
-
-  /// From the graph's own costs, so that no approximation in the network can raise the energy.
-  [[nodiscard]] EnergyChange change_of_energy() {
-    EnergyChange change;
-    const auto switches = [&](Variable v) { return node_of_[v] != no_id && dual_.flow().side(node_of_[v]) == 1; };
-    for (const Variable v : switched_) {
-      should_stop_->tick(index_.uses(v).size());
-      change.add(index_.graph().unary(v, (*current_)[v]), index_.graph().unary(v, (*proposal_)[v]));
-      for (const auto [f, position] : index_.uses(v)) {
-        if (f >= index_.pair_count()) break;
-        const bool both = switches(index_.pair_end(f, 1 - position));
-        if (both && position == 1) continue;
-        const PairCosts costs = pair_costs(f);
-        change.add(costs[0], costs[both ? 3 : 2 - position]);
-      }
-    }
-    const auto after = [&](Variable v) { return (switches(v) ? *proposal_ : *current_)[v]; };
-    std::vector<Label> buffer;
-    for (const std::uint32_t f : cliques_of(switched_)) {
-      should_stop_->tick(index_.scope(f).size());
-      const double before = index_.cost(f, index_.gather(f, *current_, buffer));
-      std::ranges::transform(index_.scope(f), buffer.begin(), after);
-      change.add(before, index_.cost(f, buffer));
-    }
-    return change;
   }
 
   FactorIndex<T> index_;

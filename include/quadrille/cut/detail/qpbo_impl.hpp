@@ -2,12 +2,30 @@
 #pragma once
 
 #include <numeric>
-#include <optional>
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/cut/detail/remainder.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "quadrille/graph/detail/binary_terms.hpp"
+#include "quadrille/graph/detail/proof.hpp"
+
+namespace quadrille::detail {
+
+/// It shares the namespace of the overload for a `FactorGraph`, which it would hide from an inner one.
+template <Cost T>
+[[nodiscard]] CostScale scale_of(const Qpbf<T>& graph) {
+  CostScale scale;
+  const auto add = [&](std::span<const double> costs) {
+    for (const double cost : costs) scale.note(cost);
+    scale.add_term(merge_all<MinSum>(costs));
+  };
+  add(std::array{graph.constant()});
+  for (Variable v = 0; v < graph.variable_count(); ++v) add(binary_unary(graph, v));
+  graph.for_each_term([&](Variable, Variable, const PairCosts& costs) { add(costs); });
+  return scale;
+}
+
+}  // namespace quadrille::detail
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -156,19 +174,6 @@ struct TermSink {
 }
 
 template <Cost T>
-[[nodiscard]] CostScale scale_of(const Qpbf<T>& graph) {
-  CostScale scale;
-  const auto add = [&](std::span<const double> costs) {
-    for (const double cost : costs) scale.note(cost);
-    scale.add_term(merge_all<MinSum>(costs));
-  };
-  add(std::array{graph.constant()});
-  for (Variable v = 0; v < graph.variable_count(); ++v) add(binary_unary(graph, v));
-  graph.for_each_term([&](Variable, Variable, const PairCosts& costs) { add(costs); });
-  return scale;
-}
-
-template <Cost T>
 double qpbo_bytes(const FactorGraph<T>& graph) {
   return qpbo_bytes(graph.variable_count(), static_cast<double>(pair_count(graph)));
 }
@@ -205,10 +210,7 @@ class QpboEngine {
     solution.labels = options.initial_labels.size() > 0 ? options.initial_labels : cheaper_labels();
     solution.persistent.setConstant(graph_->variable_count(), -1);
     StopCheck should_stop(run, {.stage = "qpbo"});
-    const Proof proof([&] {
-      using detail::scale_of;
-      return scale_of(*graph_);
-    });
+    const Proof proof([&] { return scale_of(*graph_); });
     bool finished = false;
     try {
       const FlowOutcome outcome = solve(solution, should_stop);

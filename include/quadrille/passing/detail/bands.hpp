@@ -34,7 +34,7 @@ double offer_together(const FactorGraph<T>& graph, const Labels& labels, Run& ru
 template <Cost T>
 [[nodiscard]] Proof whole_proof(const FactorGraph<T>& graph, const Team& team) {
   return Proof([&graph, &team] {
-    const CostScale own = detail::scale_of(graph);
+    const CostScale own = scale_of(graph);
     return CostScale{team.sum(own.floor), team.sum(own.magnitude), !team.any(!own.whole)};
   });
 }

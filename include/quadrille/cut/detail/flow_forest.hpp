@@ -3,7 +3,10 @@
 // number of threads gives the same flow, down to its rounding.
 #pragma once
 
+#include <atomic>
 #include <bit>
+#include <span>
+#include <vector>
 
 #include "quadrille/core/detail/buffer.hpp"
 #include "quadrille/cut/detail/stop_check.hpp"
@@ -11,8 +14,10 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// What a maximum flow keeps between solves, beside the residuals and the terminals, which the caller owns. `Edges` is
+/// `EdgeLists` or `EdgeGrid`.
 template <class Edges>
-class Forest {
+class FlowForest {
  public:
   using Node = TreeNode<typename Edges::Link>;
 
@@ -76,6 +81,7 @@ class Forest {
     }
   }
 
+  /// Solves all slabs, in turns, then joins them in pairs and wakes their borders, until one is left.
   template <class AnyTerminal>
   FlowOutcome solve_anew(Edges& edges, std::span<AnyTerminal> terminals, StopCheck& should_stop) {
     // Only the caller's thread may call back, so the others return to it after so many steps.
