@@ -17,14 +17,19 @@ namespace quadrille {
 template <FlowCapacity Capacity = double>
 class GridFlow {
  public:
+  /// `double` or `std::int64_t`.
   using Sum = typename MaxFlow<Capacity>::Sum;
+  /// A step along each axis of the grid.
   using Shift = std::vector<int>;
 
+  /// See `MaxFlow::infinite`.
   static constexpr Capacity infinite = MaxFlow<Capacity>::infinite;
+  /// See `MaxFlow::unbounded`.
   static constexpr Sum unbounded = MaxFlow<Capacity>::unbounded;
 
   /// There are at most 13 shifts, each as for `Grid::pairs`. By default they are one step along each axis. All
-  /// capacities start at 0.
+  /// capacities start at 0. Throws `InvalidInput` for a shift that is repeated, is 0 or has another dimension, and
+  /// `LimitExceeded` for too many.
   explicit GridFlow(const Grid& grid, std::vector<Shift> shifts = {})
       : grid_(0, std::vector<Eigen::Index>(grid.extents().begin(), grid.extents().end())), shifts_(std::move(shifts)) {
     for (int axis = shifts_.empty() ? grid.dimensions() : 0; axis-- > 0;) {

@@ -9,6 +9,7 @@
 
 namespace quadrille {
 
+/// The options of `local_search`. Those of all solvers are described in core/run.hpp.
 struct LocalSearchOptions {
   Labels initial_labels = {};  ///< By default each variable's cheapest label.
   /// A region has at most this many labellings, or one variable: 12 binary variables by default. It has fewer where
@@ -33,7 +34,7 @@ template <Cost T>
 
 /// Sweeps over the graph with small random regions until two sweeps gain nothing. It takes any graph and never raises
 /// the energy; from a forbidden start it mends what it can. The time of a region does not grow with the arity of an
-/// envelope. Throws `InvalidInput` for `initial_labels` that do not fit.
+/// envelope. Throws `InvalidInput` for `initial_labels` that do not fit, and `LimitExceeded` past `memory_limit`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution local_search(const G& graph, const LocalSearchOptions& options = {}) {
   return detail::solve_with_values(graph, options, detail::run_local_search<typename G::Scalar>);

@@ -13,6 +13,7 @@ namespace quadrille {
 template <class T>
 concept FlowCapacity = Cost<T> || (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
 
+/// The options of `MaxFlow::solve` and `GridFlow::solve`. Those of all solvers are described in core/run.hpp.
 struct MaxFlowOptions {
   int threads = 0;  ///< Any number gives the same flow.
   double time_limit = infinity;
@@ -150,7 +151,8 @@ class MaxFlow {
     return network_.side(node) == 0;
   }
 
-  /// What more an edge could carry from its first node to its second: its capacity less its flow.
+  /// What more an edge could carry from its first node to its second: its capacity less its flow. Throws `InvalidInput`
+  /// for an edge out of range.
   [[nodiscard]] Capacity residual(std::size_t edge) const {
     detail::require(edge < edge_count(), "edge ", edge, " is out of range: the network has ", edge_count());
     return network_.edge(static_cast<detail::FlowId>(edge)).residual[0];

@@ -11,6 +11,7 @@
 
 namespace quadrille {
 
+/// The options of `expansion`. Those of all solvers are described in core/run.hpp.
 struct ExpansionOptions {
   /// By default the labels of the solver's last run, or else each variable's cheapest.
   Labels initial_labels = {};
@@ -21,6 +22,7 @@ struct ExpansionOptions {
   double memory_limit = infinity;
 };
 
+/// The options of `fuse`. Those of all solvers are described in core/run.hpp.
 struct FusionOptions {
   int threads = 0;
   double time_limit = infinity;
@@ -76,14 +78,15 @@ class Expansion {
 /// neighbours have values of their own, it offers each position in the lists: it fuses the proposals.
 ///
 /// It holds a `float` for each label and pairwise factor, and does without where those pass 1 GiB or `memory_limit`.
-/// Throws `InvalidInput` for `initial_labels` that do not fit.
+/// Throws `InvalidInput` for `initial_labels` that do not fit, and `LimitExceeded` if even that passes `memory_limit`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution expansion(const G& graph, const ExpansionOptions& options = {}) {
   return detail::solve_with_values(graph, options, detail::run_expansion<typename G::Scalar>);
 }
 
 /// Lets each variable choose between its labels in two labellings, by one cut. The result is no worse than either, and
-/// the best such mixture where the choice is submodular. Throws `InvalidInput` for labels that do not fit.
+/// the best such mixture where the choice is submodular. Throws `InvalidInput` for labels that do not fit, and
+/// `LimitExceeded` past `memory_limit`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Solution fuse(const G& graph, const Labels& first, const Labels& second,
                                              const FusionOptions& options = {}) {

@@ -9,6 +9,7 @@
 
 namespace quadrille {
 
+/// The options of `qpbo`. Those of all solvers are described in core/run.hpp.
 struct QpboOptions {
   /// QPBOP: tries both labels of each unlabelled variable, which proves more labels and raises the bound.
   bool probe = false;
@@ -24,6 +25,7 @@ struct QpboOptions {
   double memory_limit = infinity;
 };
 
+/// What `qpbo` returns. Its `lower_bound` is the roof dual, or more after probing.
 struct QpboSolution : Solution {
   /// For each variable its proved label, or -1. Some optimum agrees with all of them.
   Labels persistent;
@@ -82,7 +84,7 @@ class Qpbo {
 /// is solved exactly; of any other, part is labelled. The labels are finite whenever some labelling is.
 ///
 /// Before any work it throws `Unsupported` for more than two labels or a factor on more than two variables (see
-/// `to_qpbf`), and `InvalidInput` for `initial_labels` that do not fit.
+/// `to_qpbf`), `InvalidInput` for `initial_labels` that do not fit, and `LimitExceeded` past `memory_limit`.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] QpboSolution qpbo(const G& graph, const QpboOptions& options = {}) {
   if constexpr (detail::Cuttable<G>) {

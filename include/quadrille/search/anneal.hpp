@@ -7,10 +7,11 @@
 
 namespace quadrille {
 
+/// The options of `anneal`. Those of all solvers are described in core/run.hpp.
 struct AnnealOptions {
   Labels initial_labels = {};  ///< If not empty, a labelling than which the result is no worse.
-  /// Rounds, each with twice the work of the last. The first takes about a millisecond, and so the default about a
-  /// second. 0 only descends to a local minimum.
+  /// Rounds. Up to the tenth, each has twice the work of the last: the first takes about a millisecond, and so the
+  /// default about a second. 0 only descends to a local minimum.
   int max_iterations = 10;
   std::uint64_t seed = 0;
   int threads = 0;

@@ -8,6 +8,7 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// The terminals, the edges and the forest. It checks nothing: `MaxFlow` and `RoofDual` do.
 template <class Capacity>
 class FlowNetwork {
  public:

@@ -87,7 +87,8 @@ class RegionSearch {
       const auto uses = index_.uses(pick(region_));
       const Scope one = index_.scope(pick(uses).factor);
       const Scope other = index_.scope(pick(uses).factor);
-      const Variable v = pick(one.size() > 1 && (one.size() < other.size() || other.size() == 1) ? one : other);
+      const bool one_is_tighter = one.size() > 1 && (one.size() < other.size() || other.size() == 1);
+      const Variable v = pick(one_is_tighter ? one : other);
       const Label count = index_.graph().label_count(v);
       // A variable of far higher degree than the seed would be in most regions. It is only ever a seed.
       const bool hub = index_.uses(v).size() > 16 * (index_.uses(seed).size() + 4);

@@ -57,7 +57,7 @@ class ExpansionEngine {
 
   struct LabelState {
     std::vector<float> shifts;
-    std::uint64_t settled_at = 0;
+    std::uint64_t settled_at = 0;  // no variable gains by this move, unless it has changed since then
   };
 
   /// A value has few pairs, so it lists those whose shifts are not 0.
@@ -102,7 +102,11 @@ class ExpansionEngine {
     if (start.size() > 0 || (!fusion_ && !labels_fit())) labels_ = starting_labels(*graph_, start);
     if (start.size() > 0 || !fusion_) changed_at_.assign(labels_.size(), now_);
     if (!fusion_) start_afresh(run);
-    offers_ ? prepare_values(run) : prepare_labels(run);
+    if (offers_) {
+      prepare_values(run);
+    } else {
+      prepare_labels(run);
+    }
   }
 
   void start_afresh(Run& run) {
@@ -206,7 +210,10 @@ class ExpansionEngine {
     if (taken_.size() > state.shifts.capacity()) {
       listed_shift_bytes_ -= bytes(state.shifts.capacity());
       state.shifts = ShiftList();
-      if (listed_shift_bytes_ + bytes(taken_.size()) > most_listed_shift_bytes_) return void(state.settled_at = 0);
+      if (listed_shift_bytes_ + bytes(taken_.size()) > most_listed_shift_bytes_) {
+        state.settled_at = 0;
+        return;
+      }
       listed_shift_bytes_ += bytes(taken_.size());
     }
     state.shifts = taken_;

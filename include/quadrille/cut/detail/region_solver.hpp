@@ -15,6 +15,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// A set of the region's variables, by their depth in the search.
 using DepthSet = std::uint32_t;
 
+/// Solves one region after another in the same memory: `reset`, fill each `table`, and `improve`.
 class RegionSolver {
  public:
   /// Starts a region of at most 32 variables, with these label counts.

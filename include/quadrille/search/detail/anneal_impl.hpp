@@ -31,12 +31,13 @@ Solution run_anneal(const FactorGraph<T>& graph, const AnnealOptions& options, R
     std::vector<int> labels(start.data(), start.data() + start.size());
     labels.resize(model.size());
     Annealer annealer(model, options.seed);
-    for (int round = 0;; best.iterations = round++) {
-      labels = annealer.improve(std::move(labels), round == 0 ? 0 : std::ldexp(0x1p19, std::min(round, most_doublings)),
-                                run);
+    for (int round = 0;; ++round) {
+      const double effort = round == 0 ? 0 : std::ldexp(0x1p19, std::min(round, most_doublings));
+      labels = annealer.improve(std::move(labels), effort, run);
       offer(graph, first_labels(labels.data(), graph.variable_count()), run, best);
       if (!run.proceed({"annealing", round / std::max(1.0, 1.0 * options.max_iterations), round, best.energy})) return;
-      if (round == options.max_iterations) return void(best.iterations = round);
+      best.iterations = round;
+      if (round == options.max_iterations) return;
     }
   });
   judge(best);

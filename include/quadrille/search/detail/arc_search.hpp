@@ -36,7 +36,8 @@ class ArcSearch {
   [[nodiscard]] double share_done() const { return done_; }
   /// No labelling that is still to be looked at has less energy.
   [[nodiscard]] double bound() const {
-    return finished_ ? infinity : depth_ > 0 ? stack_[0].state.bound : arcs_.state().bound;
+    if (finished_) return infinity;
+    return depth_ > 0 ? stack_[0].state.bound : arcs_.state().bound;
   }
 
   /// Goes on until it finds a labelling below `limit`, or has none left, or has spent `effort`. The limit must never
@@ -103,8 +104,12 @@ class ArcSearch {
     if (depth_ == stack_.size()) stack_.emplace_back();
     Choice& choice = stack_[depth_++];
     choice.state = arcs_.state();
-    std::tie(choice.variable, choice.first, choice.last, choice.share) = std::tuple(v, first, last, share_ /= 2);
-    arcs_.drop(decided_ = v, first, last, false);
+    choice.variable = decided_ = v;
+    choice.first = first;
+    choice.last = last;
+    share_ /= 2;
+    choice.share = share_;
+    arcs_.drop(v, first, last, /*inside=*/false);
   }
 
   void backtrack() {
@@ -114,7 +119,8 @@ class ArcSearch {
     const Choice& choice = stack_[--depth_];
     share_ = choice.share;
     arcs_.restore(choice.state);
-    arcs_.drop(decided_ = choice.variable, choice.first, choice.last, true);
+    decided_ = choice.variable;
+    arcs_.drop(choice.variable, choice.first, choice.last, /*inside=*/true);
   }
 
   const TableModel& model_;

@@ -42,8 +42,8 @@ class BranchAndBound {
       node.excess = BucketExcess(model, pass, v);
       const auto is_whole = [&](const auto& message) { return message->scope.size() == node.separator.size(); };
       const bool exact = pass.sent(v).size() <= 1 && std::all_of(pass.sent(v).begin(), pass.sent(v).end(), is_whole);
-      if (!exact || !node.children.empty()) parent.children.push_back(v);
       node.searched = !exact || !node.children.empty();
+      if (node.searched) parent.children.push_back(v);
       parent.height = std::max(parent.height, node.searched ? node.height + 1 : 0);
     }
     most_entries_ = std::bit_floor(static_cast<std::size_t>(std::max(64.0, cache_bytes / sizeof(Entry) / 1.25)));
@@ -154,7 +154,8 @@ class BranchAndBound {
       labelling_[variable] = label;
       const double below = solve_children(node, limit - own);
       if (below < limit - own) {
-        best = {limit = own + below, label};
+        limit = own + below;
+        best = {limit, label};
       } else if (best.label < 0) {
         best.excess = std::min(best.excess, std::max(limit, own + below));
       }

@@ -46,7 +46,7 @@ struct Temperatures {
 };
 
 /// Labels with the energy that a walk gives them.
-struct Candidate {
+struct ScoredLabels {
   std::vector<int> labels;
   double energy = infinity;
 };
@@ -83,11 +83,11 @@ template <RandomWalk W>
 /// Cools geometrically, in `effort` operations or by the end of the run, whichever is sooner. Returns the best labels
 /// on the way. `worker` is the calling thread.
 template <RandomWalk W>
-[[nodiscard]] Candidate cool(W& walk, Temperatures range, double effort, Random& random, Run& run, int worker) {
+[[nodiscard]] ScoredLabels cool(W& walk, Temperatures range, double effort, Random& random, Run& run, int worker) {
   constexpr double between_polls = 1 << 17;
   const double seconds = run.seconds_left();
-  Candidate best;
-  double by_time = 0;
+  ScoredLabels best;
+  double by_time = 0;  // The share of `seconds` that has passed.
   double next_poll = between_polls;
   for (double spent = 0; range.hot > 0 && std::max(spent / effort, by_time) < 1;) {
     const double way = std::max(spent / effort, by_time);
@@ -95,10 +95,11 @@ template <RandomWalk W>
     if (way > 0.3 && walk.energy() < best.energy) best = {walk.labels(), walk.energy()};
     if (spent < next_poll) continue;
     next_poll = spent + between_polls;
-    by_time = !run.poll(worker) ? 1 : seconds < infinity ? 1 - run.seconds_left() / seconds : 0;
+    if (!run.poll(worker)) break;
+    if (seconds < infinity) by_time = 1 - run.seconds_left() / seconds;
   }
   quench(walk, random);
-  return walk.energy() <= best.energy ? Candidate{walk.labels(), walk.energy()} : best;
+  return walk.energy() <= best.energy ? ScoredLabels{walk.labels(), walk.energy()} : best;
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -15,11 +15,11 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
+/// Block coordinate ascent on that dual, for a model that it `takes`. The bound holds after any step.
 QUADRILLE_ON_DEMAND
 class CycleBound {
  public:
-  /// A table on more than two variables counts with its least cost. No cost counts for more than `ceiling` above the
-  /// least of its table, which keeps all finite.
+  /// No cost counts for more than `ceiling` above the least of its table, which keeps all finite.
   CycleBound(const TableModel& model, double ceiling)
       : labels_(model.labels), starts_(label_starts(labels_)), costs_(starts_.back()), constant_(model.constant) {
     binary_ = std::count(labels_.begin(), labels_.end(), 2) == model.size();
@@ -37,7 +37,6 @@ class CycleBound {
 
   /// A triangle costs the cube of the labels, and wider tables add nothing.
   [[nodiscard]] static bool takes(const TableModel& model) {
-    constexpr int most_labels = 8;
     const auto is_pair = [](const CostTable& table) { return table.scope.size() <= 2; };
     return *std::max_element(model.labels.begin(), model.labels.end()) <= most_labels &&
            std::all_of(model.tables.begin(), model.tables.end(), is_pair);
@@ -58,7 +57,7 @@ class CycleBound {
     constexpr int passes_between_searches = 20;
     while (effort > 0) {
       const bool searches = ++passes_ % passes_between_searches == 0 && 3 * this->bytes() < bytes;
-      const double work = searches ? add_cycles(run) : binary_ ? ascend<2>() : ascend<0>();
+      const double work = searches ? add_cycles(run) : ascend();
       effort -= work + 1;
       run.tick(work);
     }
@@ -67,6 +66,8 @@ class CycleBound {
   [[nodiscard]] double bytes() const { return 8.0 * costs_.size() + 100.0 * edges_.size() + 80.0 * triangles_.size(); }
 
  private:
+  static constexpr int most_labels = 8;
+
   /// Its table has a row for each label of `first`, the lower variable.
   struct Edge {
     int first, second;
@@ -118,7 +119,7 @@ class CycleBound {
     double* __restrict const table = &costs_[edge.costs];
     double* __restrict const first = &costs_[starts_[edge.first]];
     double* __restrict const second = &costs_[starts_[edge.second]];
-    std::array<double, 8> column_least;
+    std::array<double, most_labels> column_least;
     std::fill_n(column_least.begin(), columns, infinity);
     for (int a = 0; a < rows; ++a) {
       double least = infinity;
@@ -140,7 +141,7 @@ class CycleBound {
   void update(const Triangle& triangle) {
     const auto count = [&](int corner) { return K > 0 ? K : triangle.labels[corner]; };
     const std::array<int, 3> sizes = {count(0) * count(1), count(0) * count(2), count(1) * count(2)};
-    std::array<std::array<double, (K > 0 ? K * K : 64)>, 3> own;
+    std::array<std::array<double, (K > 0 ? K * K : most_labels * most_labels)>, 3> own;
     decltype(own) least;
     for (int side = 0; side < 3; ++side) {
       for (int k = 0; k < sizes[side]; ++k)
@@ -171,6 +172,8 @@ class CycleBound {
     for (const Edge& edge : edges_) update<K>(edge);
     return (K > 0 ? 2.0 : 8.0) * static_cast<double>(costs_.size());
   }
+
+  double ascend() { return binary_ ? ascend<2>() : ascend<0>(); }
 
   /// By how much an edge prefers that both its ends, or neither, have their cheapest label.
   [[nodiscard]] double preference(const Edge& edge) const {

@@ -31,7 +31,7 @@ class Population {
     shortest_ = 40 * (100 + probe.sweep(range_.hot, random_));
   }
 
-  [[nodiscard]] const std::vector<Candidate>& elders() const { return elders_; }
+  [[nodiscard]] const std::vector<ScoredLabels>& elders() const { return elders_; }
 
   void admit(const std::vector<int>& labels) { admit({labels, Walker(model_, labels).energy()}, elders_); }
 
@@ -78,7 +78,7 @@ class Population {
   void breed(double length, int runs, Run& run) {
     constexpr std::size_t most_mates = 10;
     constexpr double share = 0.25;  // Of the work, for the child.
-    std::vector<Candidate> children(runs);
+    std::vector<ScoredLabels> children(runs);
     const std::uint64_t seed = random_.bits();
     parallel_for(children.size(), run.threads(), [&](std::size_t k, int worker) {
       Random random(seed, k);
@@ -86,48 +86,48 @@ class Population {
       // The range is only a guess, so runs differ in how hot they start.
       const double heat = afresh ? std::exp2(2 * random.uniform() - 0.7) : std::exp2(-0.5 - random.uniform());
       Walker walker(model_, afresh ? random_labels(random) : members_[random.below(members_.size())].labels);
-      Candidate& fresh = children[k] =
+      ScoredLabels& fresh = children[k] =
           cool(walker, {heat * range_.hot, range_.cold}, (1 - share) * length, random, run, worker);
       if (run.expired()) return;
-      std::vector<const Candidate*> parents;
+      std::vector<const ScoredLabels*> parents;
       parents.reserve(members_.size());
-      for (const Candidate& member : members_) parents.push_back(&member);
+      for (const ScoredLabels& member : members_) parents.push_back(&member);
       random.shuffle(parents);
       parents.resize(std::min(parents.size(), 1 + random.below(most_mates)));
       parents.insert(parents.begin(), &fresh);
-      Candidate child = model_.recombine(parents, share * length, random, run, worker);
+      ScoredLabels child = model_.recombine(parents, share * length, random, run, worker);
       if (child.energy < fresh.energy) fresh = std::move(child);
     });
-    for (Candidate& child : children) admit(std::move(child), members_);
+    for (ScoredLabels& child : children) admit(std::move(child), members_);
   }
 
   /// Admits the best member to the elders, and then the child of them all.
   void promote(Run& run) {
     admit(members_.front(), elders_);
-    std::vector<const Candidate*> parents(elders_.size());
+    std::vector<const ScoredLabels*> parents(elders_.size());
     for (std::size_t k = 0; k < parents.size(); ++k) parents[k] = &elders_[k];
     if (!run.expired()) admit(model_.recombine(parents, shortest_, random_, run, 0), elders_);
   }
 
   /// Members stay in order of energy. Of two with one energy, which are often the same but for ties, the newer stays.
-  static void admit(Candidate candidate, std::vector<Candidate>& members) {
+  static void admit(ScoredLabels newcomer, std::vector<ScoredLabels>& members) {
     constexpr std::size_t most_members = 16;
-    const auto is_equal = [&](const Candidate& member) {
-      return std::abs(member.energy - candidate.energy) <= 1e-12 * std::abs(member.energy);
+    const auto is_equal = [&](const ScoredLabels& member) {
+      return std::abs(member.energy - newcomer.energy) <= 1e-12 * std::abs(member.energy);
     };
-    const auto is_worse = [&](const Candidate& member) { return member.energy > candidate.energy; };
+    const auto is_worse = [&](const ScoredLabels& member) { return member.energy > newcomer.energy; };
     if (const auto twin = std::find_if(members.begin(), members.end(), is_equal); twin != members.end()) {
-      twin->labels = std::move(candidate.labels);
+      twin->labels = std::move(newcomer.labels);
       return;
     }
-    members.insert(std::find_if(members.begin(), members.end(), is_worse), std::move(candidate));
+    members.insert(std::find_if(members.begin(), members.end(), is_worse), std::move(newcomer));
     members.resize(std::min(members.size(), most_members));
   }
 
   Model model_;
   Random random_;
   Temperatures range_;
-  std::vector<Candidate> members_, elders_;
+  std::vector<ScoredLabels> members_, elders_;
   double shortest_ = 0, spent_ = 0, began_at_ = 0, gained_at_ = 0;
   std::array<double, 6> turns_ = {};  // The work that each length has had, by its share.
   std::size_t favoured_ = 0;
@@ -155,13 +155,13 @@ class Annealer {
         tables_.emplace(WalkedTables<>(std::move(soft)), best, seed_++);
       }
     }
-    const auto advance = [&](auto& population) -> const std::vector<Candidate>& {
+    const auto advance = [&](auto& population) -> const std::vector<ScoredLabels>& {
       population.admit(best);
       population.advance(effort, run);
       return population.elders();
     };
-    const std::vector<Candidate>& members = spins_ ? advance(*spins_) : advance(*tables_);
-    const auto is_allowed = [&](const Candidate& member) { return energy_of(model_, member.labels) < infinity; };
+    const std::vector<ScoredLabels>& members = spins_ ? advance(*spins_) : advance(*tables_);
+    const auto is_allowed = [&](const ScoredLabels& member) { return energy_of(model_, member.labels) < infinity; };
     const auto found = std::find_if(members.begin(), members.end(), is_allowed);
     if (found != members.end() && energy_of(model_, found->labels) < energy_of(model_, best)) best = found->labels;
     // Where a penalty has been worth paying, the next search has higher ones.

@@ -275,7 +275,8 @@ class SoftArcs {
       busy = 0;
       for (int v = model_.size(); v-- > 0;) {
         if (!is_open(v) || (pending_[v] & (shrunk | raised)) == 0) continue;
-        if (++busy; !revise(v)) return false;
+        ++busy;
+        if (!revise(v)) return false;
       }
       for (int v = 0; v < model_.size() && busy == 0 && round < most_rounds; ++v) {
         if (std::exchange(pending_[v], 0) == 0 || !is_open(v)) continue;

@@ -107,11 +107,11 @@ class SpinModel {
 
   /// Genetic renormalisation (Houdayer and Martin, 1999). Neighbours that are alike, or unlike, in all parents form a
   /// block that flips as one spin. The model of the blocks is small, holds every parent, and is annealed in turn.
-  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double effort, Random& random, Run& run,
-                                    int worker) const {
+  [[nodiscard]] ScoredLabels recombine(std::span<const ScoredLabels* const> parents, double effort, Random& random,
+                                       Run& run, int worker) const {
     const std::vector<int>& base = parents.front()->labels;
     std::vector<std::uint32_t> signature(size());
-    for (const Candidate* parent : parents) {
+    for (const ScoredLabels* parent : parents) {
       for (int v = 0; v < size(); ++v) signature[v] = 2 * signature[v] + (parent->labels[v] != base[v] ? 1 : 0);
     }
     std::vector<int> block(size(), -1);
@@ -145,7 +145,8 @@ class SpinModel {
     blocks.link(pairs);
     Walker walker(blocks, std::vector<int>(blocks.size(), 1));
     const double enough = 1e3 * blocks.size() * blocks.size();
-    const Candidate kept = cool(walker, temperatures_of(walker, random), std::min(effort, enough), random, run, worker);
+    const ScoredLabels kept =
+        cool(walker, temperatures_of(walker, random), std::min(effort, enough), random, run, worker);
     std::vector<int> labels = base;
     for (int v = 0; v < size(); ++v) labels[v] ^= 1 - kept.labels[block[v]];
     Walker child(*this, labels);

@@ -26,7 +26,10 @@ void take_better_parts(const TableModel& model, std::span<const int> other, std:
     for (const int v : table.scope) {
       if (labels[v] == other[v]) continue;
       if (first < 0) first = find(v);
-      if (const int part = find(v); part != first) changes[leader[part] = first] += changes[part];
+      const int part = find(v);
+      if (part == first) continue;
+      leader[part] = first;
+      changes[first] += changes[part];
     }
     const auto cost = [&](std::span<const int> x) { return table.costs[offset_of(model.labels, table.scope, x)]; };
     if (first >= 0 && cost(other) != cost(labels)) changes[first] += cost(other) - cost(labels);
@@ -161,10 +164,10 @@ class WalkedTables {
   [[nodiscard]] int size() const { return model_.size(); }
   [[nodiscard]] int label_count(int variable) const { return model_.labels[variable]; }
 
-  [[nodiscard]] Candidate recombine(std::span<const Candidate* const> parents, double /*effort*/, Random& random,
-                                    Run& /*run*/, int /*worker*/) const {
+  [[nodiscard]] ScoredLabels recombine(std::span<const ScoredLabels* const> parents, double /*effort*/, Random& random,
+                                       Run& /*run*/, int /*worker*/) const {
     std::vector<int> labels = parents.front()->labels;
-    for (const Candidate* parent : parents.subspan(1)) take_better_parts(model_, parent->labels, labels);
+    for (const ScoredLabels* parent : parents.subspan(1)) take_better_parts(model_, parent->labels, labels);
     Walker child(*this, std::move(labels));
     quench(child, random);
     return {child.labels(), child.energy()};

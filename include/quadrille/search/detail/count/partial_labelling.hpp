@@ -27,9 +27,7 @@ class PartialLabelling {
     int level = 0;
   };
 
-  static constexpr std::size_t most_arity = 32;
-
-  /// No scope may be empty, or have more than `most_arity` variables. The model must outlive this. Throws
+  /// No scope may be empty, or have more than 32 variables. The model must outlive this. Throws
   /// `LimitExceeded` if the clauses pass `clause_bytes`. It, `start` and `choose` throw `Stopped` when the run ends.
   PartialLabelling(const ClausalModel& model, bool sums_leaves, double clause_bytes, Run& run)
       : model_(model),

@@ -128,7 +128,8 @@ class SearchGraph {
         auto item = closed_.items.begin() + static_cast<std::ptrdiff_t>(closed_.first_item(k));
         for (std::size_t i = 0; i < count; ++i, ++item) {
           double& total = *item >= 0 ? found[*item] : flows_[~*item];
-          if (total == 0) *item >= 0 ? events.push_back(*item) : waiting.push(~*item);
+          if (total == 0 && *item >= 0) events.push_back(*item);
+          if (total == 0 && *item < 0) waiting.push(~*item);
           total += share;
         }
       }
