@@ -1,9 +1,11 @@
 // The time and memory of cuts and moves, by counted work and with a clock that the tests drive.
 #include "support/budgets.hpp"
 #include "quadrille/cut/local_search.hpp"
+#include "quadrille/cut/max_flow.hpp"
 #include "quadrille/cut/moves.hpp"
 #include "quadrille/cut/qpbo.hpp"
 #include "support/catch.hpp"
+#include "support/hard_models.hpp"
 #include "support/random_models.hpp"
 
 namespace quadrille::test {
@@ -138,6 +140,27 @@ TEST_CASE("cuts and moves refuse before they start unless they fit, and need no 
   CHECK(((on_lists.persistent < 0) == (on_grid.persistent < 0)).all());
   CHECK((on_grid.persistent >= 0).count() > 100);
   CHECK(expansion(graph, {.memory_limit = for_expansion}).energy < on_grid.energy);
+}
+
+TEST_CASE("max-flow keeps to its memory where the last edge spoils a grid") {
+  constexpr Variable nodes = 2000;
+  MaxFlow<double> network(nodes, 8 * nodes + 1);
+  for (Variable k = 0; k < 8 * (nodes - 8); ++k) network.add_edge(k / 8, k / 8 + 1 + k % 8, 1);
+  network.add_edge(0, nodes - 1, 1);
+  constexpr double limit = 180.0 * nodes;  // for the grid or the lists, but not for both
+  CHECK(peak_bytes([&] { network.solve({.memory_limit = limit}); }) <= limit);
+}
+
+TEST_CASE("local search keeps to its budgets in the largest regions") {
+  FactorGraph<double> clique(18, 2);
+  clique.add_factor(clique.add_potential(PnPotts(18, {0, 0}, 1)), Dice(0).permutation(18));
+  CHECK(peak_bytes([&] { (void)local_search(clique, {.region_labellings = 1 << 30, .memory_limit = 1e6}); }) <= 1e6);
+
+  const FactorGraph<double> dense = dense_spin_glass(30);
+  detail::Run run(1, 0.03, {}, infinity, counting_clock);
+  const Solution found = detail::run_local_search(dense, {.region_labellings = 1 << 30}, run);
+  CHECK((found.stop == Stop::time && found.iterations == 1));
+  CHECK(found.energy == dense.energy(found.labels));
 }
 
 }  // namespace quadrille::test

@@ -178,6 +178,12 @@ TEST_CASE("moves on the cases that broke other libraries") {
       CHECK(local_search(graph, {.initial_labels = Labels::Zero(2)}).energy == 1);
     }
   }
+  SECTION("a forbidden start beside a huge cost is no proof") {
+    FactorGraph<double> graph(1, 2);
+    graph.set_unaries({infinity, 1e12});
+    const Solution found = expansion(graph, {.initial_labels = Labels::Zero(1)});
+    CHECK((found.status == Status::exact && found.energy == 1e12));
+  }
   SECTION("a sparse factor stays sparse") {
     FactorGraph<double> graph(40, 2);
     graph.add_factor(graph.add_potential(Patterns(Shape(40, 2), std::vector(40, 1), {0}, 1)), Dice(0).permutation(40));

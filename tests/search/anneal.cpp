@@ -41,6 +41,18 @@ TEST_CASE("anneal solves a frustrated grid at any scale, and repeats on any numb
   }
 }
 
+TEST_CASE("anneal takes the largest double in place of a forbidden cost") {
+  constexpr double huge = std::numeric_limits<double>::max();
+  for (const Table& differ : {Table({2, 2}, {huge, 0, 0, huge}), Table({3, 3}, {huge, 0, 0, 0, huge, 0, 0, 0, huge})}) {
+    const Grid grid(3, 3);
+    FactorGraph<double> graph(grid.size(), differ.label_count(0));
+    const PotentialId potential = graph.add_potential(differ);
+    graph.add_factors(potential, grid.pairs({0, 1}));
+    graph.add_factors(potential, grid.pairs({1, 0}));
+    CHECK(anneal(graph, {.max_iterations = 1}).energy == 0);
+  }
+}
+
 TEST_CASE("anneal keeps its start, its time and its memory") {
   const FactorGraph<double> graph = shapes::glass(40);
   const Solution good = anneal(graph, {.max_iterations = 3});

@@ -13,7 +13,7 @@ namespace quadrille {
 struct LocalSearchOptions {
   Labels initial_labels = {};  ///< By default each variable's cheapest label.
   /// A region has at most this many labellings, or one variable: 12 binary variables by default. It has fewer where
-  /// many large factors would make it slow. From 1 to 2^30.
+  /// large factors would make it slow, or pass `memory_limit`. From 1 to 2^30.
   std::int64_t region_labellings = 4096;
   int max_iterations = 100;  ///< Sweeps. Each has every variable in some region.
   std::uint64_t seed = 0;

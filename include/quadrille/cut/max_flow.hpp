@@ -132,8 +132,9 @@ class MaxFlow {
   /// integer `Capacity`, and before it starts if the search does not fit `memory_limit`.
   [[QUADRILLE_ENTRY]] Flow<Sum> solve(const MaxFlowOptions& options = {}) {
     detail::Run run(options);
-    run.require_memory(network_.search_bytes(node_count(), static_cast<double>(edge_count())), "max-flow");
-    network_.allow_grid(run.memory_left());
+    const double on_lists = network_.search_bytes(node_count(), static_cast<double>(edge_count()));
+    run.require_memory(on_lists, "max-flow");
+    network_.allow_grid(run.memory_left() - on_lists);  // A copy to a grid can fail at its last edge.
     detail::StopCheck should_stop(run, {.stage = "max-flow"});
     const auto outcome = uncuttable_ > 0 ? detail::FlowOutcome::unbounded : network_.solve(should_stop);
     Sum value = 0;

@@ -14,7 +14,8 @@
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
-/// What a move charges for a term that is forbidden already, so that it tries to mend it.
+/// What a move charges for a term that is forbidden already, so that it tries to mend it. It does not pay more
+/// than this for that.
 inline constexpr double violation_cost = 0x1p36;
 
 /// Leaves out constants and factors of weight 0. Factors on two variables come first, also in each variable's list.
@@ -52,7 +53,7 @@ class FactorIndex {
     const GraphSize counts(graph);
     require_within(counts.uses, limits::working_bytes / 16, "variables of all factors, for a move");
     scopes_.reserve(static_cast<std::size_t>(counts.uses));
-    factors_.reserve(graph.factor_count());
+    factors_.reserve(static_cast<std::size_t>(counts.factors));
     std::vector<std::uint32_t> slots(2 * graph.potential_count(), unused);
     for (const bool pairs : {true, false}) {
       for (std::size_t b = 0; b < graph.batch_count(); ++b) {

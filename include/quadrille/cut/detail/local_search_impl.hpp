@@ -14,9 +14,11 @@ namespace quadrille::detail::QUADRILLE_ISA {
 template <Cost T>
 class RegionSearch {
  public:
-  RegionSearch(const FactorGraph<T>& graph, const LocalSearchOptions& options, Run& run)
+  /// The tables of regions that are larger than the default may take `spare_bytes`.
+  RegionSearch(const FactorGraph<T>& graph, const LocalSearchOptions& options, double spare_bytes, Run& run)
       : index_(graph, run),
         most_labellings_(static_cast<double>(options.region_labellings)),
+        most_work_(work_limit(most_labellings_, spare_bytes)),
         random_(options.seed),
         order_(graph.variable_count()),
         value_start_(index_.size() + 1, 0),
@@ -45,7 +47,7 @@ class RegionSearch {
       if (regions++ % 64 == 0 ? !run.proceed(progress) : !run.poll()) break;
       grow_region(order_[k]);
       for (const Variable v : region_) covered[v] = true;
-      changed = solve_region(labels) || changed;
+      changed = solve_region(labels, run) || changed;
     }
     return changed;
   }
@@ -65,6 +67,13 @@ class RegionSearch {
   struct Place {
     std::uint32_t position, previous;
   };
+
+  /// The most work, and so the most entries, of the tables of a region. Nothing can stop them while they are filled.
+  [[nodiscard]] static double work_limit(double labellings, double spare_bytes) {
+    constexpr double entry_bytes = 6 * sizeof(double);  // with the tables of minima, in a vector that is growing
+    const double affordable = std::clamp<double>(spare_bytes / entry_bytes, 0x1p15, limits::enumeration);
+    return std::min(8 * std::max(labellings, 1024.0), affordable);
+  }
 
   [[nodiscard]] double* values(std::uint32_t f) { return values_.data() + value_start_[f]; }
 
@@ -96,9 +105,8 @@ class RegionSearch {
         ++misses;
         continue;
       }
-      const double most_work = 8 * std::max(most_labellings_, 1024.0);
       work += work_to_add(v);
-      if (work > most_work) return;
+      if (work > most_work_) return;
       labellings *= count;
       misses = 0;
       add(v);
@@ -130,12 +138,12 @@ class RegionSearch {
     counts_.push_back(index_.graph().label_count(v));
   }
 
-  bool solve_region(Labels& labels) {
+  bool solve_region(Labels& labels, Run& run) {
     chosen_.clear();
     for (const Variable v : region_) chosen_.push_back(labels[v]);
     tabulate(labels, infinity);
     if (solver_.cost(chosen_) == infinity) tabulate(labels, violation_cost);
-    if (!solver_.improve(chosen_)) return false;
+    if (!solver_.improve(chosen_, run)) return false;
     for (std::size_t depth = 0; depth < region_.size(); ++depth) {
       const Variable v = region_[depth];
       if (labels[v] == chosen_[depth]) continue;
@@ -201,7 +209,7 @@ class RegionSearch {
   }
 
   FactorIndex<T> index_;
-  double most_labellings_;
+  double most_labellings_, most_work_;
   Random random_;
   std::vector<Variable> order_, region_;
   std::vector<Label> counts_, chosen_, scope_labels_;
@@ -229,14 +237,15 @@ Solution run_local_search(const FactorGraph<T>& graph, const LocalSearchOptions&
   check_iterations(options.max_iterations);
   require(options.region_labellings >= 1 && options.region_labellings <= 1 << 30,
           "region_labellings must be from 1 to 2^30, not ", options.region_labellings);
-  run.require_memory(local_search_bytes(graph), "local search");
+  const double bytes = local_search_bytes(graph);
+  run.require_memory(bytes, "local search");
   run.begin("local-search");
   Solution solution;
   solution.methods = {"local-search"};
   solution.labels = starting_labels(graph, options.initial_labels);
   solution.energy = energy_of(graph, solution.labels, run);
   try {
-    RegionSearch<T> search(graph, options, run);
+    RegionSearch<T> search(graph, options, run.memory_left() - bytes, run);
     for (int idle = 0; idle < 2 && !run.expired(); ++idle, ++solution.iterations) {
       if (solution.iterations == options.max_iterations) {
         solution.stop = Stop::iterations;

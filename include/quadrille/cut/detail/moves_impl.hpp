@@ -46,7 +46,9 @@ class ExpansionEngine {
     }
     solution.labels = labels_;
     solution.energy = energy_of(*graph_, labels_, run);
-    if (converged && fusion_->index().size() == 0) solution.lower_bound = solution.energy;
+    // With no factors the cheapest labels are optimal. Moves may miss them: see `violation_cost`.
+    if (converged && fusion_->index().size() == 0)
+      solution.lower_bound = offer(*graph_, starting_labels(*graph_), run, solution);
     judge(solution);
     run.finish(solution);
     return solution;

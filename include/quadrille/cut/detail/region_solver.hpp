@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "quadrille/core/types.hpp"
+#include "quadrille/core/detail/budget.hpp"
 
 namespace quadrille::detail::QUADRILLE_ISA {
 
@@ -44,19 +44,24 @@ class RegionSolver {
   }
 
   /// Replaces `labels`, whose cost is finite, if others are better by more than rounding. It uses up the tables.
-  bool improve(std::span<Label> labels) {
+  /// If the run ends it gives the best so far.
+  bool improve(std::span<Label> labels, Run& run) {
+    run_ = &run;
     const double rounding = 1e-12 * std::abs(cost(labels));
     make_increments();
     limit_ = cost(labels) * (1 - 1e-12) - rounding;
     trial_.assign(counts_.size(), 0);
     rows_.resize(counts_.size());
     best_.clear();
+    visits_ = 0;
     descend(0, 0);
     std::ranges::copy(best_, labels.begin());
     return !best_.empty();
   }
 
  private:
+  static constexpr std::size_t visits_between_polls = 1 << 15;
+
   struct Table {
     DepthSet set;
     std::size_t start, size;
@@ -97,6 +102,7 @@ class RegionSolver {
       best_ = trial_;
       return;
     }
+    if (++visits_ % visits_between_polls == 0 && !run_->poll()) limit_ = -infinity;
     std::vector<double>& row = rows_[depth];
     row.assign(counts_[depth], so_far);
     for (const Table& table : by_depth_[depth]) {
@@ -116,6 +122,8 @@ class RegionSolver {
   std::vector<std::vector<double>> rows_;
   std::vector<double> costs_;
   double limit_ = 0;
+  Run* run_ = nullptr;
+  std::size_t visits_ = 0;
 };
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -16,9 +16,11 @@ namespace quadrille::detail::QUADRILLE_ISA {
   return {least, spread};
 }
 
-/// A cost so far above the usual step of a table that, beside it, a walk would lose all others to rounding.
+/// A cost so far above the usual step of a table that, beside it, a walk would lose all others to rounding; or
+/// so large that sums of such costs would overflow.
 QUADRILLE_ON_DEMAND
 [[nodiscard]] double huge_cost(const TableModel& model) {
+  constexpr double largest_summable = 1e280;
   std::vector<double> steps;
   for (const CostTable& table : model.tables) {
     const double least = merge_all<MinSum>(table.costs);
@@ -29,7 +31,7 @@ QUADRILLE_ON_DEMAND
   if (steps.empty()) return infinity;
   const auto middle = steps.begin() + (std::ssize(steps) - 1) / 2;
   std::nth_element(steps.begin(), middle, steps.end());
-  return 1e10 * *middle;
+  return std::min(1e10 * *middle, largest_summable);
 }
 
 /// The model with each table's least cost at 0, and a penalty for each forbidden or huge entry. A variable's stake is
