@@ -17,14 +17,19 @@ namespace quadrille {
 template <FlowCapacity Capacity = double>
 class GridFlow {
  public:
+  /// `double` or `std::int64_t`.
   using Sum = typename MaxFlow<Capacity>::Sum;
+  /// A step along each axis of the grid.
   using Shift = std::vector<int>;
 
+  /// See `MaxFlow::infinite`.
   static constexpr Capacity infinite = MaxFlow<Capacity>::infinite;
+  /// See `MaxFlow::unbounded`.
   static constexpr Sum unbounded = MaxFlow<Capacity>::unbounded;
 
   /// There are at most 13 shifts, each as for `Grid::pairs`. By default they are one step along each axis. All
-  /// capacities start at 0.
+  /// capacities start at 0. Throws `InvalidInput` for a shift that is repeated, is 0 or has another dimension, and
+  /// `LimitExceeded` for too many.
   explicit GridFlow(const Grid& grid, std::vector<Shift> shifts = {})
       : grid_(0, std::vector<Eigen::Index>(grid.extents().begin(), grid.extents().end())), shifts_(std::move(shifts)) {
     for (int axis = shifts_.empty() ? grid.dimensions() : 0; axis-- > 0;) {
@@ -90,7 +95,7 @@ class GridFlow {
   /// See `MaxFlow::solve`.
   [[QUADRILLE_ENTRY]] Flow<Sum> solve(const MaxFlowOptions& options = {}) {
     detail::Run run(options);
-    run.require_memory(detail::Forest<Edges>::node_bytes * grid_.size(), "max-flow");
+    run.require_memory(detail::FlowForest<Edges>::node_bytes * grid_.size(), "max-flow");
     detail::StopCheck should_stop(run, {.stage = "max-flow"});
     has_flow_ = true;
     const auto outcome =
@@ -179,7 +184,7 @@ class GridFlow {
   std::vector<double> totals_;  // of the finite capacities of each shift, and of the terminals
   std::vector<Terminal> terminals_;
   Edges edges_;
-  detail::Forest<Edges> forest_;
+  detail::FlowForest<Edges> forest_;
   Sum direct_ = 0;  // the flow that passes through a single site
   bool uncuttable_ = false, has_flow_ = false, solved_ = false;
 };
