@@ -126,6 +126,14 @@ TEST_CASE("a graph with candidates, its copy and its form as tables have one ene
   }
 }
 
+TEST_CASE("a factor that is made again from its fields still compares values") {
+  FactorGraph<double> graph(2, Candidates{3, 10});
+  graph.add_factor(graph.add_potential(TruncatedLinear(2, 100)), {0, 1});
+  const auto [id, potential, first, size, stencil, scopes, weights] = graph.batch(0);
+  const Factor<double> factor{first, id, potential, scopes, weights[0]};
+  CHECK(factor.cost(std::array{0, 1}) == 7);
+}
+
 TEST_CASE("the variables of a volume take candidates, and keep the volume") {
   FactorGraph<float> graph(CostVolume(std::vector<std::uint8_t>{0, 9, 9, 0, 0, 9}, 2));
   graph.set_candidates(1, 2, Candidates{5, 6});

@@ -23,14 +23,14 @@ struct Factor {
   PotentialView<T> potential;
   Scope scope;
   T weight;
-  const detail::CandidateLists* candidates = nullptr;
 
   /// Whether it is a distance between the values of candidates. The potential then gives only its kind and its limit.
-  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
+  [[nodiscard]] bool compares_values() const { return detail::compared_lists(potential) != nullptr; }
   /// Before the weight, for a label at each position. Unless it compares values, that is `potential(labels)`.
   [[nodiscard]] double cost(std::span<const Label> labels) const {
     if (!compares_values()) return potential(labels);
-    return candidates->cost<T>(detail::erased_of(potential)->declared(), scope[0], labels[0], scope[1], labels[1]);
+    const detail::Description& distance = detail::erased_of(potential)->declared();
+    return detail::compared_lists(potential)->template cost<T>(distance, scope[0], labels[0], scope[1], labels[1]);
   }
 };
 
@@ -44,10 +44,9 @@ struct Batch {
   const Stencil* stencil;            ///< Null where the scopes are explicit.
   std::span<const Variable> scopes;  ///< The explicit scopes, one after another.
   std::span<const T> weights;        ///< One for all factors, or one each. A factor of weight 0 is switched off.
-  const detail::CandidateLists* candidates = nullptr;
 
   /// See `Factor`.
-  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
+  [[nodiscard]] bool compares_values() const { return detail::compared_lists(potential) != nullptr; }
   [[nodiscard]] T weight(std::size_t k) const { return weights[weights.size() == 1 ? 0 : k]; }
   [[nodiscard]] bool switched_off() const {
     return std::all_of(weights.begin(), weights.end(), [](T weight) { return weight == 0; });
@@ -71,14 +70,15 @@ struct Batch {
   }
 
   [[nodiscard]] Factor<T> factor(std::size_t k, std::vector<Variable>& buffer) const {
-    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k), candidates};
+    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k)};
   }
 
   /// `Factor::cost` of the batch's factor `k`.
   [[nodiscard]] double cost(std::size_t k, std::span<const Label> labels) const {
     if (!compares_values()) return potential(labels);
     const detail::Description& distance = detail::erased_of(potential)->declared();
-    return candidates->cost<T>(distance, variable(k, 0), labels[0], variable(k, 1), labels[1]);
+    return detail::compared_lists(potential)->template cost<T>(distance, variable(k, 0), labels[0], variable(k, 1),
+                                                               labels[1]);
   }
 };
 

@@ -143,14 +143,15 @@ class FactorGraph : public detail::base::Variables<T> {
   [[nodiscard]] Batch<T> batch(std::size_t index) const {
     const BatchRecord& record = batches_[index];
     const BatchRecord next = index + 1 < batches_.size() ? batches_[index + 1] : end_record();
+    PotentialView<T> shared = potential(record.potential);
+    if (record.compares_values) shared.lists_ = &lists_;
     return {record.potential,
-            potential(record.potential),
+            shared,
             record.first_factor,
             next.first_factor - record.first_factor,
             record.stencil < 0 ? nullptr : &stencils_[record.stencil],
             {scopes_.data() + record.scopes, next.scopes - record.scopes},
-            {weights_.data() + record.weights, next.weights - record.weights},
-            record.compares_values ? &lists_ : nullptr};
+            {weights_.data() + record.weights, next.weights - record.weights}};
   }
 
   /// Calls `visit(factor)` for each factor whose weight is not 0. The scope is valid during the call.

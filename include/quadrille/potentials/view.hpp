@@ -18,6 +18,14 @@ class PotentialView;
 
 namespace detail {
 
+class CandidateLists;
+
+/// For the potential of a batch that compares values, the candidates of its graph. Otherwise null.
+template <Cost T>
+[[nodiscard]] const CandidateLists* compared_lists(const PotentialView<T>& potential) {
+  return potential.lists_;
+}
+
 /// What a potential has prepared for the solvers. Null for a table.
 template <Cost T>
 [[nodiscard]] const ErasedPotential* erased_of(const PotentialView<T>& potential) {
@@ -97,6 +105,8 @@ class PotentialView {
   friend class FactorGraph;
   template <Cost U>
   friend const detail::ErasedPotential* detail::erased_of(const PotentialView<U>& potential);
+  template <Cost U>
+  friend const detail::CandidateLists* detail::compared_lists(const PotentialView<U>& potential);
 
   PotentialView(std::span<const Label> shape, std::span<const T> table) : shape_(shape), table_(table) {}
   explicit PotentialView(const detail::ErasedPotential& erased) : shape_(erased.shape()), erased_(&erased) {}
@@ -110,6 +120,7 @@ class PotentialView {
   std::span<const Label> shape_;
   std::span<const T> table_;
   const detail::ErasedPotential* erased_ = nullptr;
+  const detail::CandidateLists* lists_ = nullptr;
 };
 
 }  // namespace quadrille

@@ -63,8 +63,8 @@ template <Cost T>
     if (batch.compares_values()) {
       return weighted_sum(batch, begin, end, labels, [&](const Label* base, const Variable* scope) {
         const auto origin = static_cast<Variable>(base - labels);
-        return batch.candidates->template cost<T>(known, origin + scope[0], base[scope[0]], origin + scope[1],
-                                                  base[scope[1]]);
+        return compared_lists(batch.potential)
+            ->template cost<T>(known, origin + scope[0], base[scope[0]], origin + scope[1], base[scope[1]]);
       });
     }
     return weighted_sum(batch, begin, end, labels,

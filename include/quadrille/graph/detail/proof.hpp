@@ -65,7 +65,7 @@ template <Cost T>
 /// Adds the terms of a batch that compares values. The least cost of each is worth finding: lists may lie far apart.
 template <Cost T>
 void add_distances(const FactorGraph<T>& graph, const Batch<T>& batch, CostScale& scale) {
-  const CandidateLists& lists = *batch.candidates;
+  const CandidateLists& lists = *compared_lists(batch.potential);
   const Description& distance = description(batch.potential);
   scale.note(distance.limit);
   for (std::size_t k = 0; k < batch.size; ++k) {

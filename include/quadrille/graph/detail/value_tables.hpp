@@ -13,7 +13,7 @@ namespace quadrille::detail {
 template <Cost T>
 [[nodiscard]] std::uint64_t table_key(const FactorGraph<T>& graph, const Batch<T>& batch, std::size_t k) {
   const auto key = [&](Variable v) {
-    const CandidateLists::ListId list = batch.candidates->list_of(v);
+    const CandidateLists::ListId list = compared_lists(batch.potential)->list_of(v);
     return static_cast<std::uint32_t>(list != CandidateLists::no_list ? list : -graph.label_count(v));
   };
   return std::uint64_t{key(batch.variable(k, 0))} << 32 | key(batch.variable(k, 1));
