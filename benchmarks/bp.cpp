@@ -14,6 +14,7 @@
 #include "common/files.hpp"
 #include "quadrille/io/qdm_reader.hpp"
 #include "quadrille/passing/bp.hpp"
+#include "threads.hpp"
 
 namespace {
 
@@ -85,12 +86,7 @@ template <class Make>
 void add_solve(const std::string& name, const Make& make) {
   for (const qd::Precision precision : {qd::Precision::full, qd::Precision::narrow}) {
     const std::string whole = name + (precision == qd::Precision::narrow ? "/narrow" : "/float");
-    benchmark::RegisterBenchmark(whole.c_str(), [=](benchmark::State& state) { time_solve(state, make(), precision); })
-        ->ArgName("threads")
-        ->Arg(1)
-        ->Arg(2)
-        ->Unit(benchmark::kMillisecond)
-        ->UseRealTime();
+    bench::add_on_one_thread_and_two(whole, [=](benchmark::State& state) { time_solve(state, make(), precision); });
   }
 }
 

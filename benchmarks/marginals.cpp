@@ -11,6 +11,7 @@
 #include "common/images.hpp"
 #include "quadrille/passing/mean_field.hpp"
 #include "quadrille/passing/sum_product.hpp"
+#include "threads.hpp"
 
 namespace {
 
@@ -80,12 +81,7 @@ void add(const char* name, const Make& make, const Solve& solve) {
     }
     state.counters["iteration_ms"] = 1e3 * (ended[3] - ended[2]);
   };
-  benchmark::RegisterBenchmark(name, time)
-      ->ArgName("threads")
-      ->Arg(1)
-      ->Arg(2)
-      ->Unit(benchmark::kMillisecond)
-      ->UseRealTime();
+  bench::add_on_one_thread_and_two(name, time);
 }
 
 }  // namespace

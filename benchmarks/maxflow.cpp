@@ -21,6 +21,7 @@
 #include "quadrille/transform/binary.hpp"
 #include "segment/colour_model.hpp"
 #include "segment/trimap.hpp"
+#include "threads.hpp"
 
 namespace {
 
@@ -203,8 +204,7 @@ void add_network_file(const std::filesystem::path& path) {
       value = build(network).solve({.threads = static_cast<int>(state.range(0))}).value;
     state.SetLabel(qd::detail::text("flow ", value));
   };
-  auto* const added = benchmark::RegisterBenchmark(("network/" + path.stem().string()).c_str(), run);
-  added->ArgName("threads")->Arg(1)->Arg(2)->UseRealTime()->Unit(benchmark::kMillisecond);
+  bench::add_on_one_thread_and_two("network/" + path.stem().string(), run);
 }
 
 /// A 512 x 512 grid with a table for each edge: random ones if `field` is 0, else a spin glass with unaries up to it.

@@ -24,7 +24,7 @@
 
 namespace quadrille {
 
-inline constexpr std::string_view version = "1.0.0";
+inline constexpr std::string_view version = "1.1.0";
 
 /// Variables are numbered from 0, in the order in which they were added.
 using Variable = std::int32_t;

@@ -11,6 +11,14 @@ namespace detail {
 inline constexpr std::string_view overflow_refusal =
     "a sum of finite costs overflows double: scale the costs down, and use inf to forbid";
 
+/// Whether finite costs may add up to +inf, given the range of a graph's energies. Such costs may stand in for +inf,
+/// but prove nothing. Throws `LimitExceeded` if the sum may reach -inf, or huge costs of both signs may meet.
+[[nodiscard]] inline bool check_overflow(CostRange energies) {
+  const bool may_overflow = energies.high == infinity;
+  require<LimitExceeded>(energies.low > (may_overflow ? -1e300 : -infinity), overflow_refusal);
+  return may_overflow;
+}
+
 template <Graph G, Cost T>
 void add_variable_like(const G& graph, Variable variable, FactorGraph<T>& copy) {
   const auto labels = static_cast<Label>(graph.label_count(variable));

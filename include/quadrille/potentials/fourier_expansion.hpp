@@ -10,7 +10,7 @@
 
 #include "quadrille/core/values.hpp"
 #include "quadrille/potentials/detail/terms/basis.hpp"
-#include "quadrille/potentials/terms/truncate.hpp"
+#include "quadrille/potentials/detail/terms/truncate.hpp"
 
 namespace quadrille {
 

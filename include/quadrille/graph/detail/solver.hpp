@@ -93,19 +93,22 @@ inline void check_iterations(int max_iterations) {
   require(max_iterations >= 0, "max_iterations must be at least 0, not ", max_iterations);
 }
 
-/// Returns `engine(graph, options, run)`, unless a sum of finite costs has overflowed. Huge positive costs, which some
-/// use in place of +inf, are refused only where no answer avoids them.
+/// Returns `engine(graph, options, run)`, unless a sum of finite costs has overflowed. Huge positive costs are refused
+/// only where no answer avoids them. `energies` is the range of the whole model's.
 template <class G, class Options, class Engine>
-[[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine) {
-  constexpr double huge = 1e300;
-  const CostRange range = Inside::energy_range(graph);
-  const bool may_overflow = range.high == infinity;
-  require<LimitExceeded>(may_overflow ? range.low > -huge : range.low > -infinity, overflow_refusal);
+[[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine,
+                            CostRange energies) {
+  const bool may_overflow = check_overflow(energies);
   auto result = engine(graph, options, run);
   if (may_overflow && result.stop != Stop::time && result.stop != Stop::interrupted) {
     require<LimitExceeded>(is_usable(result), overflow_refusal);
   }
   return result;
+}
+
+template <class G, class Options, class Engine>
+[[nodiscard]] auto solve_in(Run& run, const G& graph, const Options& options, const Engine& engine) {
+  return solve_in(run, graph, options, engine, Inside::energy_range(graph));
 }
 
 /// The body of each public solver. The budget starts before a graph is converted. The engine sees no batch that

@@ -41,10 +41,7 @@ class SimplifiedTables final : public SimplifiedState {
 
 template <Cost T>
 std::shared_ptr<const SimplifiedState> simplify(const FactorGraph<T>& graph, Query query) {
-  // As in the solvers, huge positive costs may stand in for +inf, but prove nothing.
-  const CostRange range = Inside::energy_range(graph);
-  const bool may_overflow = range.high == infinity;
-  require<LimitExceeded>(range.low > (may_overflow ? -1e300 : -infinity), overflow_refusal);
+  const bool may_overflow = check_overflow(Inside::energy_range(graph));
   auto state = std::make_shared<SimplifiedTables<>>(tabulate(graph, query), graph.variable_count(), query);
   require<LimitExceeded>(!may_overflow || state->graph().constant() < infinity, overflow_refusal);
   return state;

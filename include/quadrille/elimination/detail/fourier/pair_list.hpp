@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "quadrille/core/types.hpp"
-#include "quadrille/potentials/terms/truncate.hpp"
+#include "quadrille/potentials/detail/terms/truncate.hpp"
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 

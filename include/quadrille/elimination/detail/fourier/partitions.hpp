@@ -9,21 +9,21 @@
 #include "quadrille/core/detail/simd.hpp"
 #include "quadrille/elimination/detail/fourier/implications.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
-#include "quadrille/potentials/terms/truncate.hpp"
+#include "quadrille/potentials/detail/terms/truncate.hpp"
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 
 /// What a product may keep.
 struct Quota {
   std::size_t terms = 0;
-  Ranking ranking;
+  TermRanking ranking;
   double rounding = 0;  // Coefficients up to this size are rounding errors, and not counted as dropped.
   const KeyFilter<>* filter = nullptr;
 };
 
 /// Passes the terms that could still make the quota, and weighs the others.
 struct alignas(128) Sieve {
-  Ranking ranking;
+  TermRanking ranking;
   double rounding = 0;
   Word floor = 0;
   double dropped = 0;

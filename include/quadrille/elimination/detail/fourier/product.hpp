@@ -183,7 +183,7 @@ class Multiplier {
 
   const Space<>& space_;
   const Implications& implied_;
-  Ranking ranking_;
+  TermRanking ranking_;
   double budget_;
   bool perturb_;
   Random noise_;

@@ -7,7 +7,7 @@
 #include "quadrille/elimination/detail/bucket_tree.hpp"
 #include "quadrille/potentials/detail/terms/basis.hpp"
 #include "quadrille/potentials/detail/terms/terms.hpp"
-#include "quadrille/potentials/terms/truncate.hpp"
+#include "quadrille/potentials/detail/terms/truncate.hpp"
 
 namespace quadrille::detail::spectral::QUADRILLE_ISA {
 

@@ -116,10 +116,21 @@ class PartSearch {
 
   void raise(double bound) { bound_ = std::max(bound_, bound >= limit() ? wanted() : rounded_up(bound)); }
 
+  /// Whether the clauses fit half of the memory that is left, with those that will be learned.
+  [[nodiscard]] bool make_clauses() {
+    Run& run = context_->run;
+    try {
+      clauses_ = std::make_unique<ClauseSearch<>>(model_, labels_, run, run.memory_left() / 2);
+    } catch (const LimitExceeded&) {
+      return false;
+    }
+    (void)reserve(clauses_->engine().bytes());
+    return true;
+  }
+
   void satisfy(double effort) {
-    if (solved()) return;
+    if (solved() || (!clauses_ && !make_clauses())) return;
     note_method(context_->report, "clauses");
-    if (!clauses_) clauses_ = std::make_unique<ClauseSearch<>>(model_, labels_, context_->run);
     const ClauseSearch<>::Outcome outcome = clauses_->search(effort, context_->run);
     if (outcome == ClauseSearch<>::Outcome::impossible) bound_ = infinity;
     if (outcome == ClauseSearch<>::Outcome::found) offer(clauses_->labels());
