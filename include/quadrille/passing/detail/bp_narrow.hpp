@@ -199,7 +199,7 @@ class NarrowWindowKernel final : public BpKernel<T> {
       const Label* const origin = labels + stencil.origin(first + done);
       for (std::size_t l = 0; l < rule_.rows(); ++l)
         mark_label(static_cast<Label>(l), origin + window_.corner(), sites + window_.width() - 1, &strip[l * stride]);
-      rule_.for_each_near_least(
+      rule_.totals().for_each_near_least(
           strip.data(), stride, sites, window_.height(), exact_.margin(), scratch,
           [&](std::size_t p, std::size_t q) { candidates.push_back({q, origin + p, &costs[done + p]}); });
       done += sites;
@@ -269,7 +269,7 @@ class NarrowWindowKernel final : public BpKernel<T> {
 
   /// Writes a strip that says which pixels have the label.
   void mark_label(Label label, const Label* corner, std::size_t columns, std::uint8_t* strip) const {
-    const std::array<std::uint8_t, 2> cavities = rule_.certain();
+    const std::array<std::uint8_t, 2> cavities = rule_.totals().certain();
     for (std::size_t y = 0, height = window_.height(); y < height; ++y) {
       const Label* const line = corner + y * grid().columns();
       for (std::size_t x = 0; x < columns; ++x) strip[x * height + y] = cavities[line[x] == label ? 0 : 1];
@@ -284,8 +284,8 @@ class NarrowWindowKernel final : public BpKernel<T> {
   T unit_;
   Buffer<std::int16_t> sums_;  // Of this kernel's messages, for each row and pixel.
   std::vector<std::uint32_t> signatures_;
-  Buffer<std::uint8_t>
-      started_;  // The thread that first updates a tile sets its messages to 0, and so takes the pages.
+  // The thread that first updates a tile sets its messages to 0, and so takes the pages.
+  Buffer<std::uint8_t> started_;
   std::vector<std::int8_t, UnsetAllocator<std::int8_t>> messages_;
 };
 

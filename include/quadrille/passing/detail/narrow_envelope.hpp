@@ -1,14 +1,10 @@
 // The messages of bp_envelope.hpp in bytes, from beliefs in 16 bits. Given the rounded weights and beliefs they are
-// exact, and so the same with vectors of any width.
-//
-// With two labels, let e_qi be what label 1 costs more than label 0 at position i: by the weights of function q, and by
-// the cavity. The function is then worth S_q, a constant less half the sum of |e_qi|, and one instruction adds up eight
-// of those for each of several functions. With more labels it adds up the least cost of each position.
+// exact, and so the same with vectors of any width. narrow_totals.hpp has the first pass, and defines S_q and e_qi.
 #pragma once
 
 #include "quadrille/core/detail/random.hpp"
 #include "quadrille/core/detail/simd_bytes.hpp"
-#include "quadrille/passing/detail/narrow_functions.hpp"
+#include "quadrille/passing/detail/narrow_totals.hpp"
 
 QUADRILLE_BEGIN_KERNELS
 namespace quadrille::detail::QUADRILLE_KERNELS {
@@ -30,47 +26,33 @@ struct NarrowGroup {
 class NarrowEnvelope {
  public:
   /// Position `i` of the functions lies at `places[i]` in a patch; with no places, at `i`.
-  NarrowEnvelope(const NarrowFunctions& functions, bool binary, std::span<const std::uint32_t> places)
-      : binary_(binary),
+  [[gnu::cold]] NarrowEnvelope(const NarrowFunctions& functions, bool binary, std::span<const std::uint32_t> places)
+      : totals_(functions, binary, places),
+        binary_(binary),
         arity_(functions.arity),
         rows_(binary ? 1 : functions.labels),
-        width_(round_up(arity_, (binary ? span : 1) * byte_lanes)),
+        width_(NarrowTotals::round_up(arity_, (binary ? span : 1) * byte_lanes)),
         last_((arity_ - 1) / byte_lanes * byte_lanes),
-        count_(round_up(functions.offsets.size(), block)),
-        masks_((count_ + 63) / 64),
-        offsets_(count_, 0x1p22F),
-        bars_(count_),
-        by_octet_(count_ * round_up(arity_, 8) * rows_),
         by_function_(functions.offsets.size() * rows_ * width_),
         keys_(rows_ * width_ / 4) {
     std::fill_n(inside_.begin(), arity_ - last_, 255);
     for (Random random; std::uint32_t& key : keys_) key = static_cast<std::uint32_t>(random.bits());
-    const std::uint8_t* weights = functions.weights.data();
     for (std::size_t q = 0; q < functions.offsets.size(); ++q) {
-      int sum = 0;
-      int reach = 0;
-      for (std::size_t i = 0; i < arity_; ++i, weights += functions.labels) {
-        const std::size_t place = places.empty() ? i : places[i];
-        for (std::size_t l = 0; l < rows_; ++l) {
-          const int weight = binary ? weights[0] - weights[1] : weights[l];
-          sum += std::abs(weight);
-          reach = std::max(reach, std::abs(weight));
-          by_octet_[octet_slot(q, place, l)] = by_function_[(q * rows_ + l) * width_ + place] =
-              static_cast<std::uint8_t>(binary ? 128 + weight : weight);
-        }
+      for (std::size_t place = 0; place < arity_; ++place) {
+        for (std::size_t l = 0; l < rows_; ++l)
+          by_function_[(q * rows_ + l) * width_ + place] = totals_.weight(q, place, l);
       }
-      offsets_[q] = static_cast<float>(functions.offsets[q] + (binary ? 0.5 * sum : 0));
-      bars_[q] = static_cast<float>(reach + functions.range);
     }
   }
 
+  [[nodiscard]] const NarrowTotals& totals() const { return totals_; }
   [[nodiscard]] std::size_t arity() const { return arity_; }
   [[nodiscard]] std::size_t rows() const { return rows_; }
 
   /// Each cavity is the belief less `share` times the old message, of which a message keeps `kept` 128ths. Returns the
   /// largest change of a message. No belief may pass 16 bits by taking its new messages.
   int update(const NarrowGroup& group, int share, int kept, NarrowPatchScratch& scratch) const {
-    Work work = make_work(group.patches, scratch);
+    Work work = totals_.make_work(group.patches, scratch);
     work.stride = padded<std::int8_t>(group.patches * arity_) + narrow_overrun;
     std::uint8_t* const cavities = at_least(scratch.bytes, rows_ * (2 * work.stride + byte_lanes));
     std::uint8_t* const targets = cavities + rows_ * work.stride;
@@ -82,68 +64,14 @@ class NarrowEnvelope {
     if (work.active == 0) return 0;
     const Chunk changing{work.starts[0] / byte_lanes * byte_lanes, work.starts[work.active - 1] + arity_};
     keep_old(group, work, changing, targets);
-    binary_ ? first_pass<true>(work) : first_pass<false>(work);
-    find_rivals(work, bars_.data());
+    totals_.find(work);
     binary_ ? binary_messages(work, group.messages, targets) : label_messages(work, group, targets);
     return send(group, changing, reinterpret_cast<std::int8_t*>(targets), work.stride, kept);
   }
 
-  /// What `for_each_near_least` takes in the row of a position's label, and in any other.
-  [[nodiscard]] std::array<std::uint8_t, 2> certain() const {
-    return binary_ ? std::array<std::uint8_t, 2>{255, 0} : std::array<std::uint8_t, 2>{0, 127};
-  }
-
-  /// Calls `visit(p, q)` for each function `q` that is less than `margin` units above the least, at the labels of patch
-  /// `p`. The patches start `step` apart in rows that are `stride` apart, and end at least 8 bytes before a row does.
-  template <std::invocable<std::size_t, std::size_t> Visit>
-  void for_each_near_least(const std::uint8_t* labels, std::size_t stride, std::size_t patches, std::size_t step,
-                           float margin, NarrowPatchScratch& scratch, const Visit& visit) const {
-    Work work = make_work(patches, scratch);
-    work.cavities = labels;
-    work.stride = stride;
-    for (std::size_t p = 0; p < patches; ++p) work.starts[p] = static_cast<std::uint32_t>(p * step);
-    binary_ ? first_pass<true>(work) : first_pass<false>(work);
-    find_rivals(work, Buffer<float>(count_, margin).data());
-    for (std::size_t p = 0; p < patches; ++p)
-      for_each_rival(work.rivals + p * masks_, masks_, [&](std::size_t q) { visit(p, q); });
-  }
-
  private:
-  using Floats = Pack<float, byte_lanes>;
-  using Ints = Pack<std::int32_t, byte_lanes>;
-  static constexpr std::size_t float_lanes = byte_lanes / 4;
-  static constexpr std::size_t block = 16;                            // Functions that the first pass takes at once,
-  static constexpr std::size_t block_packs = 8 * block / byte_lanes;  // in so many packs.
+  using Work = NarrowTotals::Work;
   static constexpr std::size_t span = byte_lanes < 64 ? 4 : 2;  // Packs of binary messages that stay in registers.
-
-  /// What the steps hand on, for each of the `active` patches that they work on.
-  struct Work {
-    std::size_t active;
-    std::uint32_t* starts;  ///< In a row.
-    float* totals;          ///< Every S_q; then, as integers, what they are above the least.
-    float* least;           ///< A pack that has the least S_q.
-    std::uint64_t* rivals;  ///< A bit for each function that may shape a message.
-    const std::uint8_t* cavities = nullptr;
-    std::size_t stride = 0;
-  };
-
-  [[nodiscard, gnu::always_inline]] Work make_work(std::size_t patches, NarrowPatchScratch& scratch) const {
-    float* const totals = at_least(scratch.totals, (patches + 1) * (count_ + float_lanes));
-    return {patches, at_least(scratch.starts, 2 * patches + 1), totals, totals + (patches + 1) * count_,
-            at_least(scratch.rivals, patches * masks_)};
-  }
-
-  [[nodiscard]] static std::size_t round_up(std::size_t count, std::size_t multiple) {
-    return (count + multiple - 1) / multiple * multiple;
-  }
-
-  /// Where the first pass finds a weight: by block, eight positions, row and function. Even and odd functions lie in
-  /// packs of their own, whose sums then interleave.
-  [[nodiscard]] std::size_t octet_slot(std::size_t q, std::size_t place, std::size_t row) const {
-    const std::size_t octet = q / block * round_up(arity_, 8) / 8 + place / 8;
-    const std::size_t pack = q % block / float_lanes * 2 + q % 2;
-    return (octet * rows_ + row) * 8 * block + pack * byte_lanes + q % float_lanes / 2 * 8 + place % 8;
-  }
 
   [[nodiscard, gnu::always_inline]] static Words cavity(const std::int16_t* beliefs, const std::int8_t* messages,
                                                         Words share) {
@@ -224,85 +152,6 @@ class NarrowEnvelope {
     }
   }
 
-  /// Finds every S_q, up to a term that all functions share. The bytes past a patch add to that term alone.
-  template <bool Binary>
-  [[gnu::noinline]] void first_pass(const Work work) const {
-    const std::size_t arity = arity_;
-    const std::size_t rows = Binary ? 1 : rows_;
-    const std::size_t count = count_;
-    const float* const offsets = offsets_.data();
-    const std::uint8_t* const all_weights = by_octet_.data();
-    // Two patches share the loads of the weights, where there are registers for both.
-    constexpr std::size_t together = Binary && block_packs <= 4 ? 2 : 1;
-    work.starts[work.active] = 0;
-    for (std::size_t a = 0; a < work.active; a += together) {
-      const std::array<const std::uint8_t*, 2> cavities = {work.cavities + work.starts[a],
-                                                           work.cavities + work.starts[a + 1]};
-      const std::uint8_t* weights = all_weights;
-      std::array<Floats, together> least;
-      least.fill(Floats{} + std::numeric_limits<float>::max());
-      for (std::size_t first = 0; first < count; first += block) {
-        std::array<Octets, together * block_packs> sums{};
-        for (std::size_t i = 0; i < arity; i += 8) {
-          std::array<Bytes, block_packs> costs;
-          costs.fill(~Bytes{});
-          for (std::size_t l = 0; l < rows; ++l, weights += 8 * block) {
-            const auto eight = Bytes(Octets{} + load_as<long long>(cavities[0] + l * work.stride + i));
-            const auto other = Bytes(Octets{} + load_as<long long>(cavities[1] + l * work.stride + i));
-#pragma GCC unroll 8
-            for (std::size_t k = 0; k < block_packs; ++k) {
-              const Bytes weight = load_once(weights + k * byte_lanes);
-              if constexpr (!Binary) costs[k] = vmin(costs[k], eight + weight);
-              if constexpr (Binary) sums[k] += distances(eight, weight);
-              if constexpr (together > 1) sums[block_packs + k] += distances(other, weight);
-            }
-          }
-#pragma GCC unroll 8
-          for (std::size_t k = 0; k < (Binary ? 0 : block_packs); ++k) sums[k] += distances(costs[k], Bytes{});
-        }
-#pragma GCC unroll 8
-        for (std::size_t k = 0; k < sums.size(); k += 2) {
-          const Floats sum = __builtin_convertvector(Ints(sums[k] | sums[k + 1] << 32), Floats);
-          const std::size_t q = first + k % block_packs / 2 * float_lanes;
-          const Floats total = load_as<Floats>(offsets + q) + (Binary ? -0.5F * sum : sum);
-          store_as(work.totals + (a + k / block_packs) * count + q, total);
-          least[k / block_packs] = vmin(least[k / block_packs], total);
-        }
-      }
-      for (std::size_t k = 0; k < together; ++k) store_as(work.least + (a + k) * float_lanes, least[k]);
-    }
-  }
-
-  /// Marks the functions that are less than their bar above the least.
-  [[gnu::noinline]] void find_rivals(const Work work, const float* bars) const {
-    const std::size_t count = count_;
-    for (std::size_t a = 0; a < work.active; ++a)
-      work.least[a * float_lanes] = reduce_min(load_as<Floats>(work.least + a * float_lanes));
-    std::uint64_t* rivals = work.rivals;
-    for (std::size_t a = 0; a < work.active; ++a) {
-      const float least = work.least[a * float_lanes];
-      float* const totals = work.totals + a * count;
-      std::uint64_t marks = 0;
-      for (std::size_t q = 0; q < count; q += block) {
-#pragma GCC unroll 4
-        for (std::size_t k = q; k < q + block; k += float_lanes) {
-          const Floats excess = load_as<Floats>(totals + k) - least;
-          store_as(totals + k, __builtin_convertvector(excess, Ints));
-          marks |= std::uint64_t{lanes_below(excess, load_as<Floats>(bars + k))} << k % 64;
-        }
-        if ((q + block) % 64 == 0 || q + block == count) *rivals++ = std::exchange(marks, 0);
-      }
-    }
-  }
-
-  template <class Visit>
-  [[gnu::always_inline]] static void for_each_rival(const std::uint64_t* rivals, std::size_t masks,
-                                                    const Visit& visit) {
-    for (std::size_t k = 0; k < masks; ++k) {
-      for (std::uint64_t marks = rivals[k]; marks != 0; marks &= marks - 1) visit(64 * k + std::countr_zero(marks));
-    }
-  }
-
   /// A rival is less than 255 above the least.
   [[nodiscard, gnu::always_inline]] static Bytes excess_at(const float* total) {
     return Bytes{} + reinterpret_cast<const std::uint8_t*>(total)[std::endian::native == std::endian::little ? 0 : 3];
@@ -318,8 +167,8 @@ class NarrowEnvelope {
   /// message is their difference less the cavity: a signed byte, so the steps to it may wrap.
   [[gnu::noinline]] void binary_messages(const Work work, const std::int8_t* messages, std::uint8_t* targets) const {
     const std::size_t width = width_;
-    const std::size_t count = count_;
-    const std::size_t masks = masks_;
+    const std::size_t count = totals_.count();
+    const std::size_t masks = totals_.masks();
     const std::size_t last = last_;
     const auto inside = load_as<Bytes>(inside_.data());
     const std::uint8_t* const weights = by_function_.data();
@@ -353,7 +202,7 @@ class NarrowEnvelope {
           cavities[k] = load_as<Bytes>(work.cavities + first + k * byte_lanes);
           zero[k] = one[k] = ~Bytes{};
         }
-        for_each_rival(work.rivals + a * masks, masks, [&](std::size_t q) __attribute__((always_inline)) {
+        NarrowTotals::for_each_rival(work.rivals + a * masks, masks, [&](std::size_t q) __attribute__((always_inline)) {
           const Bytes excess = excess_at(work.totals + a * count + q);
 #pragma GCC unroll 4
           for (std::size_t k = 0; k < span; ++k) {
@@ -377,19 +226,21 @@ class NarrowEnvelope {
   [[gnu::noinline]] void label_messages(const Work work, const NarrowGroup group, std::uint8_t* targets) const {
     const std::size_t width = width_;
     const std::size_t rows = rows_;
+    const std::size_t count = totals_.count();
+    const std::size_t masks = totals_.masks();
     std::uint8_t* const minima = targets + rows * work.stride;
     const auto minimum = [&](std::size_t l) { return minima + l * byte_lanes; };
     for (std::size_t a = 0; a < work.active; ++a) {
       for (std::size_t i = 0; i < width; i += byte_lanes) {
         const std::size_t first = work.starts[a] + i;
         for (std::size_t l = 0; l < rows; ++l) store_as(minimum(l), ~Bytes{});
-        for_each_rival(work.rivals + a * masks_, masks_, [&](std::size_t q) __attribute__((always_inline)) {
+        NarrowTotals::for_each_rival(work.rivals + a * masks, masks, [&](std::size_t q) __attribute__((always_inline)) {
           const std::uint8_t* const weights = &by_function_[q * rows * width + i];
           Bytes own = ~Bytes{};
           for (std::size_t l = 0; l < rows; ++l)
             own = vmin(own,
                        load_as<Bytes>(weights + l * width) + load_as<Bytes>(work.cavities + l * work.stride + first));
-          const Bytes rest = saturated_sum(excess_at(work.totals + a * count_ + q), 127 - own);
+          const Bytes rest = saturated_sum(excess_at(work.totals + a * count + q), 127 - own);
           for (std::size_t l = 0; l < rows; ++l)
             store_as(minimum(l),
                      vmin(load_as<Bytes>(minimum(l)), saturated_sum(rest, load_as<Bytes>(weights + l * width))));
@@ -430,13 +281,11 @@ class NarrowEnvelope {
     return reduce_max(change);
   }
 
+  NarrowTotals totals_;
   bool binary_;
   std::size_t arity_, rows_;
-  std::size_t width_, last_;   // The positions in whole packs, and where the pack with the last of them starts.
-  std::size_t count_, masks_;  // The functions in whole blocks, and the words that have a bit for each.
-  Buffer<float> offsets_;
-  Buffer<float> bars_;  // A function further above the least than this cannot win anywhere.
-  Buffer<std::uint8_t> by_octet_, by_function_;
+  std::size_t width_, last_;  // The positions in whole packs, and where the pack with the last of them starts.
+  Buffer<std::uint8_t> by_function_;
   std::array<std::uint8_t, byte_lanes> inside_{};  // For that pack: 255 at each position, and 0 past them.
   Buffer<std::uint32_t> keys_;                     // Of the hash.
 };
