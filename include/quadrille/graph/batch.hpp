@@ -11,6 +11,18 @@
 #include "quadrille/potentials/view.hpp"
 
 namespace quadrille {
+namespace detail {
+
+[[nodiscard, gnu::noinline]] inline Scope write_scope(const Stencil& stencil, std::size_t site,
+                                                      std::vector<Variable>& buffer) {
+  const std::span<const Variable> deltas = stencil.deltas();
+  buffer.resize(deltas.size());
+  const Variable origin = stencil.origin(site);
+  for (std::size_t i = 0; i < deltas.size(); ++i) buffer[i] = origin + deltas[i];
+  return buffer;
+}
+
+}  // namespace detail
 
 /// Names a potential of one graph. They count from 0 in the order in which they were added.
 enum class PotentialId : std::int32_t {};
@@ -62,12 +74,7 @@ struct Batch {
   /// The scope of the batch's factor `k`. A stencil writes it into `buffer`.
   [[nodiscard]] Scope scope(std::size_t k, std::vector<Variable>& buffer) const {
     const std::size_t arity = potential.shape().size();
-    if (stencil == nullptr) return scopes.subspan(k * arity, arity);
-    buffer.resize(arity);
-    const Variable origin = stencil->origin(k);
-    const Variable* deltas = stencil->deltas().data();
-    for (std::size_t i = 0; i < arity; ++i) buffer[i] = origin + deltas[i];
-    return buffer;
+    return stencil == nullptr ? scopes.subspan(k * arity, arity) : detail::write_scope(*stencil, k, buffer);
   }
 
   [[nodiscard]] Factor<T> factor(std::size_t k, std::vector<Variable>& buffer) const {

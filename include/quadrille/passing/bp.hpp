@@ -72,8 +72,8 @@ class BeliefPropagation {
 };
 
 /// A labelling of low energy by min-sum belief propagation. On a graph with no cycles it is `exact`, after one pass.
-/// Elsewhere it has no bound. An iteration takes time linear
-/// in what the potentials store, for each factor; and in the labels, for Potts and truncated distances.
+/// Elsewhere it has no bound. An iteration takes time linear in what the potentials store, for each factor; and in the
+/// labels, for Potts and truncated distances.
 ///
 /// Throws `InvalidInput` for bad options, and `LimitExceeded` past the memory limit, or for a factor whose messages
 /// need an enumeration past `limits::enumeration`.

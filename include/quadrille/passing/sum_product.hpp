@@ -28,10 +28,10 @@ template <Cost T>
 }  // namespace detail::QUADRILLE_ISA
 
 /// The Bethe estimate of log Z, and beliefs as marginals. On a graph with no cycles both are `exact`; elsewhere there
-/// is no bound, and `stop` says whether the messages converged. It is `unreliable` if the time does not do for one
-/// iteration. An iteration is linear in the size of each table, pattern list and mixture; in the labels for Potts and
-/// the truncated linear distance, times the band for the quadratic one; and in variables x labels for P^n, times the
-/// most dissenters if it is robust. Other potentials are enumerated, and past `limits::enumeration` refused with
+/// is no bound, and `stop` says whether the messages converged. It is `unreliable` if the time does not do for the
+/// estimate itself. An iteration is linear in the size of each table, pattern list and mixture; in the labels for Potts
+/// and the truncated linear distance, times the band for the quadratic one; and in variables x labels for P^n, times
+/// the most dissenters if it is robust. Other potentials are enumerated, and past `limits::enumeration` refused with
 /// `LimitExceeded`. So is robust P^n where two of three or more labels can be under the cap at once.
 template <Graph G>
 [[nodiscard, QUADRILLE_ENTRY]] Partition sum_product(const G& graph, const SumProductOptions& options = {}) {

@@ -81,13 +81,13 @@ class Run {
 
   [[nodiscard]] Threads threads() const { return threads_; }
   [[nodiscard]] double seconds() const { return clock_() - start_; }
-  [[nodiscard]] double seconds_left() const {
+  [[nodiscard, gnu::noinline]] double seconds_left() const {
     const double own = std::max(0.0, time_limit_ - seconds());
     return whole_ != nullptr ? std::min(own, whole_->seconds_left()) : own;
   }
 
   /// Whether to stop now. Any thread may ask; once true it stays true.
-  [[nodiscard]] bool expired() {
+  [[nodiscard, gnu::noinline]] bool expired() {
     if (stop_ != Stop::converged) return true;
     if (whole_ != nullptr && whole_->expired() && clock_() >= whole_->stopped_at_ + grace_) {
       end(whole_->stop_, whole_->stopped_at_);
@@ -102,7 +102,7 @@ class Run {
   }
 
   /// Reports to the callback, and says whether to go on. For the caller's thread only.
-  bool proceed(const Progress& progress) {
+  [[gnu::noinline]] bool proceed(const Progress& progress) {
     latest_ = progress;
     reported_at_ = clock_();
     latest_.seconds = reported_at_ - start_;
@@ -119,7 +119,7 @@ class Run {
 
   /// Says whether to go on, and repeats the latest report if the callback has not heard for a while. Worker 0 is the
   /// caller's thread.
-  [[nodiscard]] bool poll(int worker = 0) {
+  [[nodiscard, gnu::noinline]] bool poll(int worker = 0) {
     constexpr double seconds_between_reports = 0.05;
     if (!progress_ && whole_ != nullptr) {
       (void)whole_->poll(worker);
@@ -130,7 +130,7 @@ class Run {
   }
 
   /// Throws `Stopped` where `poll` would say no.
-  void check(int worker = 0) {
+  [[gnu::noinline]] void check(int worker = 0) {
     if (!poll(worker)) throw Stopped();
   }
 
@@ -145,7 +145,7 @@ class Run {
   [[nodiscard]] double memory_left() const { return memory_left_; }
 
   /// Throws `LimitExceeded` unless `bytes` fit.
-  void require_memory(double bytes, std::string_view method) const {
+  [[gnu::noinline]] void require_memory(double bytes, std::string_view method) const {
     if (bytes <= memory_left_) return;
     fail<LimitExceeded>(method, " needs ", gibibytes(bytes), ", but the memory budget leaves ",
                         gibibytes(std::max(0.0, memory_left_)));

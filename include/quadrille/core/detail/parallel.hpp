@@ -55,7 +55,7 @@ struct Threads {
 
 /// Calls `work(worker, workers)` once on each thread of a team. Worker 0 is the caller's thread, and `workers` is at
 /// most `threads.count`. The first exception reaches the caller.
-inline void run_team([[maybe_unused]] Threads threads, FunctionRef<void(int, int)> work) {
+[[gnu::noinline]] inline void run_team([[maybe_unused]] Threads threads, FunctionRef<void(int, int)> work) {
 #ifdef _OPENMP
   const auto seconds_on_core = [watched = threads.contention != nullptr] {
     timespec time{};

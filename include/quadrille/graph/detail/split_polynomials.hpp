@@ -52,6 +52,24 @@ template <Cost T>
   }
 }
 
+template <Cost T>
+[[nodiscard, gnu::cold]] std::optional<FactorGraph<T>> copy_with_monomials(const FactorGraph<T>& graph,
+                                                                           Parities parities) {
+  FactorGraph<T> split = without_factors<T>(graph);
+  const FactorCopier<T> copy{&split};
+  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
+    const Batch<T> batch = graph.batch(b);
+    if (const FourierPotential* polynomial = polynomial_to_split(batch.potential, parities)) {
+      for (const Monomial& term : polynomial->terms()) add_monomial(split, batch, term, parities);
+    } else if (batch.stencil != nullptr) {
+      copy(batch.potential, *batch.stencil, batch.weights);
+    } else {
+      copy(batch.potential, batch.scopes, batch.weights);
+    }
+  }
+  return split;
+}
+
 /// The graph with each wide Fourier potential split into its monomials, or nothing if it has none to split. Time and
 /// memory are linear in the degrees of all terms of all factors. Throws `LimitExceeded` if it would take more than
 /// `bytes`.
@@ -71,20 +89,7 @@ template <Cost T>
   if (!any) return std::nullopt;
   require_within(links, limits::variables, "variables in all monomials of the fourier factors");
   require<LimitExceeded>(64 * links <= bytes, "the monomials of the fourier factors do not fit the memory budget");
-
-  FactorGraph<T> split = without_factors<T>(graph);
-  const FactorCopier<T> copy{&split};
-  for (std::size_t b = 0; b < graph.batch_count(); ++b) {
-    const Batch<T> batch = graph.batch(b);
-    if (const FourierPotential* polynomial = polynomial_to_split(batch.potential, parities)) {
-      for (const Monomial& term : polynomial->terms()) add_monomial(split, batch, term, parities);
-    } else if (batch.stencil != nullptr) {
-      copy(batch.potential, *batch.stencil, batch.weights);
-    } else {
-      copy(batch.potential, batch.scopes, batch.weights);
-    }
-  }
-  return split;
+  return copy_with_monomials(graph, parities);
 }
 
 }  // namespace quadrille::detail

@@ -72,7 +72,7 @@ template <class V, Cost T, class Round = std::identity>
 template <Cost T, bool Halved>
 class BinaryStencilKernel final : public BpKernel<T> {
  public:
-  explicit BinaryStencilKernel(const Batch<T>& batch)
+  [[gnu::cold]] explicit BinaryStencilKernel(const Batch<T>& batch)
       : batch_(batch), pair_(batch.potential), messages_((Halved ? 1 : 2) * batch.size) {}
 
   [[nodiscard]] Phases plan(Variable variables) const override {
@@ -238,7 +238,7 @@ class BinaryStencilKernel final : public BpKernel<T> {
       const std::size_t sites = std::min(left.end, (first / size + 1) * size) - first;
       const std::size_t rows =
           along && sites == size ? std::clamp<std::size_t>((left.end - first - 1) / size, 1, band) : 1;
-      backward ? left.end = first : left.begin = first + rows * sites;
+      left = backward ? Chunk{left.begin, first} : Chunk{first + rows * sites, left.end};
       T* const origin = sweep.beliefs->at(stencil.origin(first));
       const auto column = [&](std::size_t x) {
         return Walk{first + x, rows, origin + x * step, static_cast<std::ptrdiff_t>(size),

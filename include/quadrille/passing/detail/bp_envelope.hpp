@@ -34,7 +34,7 @@ void level_cavities(T* cavities, const PatchLayout& layout, T scale, T ceiling) 
 template <Cost T, bool Binary>
 class EnvelopeRule {
  public:
-  explicit EnvelopeRule(const PatchFunctions& dense)
+  [[gnu::cold]] explicit EnvelopeRule(const PatchFunctions& dense)
       : layout_{dense.arity, Binary ? 1 : dense.labels, padded<T>(dense.arity)},
         offsets_(padded<T>(dense.offsets.size()), std::numeric_limits<T>::infinity()),
         reaches_(offsets_.size(), 0),

@@ -39,6 +39,7 @@ template <Cost T>
   return potential.arity() > 0 && !description(potential).own_sums && !has_structured_sums(potential);
 }
 
+/// Factors one by one, each with its own scope, potential and weight.
 template <Semiring S, Cost T>
 class GeneralKernel final : public BpKernel<T> {
   struct Entry {
@@ -58,14 +59,14 @@ class GeneralKernel final : public BpKernel<T> {
   /// Comes before any factor that compares values, which only min-sum takes. Throws `Stopped` when the run ends.
   void prepare_values(Run& run) { lists_ = ValueLists(*graph_, run); }
 
-  void reserve(std::size_t factors, std::size_t uses, std::size_t widths) {
+  [[gnu::cold]] void reserve(std::size_t factors, std::size_t uses, std::size_t widths) {
     entries_.reserve(factors);
     scopes_.reserve(uses);
     messages_.reserve(widths);
   }
 
   /// `messages` may be null, for all zeros. Returns about the nanoseconds that an update of the factor takes.
-  double add(const Factor<T>& factor, const Beliefs<T>& beliefs, const T* messages = nullptr) {
+  [[gnu::noinline]] double add(const Factor<T>& factor, const Beliefs<T>& beliefs, const T* messages = nullptr) {
     entries_.push_back(
         {factor.index, factor.compares_values(), scopes_.size(), messages_.size(), factor.potential_id, factor.weight});
     std::size_t width = 0;
@@ -117,7 +118,7 @@ class GeneralKernel final : public BpKernel<T> {
     factor_messages<S>(factor, in, out);
   }
 
-  T update(Chunk chunk, Sweep<T>& sweep) override {
+  [[gnu::noinline]] T update(Chunk chunk, Sweep<T>& sweep) override {
     return update_each(chunk, sweep, [&](std::size_t k) {
       Beliefs<T>& beliefs = *sweep.beliefs;
       std::vector<double>& costs = sweep.exact_scratch;

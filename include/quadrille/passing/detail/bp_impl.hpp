@@ -17,7 +17,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// ties and hard constraints consistent, where the least belief of each variable alone need not. Throws `Stopped` when
 /// the run ends, or its memory does.
 template <Cost T>
-void decode_in_turn(const BpEngine<MinSum, T>& engine, std::vector<bool> open, Labels& labels, Run& run) {
+[[gnu::cold]] void decode_in_turn(const BpEngine<MinSum, T>& engine, std::vector<bool> open, Labels& labels, Run& run) {
   const FactorGraph<T>& graph = engine.beliefs().graph();
   const Variable count = graph.variable_count();
   const double copied = static_cast<double>(graph.total_labels()) * sizeof(T) + ValueLists::bytes(graph);
@@ -93,7 +93,7 @@ class MinSumBp final : public BpState {
  private:
   [[nodiscard]] const FactorGraph<T>& original() const { return graph_.original(); }
 
-  void solve_forest(Run& run, Solution& best) const {
+  [[gnu::cold]] void solve_forest(Run& run, Solution& best) const {
     run.require_memory(forest_bytes(GraphSize(graph_.model())) + ValueLists::bytes(graph_.model()), "bp");
     ForestPass<MinSum, T> forest(graph_.model(), run);
     if (forest.total() < infinity) offer(original(), forest.decode(), run, best);
@@ -101,11 +101,16 @@ class MinSumBp final : public BpState {
     best.iterations = 1;
   }
 
-  void iterate(const BpOptions& options, Run& run, Solution& best) {
+  /// Drops the engine if its messages no longer suit. Where there is none, it decides what the next will keep narrow.
+  [[gnu::cold]] void choose_precision(const BpOptions& options, Run& run) {
     // Narrow messages last for as long as they are asked for, and the unaries suit them.
     const bool narrow = options.precision == Precision::narrow;
     if (engine_ && narrow_.unit > 0 && (!narrow || narrow_.unit > coarsest_unit(graph_.model()))) engine_.reset();
     if (!engine_) narrow_ = narrow ? plan_narrow(graph_.model(), run) : NarrowPlan();
+  }
+
+  [[gnu::cold]] void iterate(const BpOptions& options, Run& run, Solution& best) {
+    choose_precision(options, run);
     const double bytes = bp_bytes(graph_.model(), narrow_);
     run.require_memory(bytes, "bp");
     const Run::Reservation held(run, bytes);
@@ -150,7 +155,7 @@ class MinSumBp final : public BpState {
   }
 
   /// `offer`, with what the kernels know of the costs.
-  double offer_labels(const Labels& labels, Run& run, Solution& best) const {
+  [[gnu::noinline]] double offer_labels(const Labels& labels, Run& run, Solution& best) const {
     const auto costs = [&](const Batch<T>& batch, std::size_t first, std::span<double> found) {
       return engine_->costs(batch, first, labels, found);
     };
@@ -159,7 +164,7 @@ class MinSumBp final : public BpState {
   }
 
   /// Returns false if a variable has no label left, which proves the graph infeasible.
-  bool decode(bool last, Run& run, Solution& best) const {
+  [[gnu::noinline]] bool decode(bool last, Run& run, Solution& best) const {
     const Variable count = original().variable_count();
     Labels labels(count);
     bool infeasible = original().constant() == infinity;

@@ -42,7 +42,7 @@ class Beliefs {
   [[nodiscard]] T* at(Variable v) { return values_.data() + (binary_ ? v : graph_->label_start(v)); }
   [[nodiscard]] const T* at(Variable v) const { return values_.data() + (binary_ ? v : graph_->label_start(v)); }
 
-  void reset_to_unaries() {
+  [[gnu::noinline]] void reset_to_unaries() {
     if (!binary_) return copy_unaries(*graph_, values_.data());
     std::vector<T> buffer;
     for (Variable v = 0; v < graph_->variable_count(); ++v) {
@@ -103,7 +103,7 @@ class Beliefs {
   /// The first label of least belief, or -1 if none is left.
   [[nodiscard]] Label best(Variable v) const {
     const T* belief = at(v);
-    if (binary_) return std::isnan(*belief) ? -1 : *belief < 0 ? 1 : 0;
+    if (binary_) return std::isnan(*belief) ? -1 : Label{*belief < 0};
     const T* least = std::min_element(belief, belief + width(v));
     return *least < infinity ? static_cast<Label>(least - belief) : -1;
   }
@@ -132,11 +132,15 @@ struct NarrowPatchScratch {
   std::vector<std::uint32_t> starts = {};
 };
 
-/// Grows scratch memory if need be, and returns its start.
+template <class Numbers>
+[[gnu::cold, gnu::noinline]] void renew_scratch(Numbers& numbers, std::size_t size) {
+  numbers = Numbers(size);
+}
+
+/// Grows scratch memory if need be, which loses what it held, and returns its start.
 template <class Numbers>
 [[nodiscard, gnu::always_inline]] inline auto* at_least(Numbers& numbers, std::size_t size) {
-  if (numbers.size() < size) [[unlikely]]
-    numbers = Numbers(size);
+  if (numbers.size() < size) renew_scratch(numbers, size);
   return numbers.data();
 }
 

@@ -42,7 +42,7 @@ template <Cost T>
 template <Cost T>
 class NarrowPatchKernel final : public PatchFrame<T> {
  public:
-  NarrowPatchKernel(const NarrowFunctions& functions, std::vector<Batch<T>> batches, bool binary)
+  [[gnu::cold]] NarrowPatchKernel(const NarrowFunctions& functions, std::vector<Batch<T>> batches, bool binary)
       : PatchFrame<T>({functions.arity, binary ? 1 : functions.labels, padded<T>(functions.arity)}, std::move(batches),
                       binary),
         rule_(functions, binary, {}),
@@ -101,7 +101,8 @@ class NarrowPatchKernel final : public PatchFrame<T> {
 template <Cost T>
 class NarrowWindowKernel final : public BpKernel<T> {
  public:
-  NarrowWindowKernel(const NarrowFunctions& functions, const Window& window, const Batch<T>& batch, bool binary)
+  [[gnu::cold]] NarrowWindowKernel(const NarrowFunctions& functions, const Window& window, const Batch<T>& batch,
+                                   bool binary)
       : rule_(functions, binary, window.places()),
         exact_(functions, description(batch.potential)),
         window_(window),
@@ -162,7 +163,7 @@ class NarrowWindowKernel final : public BpKernel<T> {
     return unit_ * static_cast<T>(change);
   }
 
-  void visit_messages(const MessageVisitor<T>& visit) const override {
+  [[gnu::cold]] void visit_messages(const MessageVisitor<T>& visit) const override {
     const std::size_t rows = rule_.rows();
     std::vector<Variable> scope;
     Buffer<T> by_position(rule_.arity() * rows);
@@ -209,7 +210,7 @@ class NarrowWindowKernel final : public BpKernel<T> {
     return true;
   }
 
-  void add_messages(Beliefs<T>& beliefs) const override {
+  [[gnu::cold]] void add_messages(Beliefs<T>& beliefs) const override {
     T* const first = beliefs.at(grid().first());
     for (std::size_t l = 0; l < rule_.rows(); ++l) {
       for (std::size_t k = 0; k < pixels_; ++k)

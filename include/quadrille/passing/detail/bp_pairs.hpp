@@ -18,7 +18,7 @@ class PairKernel final : public BpKernel<T> {
  public:
   /// Each batch is binary, a table or a distance; in a binary graph, none compares values. Throws `Stopped` when the
   /// run ends.
-  PairKernel(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run)
+  [[gnu::cold]] PairKernel(const FactorGraph<T>& graph, std::span<const std::size_t> batches, Run& run)
       : graph_(&graph), binary_(graph.common_label_count() == 2) {
     if (!binary_) lists_ = ValueLists(graph, run);
     std::size_t edges = 0;
@@ -35,18 +35,7 @@ class PairKernel final : public BpKernel<T> {
                         static_cast<T>(std::min(form.limit, largest_message<T>)), batch.potential.table().data(),
                         binary_ ? BinaryCosts<T>(batch.potential) : BinaryCosts<T>(), b,
                         &description(batch.potential)});
-      for (std::uint32_t k = 0; k < batch.size; ++k) {
-        if (batch.weight(k) == 0) continue;
-        run.tick(16);
-        const auto weight = static_cast<T>(batch.weight(k) * form.slope);
-        edges_.push_back({{batch.variable(k, 0), batch.variable(k, 1)},
-                          static_cast<std::uint32_t>(forms_.size() - 1),
-                          k,
-                          weight,
-                          size});
-        const auto [u, v] = edges_.back().ends;
-        size += binary_ ? 2 : graph.label_count(u) + graph.label_count(v);
-      }
+      size = add_edges(batch, form.slope, size, run);
     }
     messages_.resize(size);
     if (matched) match_lists(run);
@@ -99,13 +88,27 @@ class PairKernel final : public BpKernel<T> {
     std::size_t messages;
   };
 
+  /// Of the batch with the latest form. Returns the end of their messages, which begin at `size`.
+  [[gnu::noinline]] std::size_t add_edges(const Batch<T>& batch, double slope, std::size_t size, Run& run) {
+    const auto form = static_cast<std::uint32_t>(forms_.size() - 1);
+    for (std::uint32_t k = 0; k < batch.size; ++k) {
+      if (batch.weight(k) == 0) continue;
+      run.tick(16);
+      const Variable u = batch.variable(k, 0);
+      const Variable v = batch.variable(k, 1);
+      edges_.push_back({{u, v}, form, k, static_cast<T>(batch.weight(k) * slope), size});
+      size += binary_ ? 2 : graph_->label_count(u) + graph_->label_count(v);
+    }
+    return size;
+  }
+
   [[nodiscard]] Kind kind_of(const Edge& edge) const {
     const Form& form = forms_[edge.form];
     if (form.kind != Kind::values) return form.kind;
     return PairForm::kind_between(*graph_, form.known->power, edge.ends[0], edge.ends[1]);
   }
 
-  void match_lists(Run& run) {
+  [[gnu::noinline]] void match_lists(Run& run) {
     matches_.resize(messages_.size());
     for (const Edge& edge : edges_) {
       if (kind_of(edge) != Kind::matched) continue;

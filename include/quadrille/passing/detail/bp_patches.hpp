@@ -44,7 +44,7 @@ concept PatchRule = requires(const Rule& rule, T* costs, T weight) {
 template <Cost T>
 class PatchFrame : public BpKernel<T> {
  public:
-  PatchFrame(PatchLayout layout, std::vector<Batch<T>> batches, bool binary)
+  [[gnu::cold]] PatchFrame(PatchLayout layout, std::vector<Batch<T>> batches, bool binary)
       : layout_(layout), batches_(std::move(batches)), stencil_(batches_[0].stencil) {
     for (std::uint32_t b = 0; b < batches_.size() && stencil_ == nullptr; ++b) {
       for (std::uint32_t k = 0; k < batches_[b].size; ++k) factors_.push_back({b, k});
@@ -66,7 +66,7 @@ class PatchFrame : public BpKernel<T> {
     });
   }
 
-  void visit_messages(const MessageVisitor<T>& visit) const override {
+  [[gnu::cold]] void visit_messages(const MessageVisitor<T>& visit) const override {
     std::vector<Variable> scope;
     Buffer<T> by_row(layout_.size());
     Buffer<T> by_position(layout_.arity * layout_.rows);
@@ -168,7 +168,7 @@ class PatchFrame : public BpKernel<T> {
     return {segments_.empty() ? 0 : scope[0], scope, batch.weight(ref.k)};
   }
 
-  [[nodiscard]] Variable variable_span() const {
+  [[nodiscard, gnu::noinline]] Variable variable_span() const {
     if (stencil_ != nullptr) return stencil_->grid().size();
     Variable first = std::numeric_limits<Variable>::max();
     Variable last = 0;
@@ -182,7 +182,7 @@ class PatchFrame : public BpKernel<T> {
   }
 
   /// The scopes less their origins, if that is the same for all, as it is for patches that are spelled out.
-  [[nodiscard]] std::vector<Variable> common_deltas() const {
+  [[nodiscard, gnu::noinline]] std::vector<Variable> common_deltas() const {
     if (stencil_ != nullptr) return {stencil_->deltas().begin(), stencil_->deltas().end()};
     std::vector<Variable> deltas(layout_.arity);
     for (std::size_t i = 0; i < deltas.size(); ++i) deltas[i] = batches_[0].scopes[i] - batches_[0].scopes[0];
@@ -194,7 +194,7 @@ class PatchFrame : public BpKernel<T> {
     return differences == 0 ? deltas : std::vector<Variable>();
   }
 
-  void find_segments(bool binary) {
+  [[gnu::cold]] void find_segments(bool binary) {
     const std::vector<Variable> deltas = common_deltas();
     for (std::uint32_t i = 0; i < deltas.size(); ++i) {
       if (i == 0 || deltas[i] != deltas[i - 1] + 1 || segments_.back().length == lanes<T>)
@@ -225,7 +225,7 @@ class PatchFrame : public BpKernel<T> {
     }
   }
 
-  void gather(const Beliefs<T>& beliefs, const Site& at, T* __restrict to) const {
+  [[gnu::noinline]] void gather(const Beliefs<T>& beliefs, const Site& at, T* __restrict to) const {
     const auto [arity, rows, stride] = layout_;
     if (!beliefs.binary()) {
       for (std::size_t i = 0; i < arity; ++i) {
@@ -240,7 +240,7 @@ class PatchFrame : public BpKernel<T> {
   }
 
   /// Adds `steps`, which has a pack of room behind it.
-  void scatter(Beliefs<T>& beliefs, const Site& at, const T* steps) const {
+  [[gnu::noinline]] void scatter(Beliefs<T>& beliefs, const Site& at, const T* steps) const {
     const auto [arity, rows, stride] = layout_;
     if (!beliefs.binary()) {
       for (std::size_t i = 0; i < arity; ++i) {
@@ -270,7 +270,7 @@ class PatchFrame : public BpKernel<T> {
 template <Cost T, PatchRule<T> Rule>
 class PatchKernel final : public PatchFrame<T> {
  public:
-  PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
+  [[gnu::cold]] PatchKernel(Rule rule, std::vector<Batch<T>> batches, bool binary)
       : PatchFrame<T>(rule.layout(), std::move(batches), binary), rule_(std::move(rule)) {
     require_within(static_cast<double>(this->size()) * rule_.layout().size() * sizeof(T), limits::working_bytes,
                    "bytes of messages for belief propagation");

@@ -28,7 +28,7 @@ class TouchedBlocks {
   }
 
   /// The sites from `begin` to `end`, and what a vector that starts at one of their variables can reach.
-  void add(const Stencil& stencil, std::size_t begin, std::size_t end) {
+  [[gnu::noinline]] void add(const Stencil& stencil, std::size_t begin, std::size_t end) {
     const std::span<const Variable> deltas = stencil.deltas();
     for (std::size_t next = 0; begin < end; begin = next) {
       next = std::min(end, (begin / stencil.row_size() + 1) * stencil.row_size());
@@ -56,10 +56,9 @@ struct Chunk {
 /// Phases run one after another. The chunks of one phase share no variable, so they may run at once.
 using Phases = std::vector<std::vector<Chunk>>;
 
-/// Cuts `count` factors into chunks, and colours those greedily. `trace(chunk, touched)` says what a chunk touches.
-[[nodiscard]] inline Phases make_phases(std::size_t count, std::size_t chunk_size, Variable variables,
-                                        FunctionRef<void(Chunk, TouchedBlocks&)> trace) {
-  if (count <= chunk_size) return Phases(1, std::vector<Chunk>(1, {0, count}));
+/// Gives each chunk the first phase that has none of its blocks.
+[[nodiscard, gnu::cold]] inline Phases colour_chunks(std::size_t count, std::size_t chunk_size, Variable variables,
+                                                     FunctionRef<void(Chunk, TouchedBlocks&)> trace) {
   // A bit for each of the last 64 phases that touches the block. When all 64 are taken, a fresh set begins.
   std::vector<std::uint64_t> taken(variables / TouchedBlocks::block + 2, 0);
   std::size_t first_phase = 0;
@@ -82,6 +81,13 @@ using Phases = std::vector<std::vector<Chunk>>;
     phases[first_phase + colour].push_back(chunk);
   }
   return phases;
+}
+
+/// Cuts `count` factors into chunks, and colours those greedily. `trace(chunk, touched)` says what a chunk touches.
+[[nodiscard]] inline Phases make_phases(std::size_t count, std::size_t chunk_size, Variable variables,
+                                        FunctionRef<void(Chunk, TouchedBlocks&)> trace) {
+  if (count <= chunk_size) return Phases(1, std::vector<Chunk>(1, {0, count}));
+  return colour_chunks(count, chunk_size, variables, trace);
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA

@@ -13,7 +13,7 @@ template <Cost T>
 class BpSeams {
  public:
   /// The beliefs hold nothing of the neighbours yet. The band has so many `variables`.
-  BpSeams(const Team& team, Beliefs<T>& beliefs, Variable variables)
+  [[gnu::cold]] BpSeams(const Team& team, Beliefs<T>& beliefs, Variable variables)
       : team_(team), beliefs_(beliefs), first_{0, variables - team.shared[1]} {
     for (const int side : {0, 1}) {
       std::size_t labels = 0;
@@ -24,7 +24,7 @@ class BpSeams {
   }
 
   /// Afterwards both ranks have the same belief in each shared variable.
-  void trade() {
+  [[gnu::cold]] void trade() {
     for_each_shared(
         [&](int side, Variable v, std::size_t at) { beliefs_.read(v, &heard_[side][at], &told_[side][at]); });
     const auto news = team_.trade<double>({told_[0], told_[1]}, {told_[0].size(), told_[1].size()});

@@ -26,7 +26,8 @@ auto BpKernels<Bytes, T>::distance_sums(const FactorGraph<T>& graph, std::span<c
 }
 
 template <Cost T, PatchRule<T> Rule>
-[[nodiscard]] std::unique_ptr<BpKernel<T>> patch_kernel(Rule rule, std::vector<Batch<T>> batches, bool binary) {
+[[nodiscard, gnu::cold]] std::unique_ptr<BpKernel<T>> patch_kernel(Rule rule, std::vector<Batch<T>> batches,
+                                                                   bool binary) {
   return std::unique_ptr<BpKernel<T>>(new PatchKernel<T, Rule>(std::move(rule), std::move(batches), binary));
 }
 

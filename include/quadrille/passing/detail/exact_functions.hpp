@@ -17,7 +17,7 @@ class ExactFunctions {
     double* cost;
   };
 
-  ExactFunctions(const NarrowFunctions& narrow, const Description& potential)
+  [[gnu::cold]] ExactFunctions(const NarrowFunctions& narrow, const Description& potential)
       : labels_(narrow.labels), size_(1 + narrow.arity * labels_), margin_(static_cast<float>(2 * narrow.error + 1)) {
     const LinearFunctions* const stored = potential.weights;
     numbers_.resize(stored != nullptr ? narrow.sources.size() * size_ : 0);

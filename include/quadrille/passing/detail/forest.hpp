@@ -1,6 +1,5 @@
 // Belief propagation on a graph with no cycles, where one pass towards the roots and one back are exact. It works in
-// `double`, and on the way to the roots it subtracts nothing, so ties, infinities and costs of any sizes come out
-// right.
+// `double`, and subtracts nothing on the way to the roots, so ties, infinities and costs of any size come out right.
 #pragma once
 
 #include <algorithm>
@@ -57,8 +56,8 @@ template <Cost T>
 /// fixes a stretch of positions, and halves the stretch if the least cost has risen. Ties are few, and so are the
 /// steps.
 template <std::invocable<std::span<const double>, std::span<double>> Messages>
-[[nodiscard]] std::vector<Label> best_labels(std::span<const Label> shape, const Messages& messages,
-                                             std::vector<double>& in, Run& run) {
+[[nodiscard, gnu::cold]] std::vector<Label> best_labels(std::span<const Label> shape, const Messages& messages,
+                                                        std::vector<double>& in, Run& run) {
   const std::vector<std::size_t> starts = label_starts(shape);
   std::vector<Label> labels(shape.size());
   const auto min_marginals = [&](const std::vector<double>& costs) {
@@ -99,7 +98,7 @@ template <std::invocable<std::span<const double>, std::span<double>> Messages>
 template <Semiring S, Cost T>
 class ForestPass {
  public:
-  ForestPass(const FactorGraph<T>& graph, Run& run)
+  [[gnu::noinline]] ForestPass(const FactorGraph<T>& graph, Run& run)
       : graph_(&graph), run_(run), lists_(graph, run), costs_(all_unaries<double>(graph)), total_(graph.constant()) {
     grow();
     for (std::size_t b = branches_.size(); b-- > 0;) {
@@ -120,7 +119,7 @@ class ForestPass {
   [[nodiscard]] double total() const { return total_; }
 
   /// Decides each factor's variables together, given its parent, so that ties cannot mix two optima.
-  [[nodiscard]] Labels decode()
+  [[nodiscard, gnu::cold]] Labels decode()
     requires std::same_as<S, MinSum>
   {
     Labels labels(graph_->variable_count());
@@ -170,7 +169,7 @@ class ForestPass {
   };
 
   /// Takes the least cost out of all, and returns it.
-  static double level(std::span<double> costs) {
+  [[gnu::noinline]] static double level(std::span<double> costs) {
     const double least = *std::min_element(costs.begin(), costs.end());
     for (double& cost : costs) cost -= least < infinity ? least : 0;
     return least;
@@ -189,7 +188,7 @@ class ForestPass {
   }
 
   /// Lists the factors breadth first.
-  void grow() {
+  [[gnu::cold]] void grow() {
     std::vector<FactorRef> factors;
     factors.reserve(graph_->factor_count());
     branches_.reserve(graph_->factor_count());
@@ -229,7 +228,7 @@ class ForestPass {
   }
 
   /// Puts the children's costs into `in_`, with zeros for the parent at `parent_start_`.
-  [[nodiscard]] Factor<T> gather(const Branch& branch) {
+  [[nodiscard, gnu::noinline]] Factor<T> gather(const Branch& branch) {
     const Factor<T> factor = graph_->batch(branch.factor.batch).factor(branch.factor.k, scope_);
     in_.clear();
     for (const Variable v : factor.scope) {

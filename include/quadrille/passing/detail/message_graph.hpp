@@ -47,9 +47,7 @@ class MessageGraph {
     require(change != Revision::Change::grown,
             "the graph has gained variables, potentials or factors since this solver was made");
     if (change == Revision::Change::replaced || !prepared_) {
-      auto split = split_polynomials(*original_, Parities::whole, run.memory_left());
-      split_ = split ? std::make_unique<FactorGraph<T>>(std::move(*split)) : nullptr;
-      require_messages<MinSum>(model());
+      prepare(run);
       change = Revision::Change::replaced;
     } else if (change == Revision::Change::costs && split_) {
       Inside::copy_unaries(*original_, *split_);
@@ -60,6 +58,12 @@ class MessageGraph {
   }
 
  private:
+  [[gnu::cold]] void prepare(const Run& run) {
+    auto split = split_polynomials(*original_, Parities::whole, run.memory_left());
+    split_ = split ? std::make_unique<FactorGraph<T>>(std::move(*split)) : nullptr;
+    require_messages<MinSum>(model());
+  }
+
   const FactorGraph<T>* original_;
   Revision seen_;
   std::unique_ptr<FactorGraph<T>> split_;

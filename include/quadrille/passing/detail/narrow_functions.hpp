@@ -25,8 +25,8 @@ struct NarrowFunctions {
 
 /// The functions rounded to `range` units, unless a unit is above `coarsest`, or some function would lose a quarter of
 /// its weights.
-[[nodiscard]] inline std::optional<NarrowFunctions> narrow_functions(const PatchFunctions& exact, int range,
-                                                                     double coarsest) {
+[[nodiscard, gnu::noinline]] inline std::optional<NarrowFunctions> narrow_functions(const PatchFunctions& exact,
+                                                                                    int range, double coarsest) {
   double heaviest = 0;
   for (const double weight : exact.weights) heaviest = std::max(heaviest, weight);
   NarrowFunctions rounded{exact.arity, exact.labels, range, heaviest / range, exact.sources};

@@ -12,7 +12,7 @@ namespace quadrille::detail::QUADRILLE_ISA {
 /// The coarsest unit in which a patch still sees the unaries: about an eighth of the median difference between the
 /// first label of a variable and another, where that is finite and not 0. Without such unaries it is 0.
 template <Cost T>
-[[nodiscard]] double coarsest_unit(const FactorGraph<T>& graph) {
+[[nodiscard, gnu::noinline]] double coarsest_unit(const FactorGraph<T>& graph) {
   std::array<std::size_t, 2048> by_exponent{};
   std::vector<T> buffer;
   for (Variable v = 0; v < graph.variable_count(); ++v) {
@@ -40,7 +40,7 @@ template <Cost T>
 /// Patches are narrow if a unit is fine enough for their weights and for the unaries. Stencils of binary pairs then
 /// halve their messages too. Throws `Stopped` when the run ends.
 template <Cost T>
-[[nodiscard]] NarrowPlan plan_narrow(const FactorGraph<T>& graph, Run& run) {
+[[nodiscard, gnu::cold]] NarrowPlan plan_narrow(const FactorGraph<T>& graph, Run& run) {
   const std::vector<Route> routes = routes_of<MinSum>(graph);
   const std::vector<std::vector<std::size_t>> groups = patch_groups(graph, routes);
   const double coarsest = groups.empty() ? 0 : coarsest_unit(graph);

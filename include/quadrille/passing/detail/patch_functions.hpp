@@ -38,7 +38,7 @@ template <Semiring S, Cost T>
 /// takes its function past the cap is cut off there, as in (8), which makes hard patterns finite. In a mixture no
 /// weight may be more than 10 above another of its position: eight terms then multiply without underflow.
 template <Semiring S, Cost T>
-[[nodiscard]] std::optional<PatchFunctions> patch_functions(const PotentialView<T>& potential) {
+[[nodiscard, gnu::cold]] std::optional<PatchFunctions> patch_functions(const PotentialView<T>& potential) {
   constexpr bool sums = std::same_as<S, SumProduct>;
   const ErasedPotential& erased = *erased_of(potential);
   const double ceiling = sums ? infinity : erased.cap();

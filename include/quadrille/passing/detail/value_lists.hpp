@@ -216,7 +216,7 @@ class ValueLists {
   }
 
   /// Potts terms alone need no more than the order.
-  void prepare(const CandidateLists& lists, bool distances, Run& run) {
+  [[gnu::cold]] void prepare(const CandidateLists& lists, bool distances, Run& run) {
     lists_ = &lists;
     notes_.resize(lists.list_count());
     std::size_t sorted = 0;
@@ -241,7 +241,7 @@ class ValueLists {
     }
   }
 
-  void measure(const ValueList& list, Notes& notes) {
+  [[gnu::noinline]] void measure(const ValueList& list, Notes& notes) {
     int grain = 1024;
     int top = -1074;
     for (const double number : std::span(list.values, list.size * list.step)) {
@@ -260,7 +260,7 @@ class ValueLists {
   }
 
   /// Finds the axes from the fastest on, and says whether the list is the box that they span.
-  [[nodiscard]] bool add_axes(const ValueList& list) {
+  [[nodiscard, gnu::cold]] bool add_axes(const ValueList& list) {
     const auto first = std::ssize(axes_);
     std::uint32_t found = 0;  // A bit for each dimension.
     for (Label stride = 1; stride < list.size; stride *= axes_.back().size) {

@@ -21,7 +21,8 @@ class Window {
   /// The window of a batch of one weight, if it has one whose beliefs fit 16 bits. A patch has `rows` rows of messages,
   /// and its update reads `weights` weights.
   template <Cost T>
-  [[nodiscard]] static std::optional<Window> of(const Batch<T>& batch, std::size_t rows, std::size_t weights) {
+  [[nodiscard, gnu::cold]] static std::optional<Window> of(const Batch<T>& batch, std::size_t rows,
+                                                           std::size_t weights) {
     const Stencil* const stencil = batch.stencil;
     if (stencil == nullptr || stencil->step() != 1 || stencil->grid().dimensions() != 2 || stencil->arity() > 640 ||
         std::count(batch.weights.begin(), batch.weights.end(), batch.weights[0]) != std::ssize(batch.weights))
@@ -63,7 +64,7 @@ class Window {
   }
 
  private:
-  Window(const Stencil& stencil, std::size_t rows)
+  [[gnu::cold]] Window(const Stencil& stencil, std::size_t rows)
       : rows_(rows), corner_(*std::min_element(stencil.deltas().begin(), stencil.deltas().end())) {
     const std::span<const int> offsets = stencil.offsets();
     std::array<int, 2> low = {offsets[0], offsets[1]};
@@ -81,7 +82,7 @@ class Window {
 
   /// Tiles take four colours in turn, and are so large that the patches of one colour do not overlap. Eight rows of
   /// them keep a few threads busy. Beyond that they are as large as the cache and a prompt stop allow.
-  void cut(std::size_t rows, std::size_t columns, std::size_t weights) {
+  [[gnu::cold]] void cut(std::size_t rows, std::size_t columns, std::size_t weights) {
     const std::size_t tall = std::max(height_, std::clamp<std::size_t>((1 << 23) / weights, 8, 32));
     const std::size_t wide = std::clamp<std::size_t>((1 << 25) / weights, 16, 128);
     const std::size_t few = std::clamp<std::size_t>(rows / std::max<std::size_t>(height_ - 1, 4), 1, 8);
