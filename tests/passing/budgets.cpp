@@ -42,6 +42,16 @@ TEST_CASE("BP and TRW-S refuse a memory limit that they cannot keep, before they
   CHECK_ERROR(LimitExceeded, "bp needs", sum_product(chain, {.memory_limit = 8000}));
 }
 
+TEST_CASE("BP counts the patches that are too extreme for its vector kernels") {
+  const Grid grid(40, 40);
+  FactorGraph<float> graph(grid.size(), 2);
+  graph.add_factors(graph.add_potential(Patterns(Shape(16, 2), Labels::Ones(16), {0}, infinity)), grid.windows(4, 4));
+  const double foreseen = detail::bp_bytes(graph);
+  CHECK_ERROR(LimitExceeded, "bp needs", belief_propagation(graph, {.memory_limit = foreseen}));
+  CHECK(peak_bytes([&] { CHECK(belief_propagation(graph, {.memory_limit = 2.5 * foreseen}).energy == 0); }) <=
+        2.5 * foreseen);
+}
+
 TEST_CASE("TRW-S keeps its labels when its certificate does not fit") {
   const FactorGraph<float> graph = glass(20);
   const detail::TrwsMemory memory(graph);

@@ -25,8 +25,10 @@ inline void check_bp_options(int max_iterations, double damping, double toleranc
 template <Semiring S, Cost T>
 class BpEngine {
  public:
-  /// See `GeneralKernel` for `floor`. Only min-sum can be `narrow`. Throws `Stopped` when the run ends.
-  BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0, const NarrowPlan& narrow = {}) : beliefs_(graph) {
+  /// See `GeneralKernel` for `floor`. Only min-sum can be `narrow`. Throws `Stopped` when the run ends, and
+  /// `LimitExceeded` if it needs more beyond `bp_engine_bytes` than the run has left.
+  [[gnu::noinline]] BpEngine(const FactorGraph<T>& graph, Run& run, double floor = 0, const NarrowPlan& narrow = {})
+      : beliefs_(graph) {
     std::vector<Route> routes = routes_of<S>(graph);
     if constexpr (std::same_as<S, MinSum>) add_pair_kernels(routes, narrow, run);
     if constexpr (std::same_as<S, SumProduct>) add_distance_kernel(routes, run);
@@ -51,7 +53,7 @@ class BpEngine {
 
   /// Updates every message once, unless the run expires first. Returns the largest change of a message.
   double sweep(double damping, Run& run, double heat = 0) {
-    workers_.resize(run.threads().count);
+    if (std::ssize(workers_) < run.threads().count) renew_scratch(workers_, run.threads().count);
     for (Worker& worker : workers_) {
       worker.sweep.beliefs = &beliefs_;
       worker.sweep.damping = static_cast<T>(damping);
@@ -111,45 +113,42 @@ class BpEngine {
     T change = 0;
   };
 
-  void add_kernel(std::unique_ptr<BpKernel<T>> kernel, bool patches, Run& run) {
+  [[gnu::cold]] void add_kernel(std::unique_ptr<BpKernel<T>> kernel, bool patches, Run& run) {
     Phases phases = kernel->plan(beliefs_.graph().variable_count());
     run.tick(1e4 * static_cast<double>(phases[0].size() - 1));
     stages_.push_back({std::move(kernel), std::move(phases), patches});
     has_patches_ = has_patches_ || patches;
   }
 
-  void add_pair_kernels(std::span<const Route> routes, const NarrowPlan& narrow, Run& run) {
+  [[gnu::cold]] void add_pair_kernels(std::span<const Route> routes, const NarrowPlan& narrow, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
-    std::vector<std::size_t> pairs;
-    with_kernels([&](auto bytes) {
-      using Kernels = BpKernels<bytes(), T>;
-      for (std::size_t b = 0; b < routes.size(); ++b) {
-        if (routes[b] == Route::binary_stencil)
-          add_kernel(Kernels::binary_stencil(graph.batch(b), narrow.takes(b)), false, run);
-        if (routes[b] == Route::pairs) pairs.push_back(b);
-      }
-      add_kernel(Kernels::pairs(graph, pairs, run), false, run);
-    });
+    for (const std::size_t b : batches_on(routes, Route::binary_stencil)) {
+      const auto make = [&](auto bytes) {
+        return BpKernels<bytes(), T>::binary_stencil(graph.batch(b), narrow.takes(b));
+      };
+      add_kernel(with_kernels(make), false, run);
+    }
+    const std::vector<std::size_t> pairs = batches_on(routes, Route::pairs);
+    add_kernel(with_kernels([&](auto bytes) { return BpKernels<bytes(), T>::pairs(graph, pairs, run); }), false, run);
   }
 
-  void add_distance_kernel(std::span<const Route> routes, Run& run) {
-    std::vector<std::size_t> batches;
-    for (std::size_t b = 0; b < routes.size(); ++b) {
-      if (routes[b] == Route::distance_sums) batches.push_back(b);
-    }
+  [[gnu::cold]] void add_distance_kernel(std::span<const Route> routes, Run& run) {
+    const std::vector<std::size_t> batches = batches_on(routes, Route::distance_sums);
     if (batches.empty()) return;
     const auto make = [&](auto bytes) { return BpKernels<bytes(), T>::distance_sums(beliefs_.graph(), batches, run); };
     add_kernel(with_kernels(make), false, run);
   }
 
   /// What the patch kernels leave is rerouted.
-  void add_patch_kernels(std::span<Route> routes, const NarrowPlan& narrow, Run& run) {
+  [[gnu::cold]] void add_patch_kernels(std::span<Route> routes, const NarrowPlan& narrow, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
     const NarrowPlan::Patches* next = narrow.patches.data();
+    double unforeseen = 0;
     for (const std::vector<std::size_t>& group : patch_groups(graph, routes)) {
       const auto functions = narrow.takes(group[0]) ? std::nullopt : group_functions<S>(graph, group);
       if (!functions && !narrow.takes(group[0])) {
         for (const std::size_t b : group) routes[b] = Route::general;
+        unforeseen += rerouting_bytes<S>(graph, group);
         continue;
       }
       std::vector<Batch<T>> batches;
@@ -167,9 +166,10 @@ class BpEngine {
       };
       add_kernel(with_kernels(make), true, run);
     }
+    if (unforeseen > 0) run.require_memory(unforeseen, "bp");
   }
 
-  void add_general_kernel(std::span<const Route> routes, double floor, Run& run) {
+  [[gnu::cold]] void add_general_kernel(std::span<const Route> routes, double floor, Run& run) {
     const FactorGraph<T>& graph = beliefs_.graph();
     std::size_t factors = 0;
     std::size_t uses = 0;

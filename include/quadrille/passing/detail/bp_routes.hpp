@@ -71,10 +71,18 @@ template <Semiring S, Cost T>
   return routes;
 }
 
+[[nodiscard]] inline std::vector<std::size_t> batches_on(std::span<const Route> routes, Route route) {
+  std::vector<std::size_t> batches;
+  for (std::size_t b = 0; b < routes.size(); ++b) {
+    if (routes[b] == route) batches.push_back(b);
+  }
+  return batches;
+}
+
 /// The batches of each patch kernel. Explicit batches of one potential share one, and each stencil has its own.
 template <Cost T>
-[[nodiscard]] std::vector<std::vector<std::size_t>> patch_groups(const FactorGraph<T>& graph,
-                                                                 std::span<const Route> routes) {
+[[nodiscard, gnu::cold]] std::vector<std::vector<std::size_t>> patch_groups(const FactorGraph<T>& graph,
+                                                                            std::span<const Route> routes) {
   std::vector<std::vector<std::size_t>> groups;
   std::vector<std::size_t> group_of(graph.potential_count(), 0);  // From 1.
   for (std::size_t b = 0; b < routes.size(); ++b) {
@@ -96,6 +104,55 @@ template <Semiring S, Cost T>
   return group.size() + first.size > 4 ? patch_functions<S>(first.potential) : std::nullopt;
 }
 
+/// What a batch takes in a patch kernel beside its messages: mostly their padding.
+template <Cost T>
+[[nodiscard]] double patch_overhead(const Batch<T>& batch, bool binary) {
+  const std::size_t arity = batch.potential.shape().size();
+  const double rows = binary ? 1 : batch.potential.label_count(0);
+  return 128 +
+         static_cast<double>(batch.size) * (8 + rows * static_cast<double>((padded<T>(arity) - arity) * sizeof(T)));
+}
+
+/// The same in the general kernel.
+template <Semiring S, Cost T>
+[[nodiscard]] double general_overhead(const Batch<T>& batch) {
+  return static_cast<double>(batch.size) * (GeneralKernel<S, T>::bytes_per_factor + 4.0 * batch.potential.arity());
+}
+
+/// The functions of a potential in `double`, and in the two layouts of a patch kernel.
+template <Cost T>
+[[nodiscard]] double patch_function_bytes(const PotentialView<T>& potential) {
+  const double columns = 1.0 * potential.arity() * potential.label_count(0);
+  return (description(potential).functions + 16) * columns * (sizeof(double) + 2 * sizeof(T));
+}
+
+/// What a group takes beyond `bp_engine_bytes` if it ends in the general kernel.
+template <Semiring S, Cost T>
+[[nodiscard]] double rerouting_bytes(const FactorGraph<T>& graph, std::span<const std::size_t> group) {
+  double bytes = -patch_function_bytes(graph.batch(group[0]).potential);
+  for (const std::size_t b : group) {
+    const Batch<T> batch = graph.batch(b);
+    bytes += general_overhead<S>(batch) - patch_overhead(batch, graph.common_label_count() == 2);
+  }
+  return std::max(0.0, bytes);
+}
+
+/// What is prepared once for a potential without structured sums: its functions or its trie, and its table or the
+/// weights of one.
+template <Semiring S, Cost T>
+[[nodiscard]] double prepared_bytes(const PotentialView<T>& potential, Route route) {
+  constexpr bool sums = std::same_as<S, SumProduct>;
+  const Description& known = description(potential);
+  double bytes = route == Route::patches ? patch_function_bytes(potential) : 0;
+  if (known.weights == nullptr && (known.kind != Description::Kind::agreement || route == Route::patches))
+    bytes += 48 * known.terms;
+  if (sums && known.own_sums)
+    bytes += 48 * (known.terms + static_cast<double>(check_shape(potential.shape())));  // Scratch.
+  const bool enumerated = sums ? !known.own_sums : known.kind == Description::Kind::opaque && !known.own_minima;
+  if (enumerated) bytes += 24 + 2 * sizeof(double) * labelling_count(potential.shape());
+  return bytes;
+}
+
 /// The bytes of a `BpEngine`. Throws `LimitExceeded` if its messages alone pass `limits::working_bytes`.
 template <Semiring S, Cost T>
 [[nodiscard]] double bp_engine_bytes(const FactorGraph<T>& graph, const NarrowPlan& narrow = {}) {
@@ -112,9 +169,6 @@ template <Semiring S, Cost T>
     const Route route = route_of<S>(batch, binary);
     if (route == Route::none || narrow.takes(b)) continue;
     const auto size = static_cast<double>(batch.size);
-    const std::size_t arity = batch.potential.shape().size();
-    const auto columns = static_cast<double>(check_shape(batch.potential.shape()));
-    const double width = (binary ? 0.5 : 1) * columns * sizeof(T);
     const auto entries = static_cast<double>(scope_labels(graph, batch));
     messages += (binary ? 0.5 : 1) * entries * sizeof(T);
     if (route == Route::pairs) {
@@ -127,9 +181,8 @@ template <Semiring S, Cost T>
       const std::size_t padding = (lanes - batch.potential.label_count(0) % lanes) % lanes;
       rest += 64 + size * static_cast<double>(32 + 2 * padding * sizeof(T));
     }
-    if (route == Route::patches)
-      rest += 128 + size * (8 + width * static_cast<double>(padded<T>(arity) - arity) / arity);
-    if (route == Route::general) rest += size * (GeneralKernel<S, T>::bytes_per_factor + 4.0 * arity);
+    if (route == Route::patches) rest += patch_overhead(batch, binary);
+    if (route == Route::general) rest += general_overhead<S>(batch);
     if (seen[static_cast<std::size_t>(batch.potential_id)]) continue;
     seen[static_cast<std::size_t>(batch.potential_id)] = true;
     if constexpr (std::same_as<S, SumProduct>) {
@@ -138,15 +191,7 @@ template <Semiring S, Cost T>
         continue;
       }
     }
-    // What is prepared for a potential: its functions or its trie, and its table or the weights of one.
-    const Description& known = description(batch.potential);
-    if (known.weights == nullptr && (known.kind != Description::Kind::agreement || route == Route::patches))
-      rest += 48 * known.terms;
-    if (std::same_as<S, SumProduct> && known.own_sums) rest += 48 * (known.terms + columns);  // Scratch.
-    if (route == Route::patches) rest += (known.functions + 16) * columns * (sizeof(double) + 2 * sizeof(T));
-    const bool enumerated =
-        std::same_as<S, SumProduct> ? !known.own_sums : known.kind == Description::Kind::opaque && !known.own_minima;
-    if (enumerated) rest += 24 + 2 * sizeof(double) * labelling_count(batch.potential.shape());
+    rest += prepared_bytes<S>(batch.potential, route);
   }
   require_within(messages, limits::working_bytes, "bytes of messages for belief propagation");
   return messages + rest + scratch * usable_threads(0) + (matched ? pair_entries : 0);

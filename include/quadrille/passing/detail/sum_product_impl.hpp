@@ -94,7 +94,9 @@ template <Cost T>
     result.iterations = 1;
     return beliefs;
   }
-  run.require_memory(sum_product_bytes(graph, options.marginals), "bp");
+  const double bytes = sum_product_bytes(graph, options.marginals);
+  run.require_memory(bytes, "bp");
+  const Run::Reservation held(run, bytes);
   BpEngine<SumProduct, T> engine(graph, run);
   settle(engine, options, run, result);
   Run overtime(run, Run::Overtime{});
