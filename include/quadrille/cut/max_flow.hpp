@@ -13,6 +13,7 @@ namespace quadrille {
 template <class T>
 concept FlowCapacity = Cost<T> || (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
 
+/// The options of `MaxFlow::solve` and `GridFlow::solve`. Those of all solvers are described in core/run.hpp.
 struct MaxFlowOptions {
   int threads = 0;  ///< Any number gives the same flow.
   double time_limit = infinity;
@@ -131,8 +132,9 @@ class MaxFlow {
   /// integer `Capacity`, and before it starts if the search does not fit `memory_limit`.
   [[QUADRILLE_ENTRY]] Flow<Sum> solve(const MaxFlowOptions& options = {}) {
     detail::Run run(options);
-    run.require_memory(network_.search_bytes(node_count(), static_cast<double>(edge_count())), "max-flow");
-    network_.allow_grid(run.memory_left());
+    const double on_lists = network_.search_bytes(node_count(), static_cast<double>(edge_count()));
+    run.require_memory(on_lists, "max-flow");
+    network_.allow_grid(run.memory_left() - on_lists);  // A copy to a grid can fail at its last edge.
     detail::StopCheck should_stop(run, {.stage = "max-flow"});
     const auto outcome = uncuttable_ > 0 ? detail::FlowOutcome::unbounded : network_.solve(should_stop);
     Sum value = 0;
@@ -150,7 +152,8 @@ class MaxFlow {
     return network_.side(node) == 0;
   }
 
-  /// What more an edge could carry from its first node to its second: its capacity less its flow.
+  /// What more an edge could carry from its first node to its second: its capacity less its flow. Throws `InvalidInput`
+  /// for an edge out of range.
   [[nodiscard]] Capacity residual(std::size_t edge) const {
     detail::require(edge < edge_count(), "edge ", edge, " is out of range: the network has ", edge_count());
     return network_.edge(static_cast<detail::FlowId>(edge)).residual[0];
