@@ -8,9 +8,10 @@ Every solver takes these keywords beside its own, works without the interpreter'
 threads
     0 takes every core.
 time_limit
-    Seconds, after which it returns its best answer so far.
+    Seconds, after which it returns its best answer so far. None is no limit.
 progress
-    Called with a `Progress` about twenty times a second. It returns False to stop the solver.
+    Called with a `Progress` after each iteration, and about twenty times a second within a long one. It returns False
+    to stop the solver.
 memory_limit
     Bytes, beyond the graph's own.
 """

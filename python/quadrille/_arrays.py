@@ -26,3 +26,11 @@ def contiguous(given: ArrayLike, dtype: DTypeLike, what: str) -> NDArray[Any]:
             return np.require(array, target, ["C_CONTIGUOUS", "ALIGNED"])
     except FloatingPointError:
         raise InvalidInput(f"{what}: a number is too large for {target}") from None
+
+
+def indices(given: ArrayLike, what: str) -> NDArray[Any]:
+    """`given` as an array, unless it is a mask."""
+    array = np.asanyarray(given)
+    if array.dtype == bool:
+        raise TypeError(f"{what} must be whole numbers, not a mask: see numpy.flatnonzero")
+    return array

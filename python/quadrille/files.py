@@ -1,4 +1,4 @@
-"""Model, evidence and prior files. The extension gives the format, and may be followed by .gz or .xz."""
+"""Model, evidence, query and prior files. The extension gives the format, and may be followed by .gz or .xz."""
 
 import gzip
 import io
@@ -9,19 +9,19 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from . import _core
 from ._core import FactorGraph, TexturePrior
 from .errors import ParseError
 from .results import Model
 
-__all__ = ["read", "read_evidence", "read_model", "read_prior", "write", "write_prior"]
+__all__ = ["read", "read_evidence", "read_model", "read_prior", "read_query", "write", "write_prior"]
 
 FileName: TypeAlias = str | os.PathLike[str]
 
@@ -60,8 +60,11 @@ def _save(path: Path, text: bytes) -> None:
         if target.exists():
             shutil.copymode(target, part)
         part.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # Not under the name of the part.
     finally:
-        part.unlink(missing_ok=True)
+        with suppress(OSError):
+            part.unlink()
 
 
 def read_model(path: FileName, *, format: str | None = None, dtype: DTypeLike = np.float64) -> Model:
@@ -75,7 +78,7 @@ def read_model(path: FileName, *, format: str | None = None, dtype: DTypeLike = 
 
 
 def read(path: FileName, *, format: str | None = None, dtype: DTypeLike = np.float64) -> FactorGraph:
-    """The graph of `read_model`."""
+    """The graph of `read_model`, without the upper bound that a .wcsp file puts on the total."""
     return read_model(path, format=format, dtype=dtype).graph
 
 
@@ -90,6 +93,13 @@ def read_evidence(path: FileName, graph: FactorGraph) -> list[dict[int, int]]:
     path = Path(path)
     with _reading(path) as file:
         return _core._read_evidence(file, _shown(path), graph)
+
+
+def read_query(path: FileName, graph: FactorGraph) -> NDArray[np.int32]:
+    """The variables of a UAI query file, as `marginal_map` takes them."""
+    path = Path(path)
+    with _reading(path) as file:
+        return _core._read_query(file, _shown(path), graph)
 
 
 def read_prior(path: FileName) -> TexturePrior:

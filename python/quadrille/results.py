@@ -1,10 +1,10 @@
-"""What the solvers return."""
+"""What the solvers, the transformations and the readers return."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._core import FactorGraph, TexturePrior
 
 __all__ = [
+    "Batch",
     "BinaryGraph",
     "EliminationOrder",
     "ExactSamples",
@@ -243,6 +244,17 @@ class BinaryGraph(MultilabelGraph):
         """What a lower bound on `graph` proves of the original: inf if that is infeasible."""
         bound = lower_bound - self.rounding
         return math.inf if bound >= self.infeasible_from else bound
+
+
+@dataclass(eq=False)
+class Batch:
+    """Factors of a graph that share a potential."""
+
+    potential_id: int
+    first_factor: int
+    scopes: Labels
+    """A row for each factor."""
+    weights: NDArray[np.floating[Any]]
 
 
 @dataclass(eq=False)

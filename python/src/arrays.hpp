@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "quadrille/core/values.hpp"
+#include "whole.hpp"
 
 namespace quadrille::python {
 
@@ -38,11 +39,24 @@ using AnyArray = Typed<const_name("numpy.typing.NDArray[typing.Any]")>;
 
 template <class T>
 [[nodiscard]] std::string dtype_name() {
-  const char* const kind = std::floating_point<T> ? "float" : std::is_signed_v<T> ? "int" : "uint";
-  return std::same_as<T, bool> ? "bool" : kind + std::to_string(8 * sizeof(T));
+  const std::string bits = std::to_string(8 * sizeof(T));
+  if (std::same_as<T, bool>) return "bool";
+  if (std::floating_point<T>) return "float" + bits;
+  return (std::is_signed_v<T> ? "int" : "uint") + bits;
 }
 [[nodiscard]] inline std::string dtype_name(nb::handle dtype) {
   return nb::cast<std::string>(numpy("dtype")(dtype).attr("name"));
+}
+
+/// Whether it is True or False, Python's or NumPy's.
+[[nodiscard]] inline bool is_truth_value(nb::handle given) {
+  return nb::isinstance<nb::bool_>(given) || nb::isinstance(given, numpy("bool_"));
+}
+
+[[nodiscard]] inline std::string shape_text(const std::vector<std::int64_t>& shape) {
+  std::string text;
+  for (const std::int64_t extent : shape) text += (text.empty() ? "" : " x ") + std::to_string(extent);
+  return text.empty() ? "a scalar" : text;
 }
 
 /// An array of any order, stride and real type, as contiguous numbers of type T. It may be the caller's own memory, so
@@ -67,11 +81,7 @@ class Numbers {
   /// Entry `k`; a scalar serves for every one.
   [[nodiscard]] T broadcast(std::size_t k) const { return array_.data()[dimensions() > 0 ? k : 0]; }
 
-  [[nodiscard]] std::string shape_text() const {
-    std::string text;
-    for (const std::int64_t extent : shape()) text += (text.empty() ? "" : " x ") + std::to_string(extent);
-    return text.empty() ? "a scalar" : text;
-  }
+  [[nodiscard]] std::string shape_text() const { return python::shape_text(shape()); }
 
   /// Throws unless it is flat, or its last axis has `count` entries.
   void require_columns(std::size_t count) const {
@@ -98,6 +108,12 @@ class Numbers {
   Array array_;
   const char* what_;
 };
+
+/// Numbers that pick some things out of many. Booleans are refused: they are meant as a mask, not as 0 and 1.
+template <std::integral T = Variable>
+[[nodiscard]] Numbers<T> indices_from(nb::handle given, const char* what) {
+  return {nb::module_::import_("quadrille._arrays").attr("indices")(given, what), what};
+}
 
 [[nodiscard]] inline Labels labels_from(nb::handle given, const char* what = "labels") {
   const Numbers<Label> numbers(given, what);

@@ -1,5 +1,6 @@
 // The readers and writers, on Python's file objects. quadrille/files.py opens those, and has the public functions.
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 
 #include <sstream>
 
@@ -11,6 +12,7 @@
 #include "quadrille/io/qubo_reader.hpp"
 #include "quadrille/io/qubo_writer.hpp"
 #include "quadrille/io/uai_evidence.hpp"
+#include "quadrille/io/uai_query.hpp"
 #include "quadrille/io/uai_reader.hpp"
 #include "quadrille/io/uai_writer.hpp"
 #include "quadrille/io/wcsp_reader.hpp"
@@ -40,7 +42,7 @@ class FileBuffer : public std::streambuf {
       const auto block = nb::cast<nb::bytes>(file_.attr("read")(1 << 18));
       block_.assign(block.c_str(), block.size());
     } catch (...) {
-      error_ = std::current_exception();
+      error_ = caught_exception();
       block_.clear();
     }
     setg(block_.data(), block_.data(), block_.data() + block_.size());
@@ -59,14 +61,7 @@ template <std::invocable<std::istream&> Read>
 auto read_from(nb::handle file, const Read& read) {
   FileBuffer buffer(file);
   std::istream in(&buffer);
-  try {
-    auto result = read(in);
-    buffer.rethrow();
-    return result;
-  } catch (const Error&) {
-    buffer.rethrow();
-    throw;
-  }
+  return deferring_to(buffer, [&] { return read(in); });
 }
 
 template <std::invocable<std::ostream&> Write>
@@ -135,9 +130,45 @@ std::vector<std::map<Variable, Label>> read_samples(const BinaryFile& file, cons
   return samples;
 }
 
+AnyArray read_query(const BinaryFile& file, const nb::bytes& name, const AnyGraph& graph) {
+  const Users::Hold hold(graph.users);
+  return to_array(read_from(file, [&](std::istream& in) {
+    return graph.read([&](const auto& own) { return read_uai_query(in, own, string_of(name)); });
+  }));
+}
+
+nb::bytes prior_text(const TexturePrior& prior) {
+  return written([&](std::ostream& out) { write_prior(out, prior); });
+}
+
+/// A pickle holds the text of a file, which every later release reads.
+void bind_pickles() {
+  using GraphState = std::pair<std::string, nb::bytes>;  // The dtype, and the .qdm.
+  nb::borrow<nb::class_<AnyGraph>>(nb::type<AnyGraph>())
+      .def("__getstate__",
+           [](const AnyGraph& self) {
+             return GraphState(self.read([]<Cost T>(const FactorGraph<T>&) { return dtype_name<T>(); }),
+                               written([&](std::ostream& out) {
+                                 self.read_unlocked([&](const auto& own) { write_qdm(out, own); });
+                               }));
+           })
+      .def("__setstate__", [](AnyGraph* self, const GraphState& state) {
+        std::istringstream in(string_of(state.second));
+        new (self) AnyGraph(
+            with_cost_type(nb::cast(state.first), [&]<Cost T>(T) { return AnyGraph(read_qdm<T>(in, "pickle")); }));
+      });
+  nb::borrow<nb::class_<TexturePrior>>(nb::type<TexturePrior>())
+      .def("__getstate__", prior_text)
+      .def("__setstate__", [](TexturePrior* self, const nb::bytes& state) {
+        std::istringstream in(string_of(state));
+        new (self) TexturePrior(read_prior(in, "pickle"));
+      });
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
+  bind_pickles();
   module.def("_read_model",
              [](const BinaryFile& file, const nb::bytes& name, const std::string& format, const DTypeLike& dtype) {
                return read_from(file, [&](std::istream& in) {
@@ -151,11 +182,11 @@ void bind_files(nb::module_& module) {
                });
              });
   module.def("_read_evidence", read_samples);
+  module.def("_read_query", read_query);
   module.def("_read_prior", [](const BinaryFile& file, const nb::bytes& name) {
     return read_from(file, [&](std::istream& in) { return read_prior(in, string_of(name)); });
   });
-  module.def("_write_prior",
-             [](const TexturePrior& prior) { return written([&](std::ostream& out) { write_prior(out, prior); }); });
+  module.def("_write_prior", prior_text);
 }
 
 }  // namespace quadrille::python

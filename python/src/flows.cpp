@@ -1,4 +1,7 @@
 // Maximum flow, on any network and on grids.
+#include <functional>
+#include <numeric>
+
 #include "quadrille/cut/grid_flow.hpp"
 #include "quadrille/cut/max_flow.hpp"
 #include "solver.hpp"
@@ -52,19 +55,27 @@ struct AnyGridFlow : AnyNetwork<GridFlow> {
   Grid grid;
 };
 
-/// One capacity, or one for each of `count` arcs, all at least 0.
+/// Throws unless it is a scalar for all, a flat array, or one of that shape.
 template <FlowCapacity Capacity>
-Numbers<Capacity> capacities_from(nb::handle given, std::size_t count, const char* what) {
+void require_shape(const Numbers<Capacity>& capacities, const std::vector<std::int64_t>& shape, const char* what) {
+  const std::size_t count = std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+  const bool is_flat = capacities.dimensions() == 1 && capacities.size() == count;
+  require(capacities.dimensions() == 0 || is_flat || capacities.shape() == shape, what, ": expected ",
+          shape.empty() ? "" : "a scalar or ", shape_text(shape), ", but got ", capacities.shape_text());
+}
+
+/// One capacity, or one for each of some nodes, all at least 0.
+template <FlowCapacity Capacity>
+Numbers<Capacity> capacities_from(nb::handle given, const Numbers<Variable>& nodes, const char* what) {
   Numbers<Capacity> capacities(given, what);
-  require(capacities.dimensions() == 0 || capacities.size() == count, what, ": expected 1 or ", count, ", but got ",
-          capacities.shape_text());
+  if (nodes.dimensions() != 1 || capacities.size() != nodes.size()) require_shape(capacities, nodes.shape(), what);
   for (const Capacity capacity : capacities.span()) require(capacity >= 0, what, " must be at least 0, not ", capacity);
   return capacities;
 }
 
 template <FlowCapacity Capacity>
 Numbers<Variable> nodes_from(nb::handle given, const MaxFlow<Capacity>& network) {
-  Numbers<Variable> nodes(given, "nodes");
+  Numbers<Variable> nodes = indices_from(given, "nodes");
   for (const Variable node : nodes.span()) {
     require(node >= 0 && node < network.node_count(), "node ", node, " is out of range: the network has ",
             network.node_count());
@@ -78,8 +89,8 @@ void add_edges(AnyNetwork<MaxFlow>& self, const ArrayLike& tails, const ArrayLik
     const Numbers<Variable> from = nodes_from(tails, network);
     const Numbers<Variable> to = nodes_from(heads, network);
     require(from.shape() == to.shape(), "the tails are ", from.shape_text(), ", but the heads ", to.shape_text());
-    const auto forward = capacities_from<Capacity>(capacity, from.size(), "capacities");
-    const auto backward = capacities_from<Capacity>(reverse_capacity, from.size(), "reverse capacities");
+    const auto forward = capacities_from<Capacity>(capacity, from, "capacities");
+    const auto backward = capacities_from<Capacity>(reverse_capacity, from, "reverse capacities");
     for (std::size_t k = 0; k < from.size(); ++k)
       network.add_edge(from.broadcast(k), to.broadcast(k), forward.broadcast(k), backward.broadcast(k));
   });
@@ -89,27 +100,26 @@ void set_node_terminals(AnyNetwork<MaxFlow>& self, const ArrayLike& given, const
                         const ArrayLike& to_sink) {
   self.use([&]<FlowCapacity Capacity>(MaxFlow<Capacity>& network) {
     const Numbers<Variable> nodes = nodes_from(given, network);
-    const auto sources = capacities_from<Capacity>(from_source, nodes.size(), "the capacities from the source");
-    const auto sinks = capacities_from<Capacity>(to_sink, nodes.size(), "the capacities to the sink");
+    const auto sources = capacities_from<Capacity>(from_source, nodes, "the capacities from the source");
+    const auto sinks = capacities_from<Capacity>(to_sink, nodes, "the capacities to the sink");
     for (std::size_t k = 0; k < nodes.size(); ++k)
       network.set_terminals(nodes.broadcast(k), sources.broadcast(k), sinks.broadcast(k));
   });
 }
 
-/// Capacities for the sites of a shape: a scalar for all, a flat array, or one of that shape.
+/// A capacity for each site of a shape.
 template <FlowCapacity Capacity>
 Numbers<Capacity> on_sites(nb::handle given, const std::vector<std::int64_t>& shape, const char* what) {
   Numbers<Capacity> capacities(given, what);
-  if (capacities.dimensions() == 0)
-    return {numpy("full")(shape, capacities.broadcast(0), dtype_name<Capacity>()), what};
-  require(capacities.dimensions() == 1 || capacities.shape() == shape, what, ": expected the shape ",
-          nb::str(nb::cast(shape)).c_str(), ", but got ", capacities.shape_text());
-  return capacities;
+  require_shape(capacities, shape, what);
+  if (capacities.dimensions() > 0) return capacities;
+  return {numpy("full")(shape, capacities.broadcast(0), dtype_name<Capacity>()), what};
 }
 
-void set_grid_edges(AnyGridFlow& self, const std::vector<int>& shift, const ArrayLike& capacity,
+void set_grid_edges(AnyGridFlow& self, const ArrayLike& given, const ArrayLike& capacity,
                     const std::optional<ArrayLike>& reverse_capacity) {
-  (void)self.grid.pairs(shift);
+  const std::vector<int> shift = Numbers<int>(given, "the shift").vector();
+  (void)self.grid.pairs(shift);  // It checks the shift.
   std::vector<std::int64_t> shape(self.grid.extents().begin(), self.grid.extents().end());
   for (std::size_t d = 0; d < shape.size(); ++d)
     shape[d] = std::max<std::int64_t>(0, shape[d] - std::abs(std::int64_t{shift[d]}));
@@ -144,7 +154,10 @@ void bind_max_flow(nb::module_& module) {
   nb::class_<Self> type(module, "MaxFlow",
                         "A flow network of any shape. For an image or a volume, GridFlow is faster.");
   type.def(
-          "__init__", [](Self* self, std::int64_t nodes, const DTypeLike& dtype) { new (self) Self(dtype, nodes); },
+          "__init__",
+          [](Self* self, const Whole<std::int64_t>& nodes, const DTypeLike& dtype) {
+            new (self) Self(dtype, nodes.get("nodes"));
+          },
           "nodes"_a = 0, nb::kw_only(), "dtype"_a = "float64", "Capacities are float64, float32 or int32.")
       .def_prop_ro("node_count",
                    [](Self& self) { return self.use([](auto& network) { return network.node_count(); }); })
@@ -152,7 +165,7 @@ void bind_max_flow(nb::module_& module) {
                    [](Self& self) { return self.use([](auto& network) { return network.edge_count(); }); })
       .def(
           "add_nodes",
-          [](Self& self, std::int64_t count) {
+          [](Self& self, const Whole<std::int64_t>& count) {
             return self.use([&](auto& network) { return network.add_nodes(count); });
           },
           "count"_a, "Appends nodes, and returns the first of them.")
@@ -162,8 +175,8 @@ void bind_max_flow(nb::module_& module) {
            "Sets the capacities from the source to some nodes, and from them to the sink.")
       .def(
           "residual",
-          [](Self& self, std::size_t edge) {
-            return self.use([&](auto& network) -> double { return network.residual(edge); });
+          [](Self& self, const Whole<std::size_t>& edge) {
+            return self.use([&](auto& network) -> double { return network.residual(edge.get("the edge")); });
           },
           "edge"_a, "What more an edge could carry from its tail to its head.")
       .def(

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "arrays.hpp"
+#include "lock.hpp"
 #include "quadrille/graph/evidence.hpp"
 
 namespace quadrille::python {
@@ -51,7 +52,7 @@ class AnyGraph {
   template <class Use>
   auto read_unlocked(const Use& use) const {
     const Users::Hold hold(users);
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return read(use);
   }
 
@@ -64,6 +65,14 @@ class AnyGraph {
 
   [[nodiscard]] AnyGraph copy() const {
     return read([](const auto& graph) { return AnyGraph(graph); });
+  }
+
+  /// Of an array with a number for each label: a row for each variable, or flat if the label counts differ.
+  [[nodiscard]] std::vector<std::int64_t> unaries_shape() const {
+    return read([](const auto& graph) -> std::vector<std::int64_t> {
+      if (graph.common_label_count() > 0) return {graph.variable_count(), graph.common_label_count()};
+      return {static_cast<std::int64_t>(graph.total_labels())};
+    });
   }
 
   Users users;
@@ -89,6 +98,7 @@ decltype(auto) with_cost_type(nb::handle dtype, const Use& use) {
 void bind_grids(nb::module_& module);
 void bind_potentials(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_inspection(nb::class_<AnyGraph>& type);
 void bind_minima(nb::module_& module);
 void bind_sums(nb::module_& module);
 void bind_queries(nb::module_& module);

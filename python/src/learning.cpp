@@ -36,16 +36,20 @@ void bind_levels(nb::module_& module) {
   module.attr("missing_pixel") = missing_pixel;
   module.def(
       "to_levels",
-      [](const ArrayLike& greys, Label levels) { return image_to_array(to_levels(greys_from(greys), levels)); },
+      [](const ArrayLike& greys, const Whole<Label>& levels) {
+        return image_to_array(to_levels(greys_from(greys), levels));
+      },
       "greys"_a, "levels"_a = 2,
       "Greys from 0 to 255 as levels. Two are split between this image's dark and light pixels.");
   module.def(
       "scan_levels",
-      [](const ArrayLike& greys, Label levels) { return image_to_array(scan_levels(greys_from(greys), levels)); },
+      [](const ArrayLike& greys, const Whole<Label>& levels) {
+        return image_to_array(scan_levels(greys_from(greys), levels));
+      },
       "greys"_a, "levels"_a = 2, "As to_levels, but it follows uneven lighting, and a NaN becomes missing_pixel.");
   module.def(
       "scan_costs",
-      [](const ArrayLike& greys, Label levels, double sigma) -> AnyArray {
+      [](const ArrayLike& greys, const Whole<Label>& levels, double sigma) -> AnyArray {
         nb::list planes;
         for (const Image<float>& plane : scan_costs(greys_from(greys), levels, sigma))
           planes.append(image_to_array(plane));
@@ -55,11 +59,13 @@ void bind_levels(nb::module_& module) {
       "The cost of each level at each pixel, under Gaussian noise of `sigma` times the distance from black to white.");
   module.def(
       "to_greys",
-      [](const ArrayLike& image, Label levels) { return image_to_array(to_greys(levels_from(image), levels)); },
+      [](const ArrayLike& image, const Whole<Label>& levels) {
+        return image_to_array(to_greys(levels_from(image), levels));
+      },
       "image"_a, "levels"_a = 2, "Levels as evenly spaced greys from 0 to 255.");
   module.def(
       "add_noise",
-      [](const ArrayLike& image, Label levels, double noise, std::uint64_t seed) {
+      [](const ArrayLike& image, const Whole<Label>& levels, double noise, const Whole<std::uint64_t>& seed) {
         return image_to_array(add_noise(levels_from(image), levels, noise, seed));
       },
       "image"_a, "levels"_a, "noise"_a, "seed"_a = 0,
@@ -73,7 +79,10 @@ void bind_learning(nb::module_& module) {
   nb::class_<TexturePrior>(module, "TexturePrior", "A learned texture, from learn_texture or read_prior.")
       .def_prop_ro("kind", [](const TexturePrior& self) { return to_string(self.kind); })
       .def_ro("levels", &TexturePrior::levels)
-      .def_ro("noise", &TexturePrior::noise);
+      .def_ro("noise", &TexturePrior::noise)
+      .def("__repr__", [](const TexturePrior& self) {
+        return detail::text("<TexturePrior: ", to_string(self.kind), ", of ", self.levels, " levels>");
+      });
 
   constexpr Keywords learning(QUADRILLE_KEYWORD(LearnOptions, noise), QUADRILLE_KEYWORD(LearnOptions, levels),
                               QUADRILLE_KEYWORD(LearnOptions, kind), QUADRILLE_KEYWORD(LearnOptions, patch),

@@ -11,6 +11,12 @@ namespace quadrille::python {
 
 namespace {
 
+std::vector<double> features_from(const ArrayLike& given, std::size_t count) {
+  const Numbers<double> features(given, "features");
+  features.require_columns(count);
+  return features.vector();
+}
+
 GaussianKernel bilateral_kernel(const Grid& grid, const ArrayLike& given, double width, double colour_width,
                                 double weight) {
   const Numbers<double> colours(given, "colours");
@@ -28,14 +34,20 @@ void bind_mean_field(nb::module_& module) {
                              "A Potts term on all pairs of variables, weighted by how near their features are.")
       .def(
           "__init__",
-          [](GaussianKernel* self, const ArrayLike& features, const ArrayLike& widths, double weight) {
-            const Numbers<double> points(features, "features");
+          [](GaussianKernel* self, const Grid& grid, const ArrayLike& features, const ArrayLike& widths,
+             double weight) {
             const Numbers<double> scales(widths, "widths");
-            points.require_columns(scales.size());
-            new (self) GaussianKernel(points.vector(), scales.vector(), weight);
+            new (self) GaussianKernel(grid, features_from(features, scales.size()), scales.vector(), weight);
           },
-          "features"_a, "widths"_a, "weight"_a = 1.0,
-          "Each variable has a feature for each of `widths`, along the last axis.")
+          "grid"_a, "features"_a, "widths"_a, "weight"_a = 1.0,
+          "Each variable of a grid has a feature for each of `widths`, along the last axis.")
+      .def(
+          "__init__",
+          [](GaussianKernel* self, const ArrayLike& features, const ArrayLike& widths, double weight) {
+            const Numbers<double> scales(widths, "widths");
+            new (self) GaussianKernel(features_from(features, scales.size()), scales.vector(), weight);
+          },
+          "features"_a, "widths"_a, "weight"_a = 1.0, "The same on all variables of a graph.")
       .def_static("spatial", &GaussianKernel::spatial, "grid"_a, "width"_a, "weight"_a = 1.0,
                   "The features are a site's coordinates. It removes small isolated regions.")
       .def_static(

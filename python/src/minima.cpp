@@ -27,7 +27,7 @@ struct Resumable {
 };
 
 template <class InFloat, class InDouble, class Options, class... Members>
-void bind_resumable(nb::module_& module, const char* name, const char* doc,
+auto bind_resumable(nb::module_& module, const char* name, const char* doc,
                     const Keywords<Options, Members...>& keywords) {
   using Self = Resumable<InFloat, InDouble>;
   nb::class_<Self> type(module, name, doc);
@@ -42,6 +42,19 @@ void bind_resumable(nb::module_& module, const char* name, const char* doc,
   };
   keywords.template define<Self&>(
       type, "run", "Goes on from the last run. The graph's unaries and weights may have changed since.", resume);
+  return type;
+}
+
+AnyArray label_bounds_of(const Resumable<Trws<float>, Trws<double>>& self, const Whole<int>& given) {
+  const int threads = given.get("threads");
+  self.users.require_none("this solver");
+  const Users::Hold own(self.users);
+  const Users::Hold graph(self.graph.users);
+  const std::vector<double> bounds = [&] {
+    const Unlocked unlocked;
+    return std::visit([&](const auto& solver) { return solver.label_bounds(threads); }, self.solver);
+  }();
+  return to_array(bounds, self.graph.unaries_shape());
 }
 
 void bind_front_doors(nb::module_& module) {
@@ -51,12 +64,12 @@ void bind_front_doors(nb::module_& module) {
   QUADRILLE_SOLVER(keywords, minimize,
                    "The best labels and the best lower bound that can be had within the budgets, for any graph.\n\n"
                    "It stops at a proof, or once energy - lower_bound <= gap * max(1, |energy|).");
-  const auto best = [](const Call<MinimizeOptions>& call, const AnyGraph& graph, int count) {
+  const auto best = [](const Call<MinimizeOptions>& call, const AnyGraph& graph, const Whole<int>& count) {
     const Ranking found =
         call.run(graph, [&](const auto& own, const auto& options) { return best_labellings(own, count, options); });
     return solution_as<const_name("Ranking")>(found, rows_to_array(found.labellings), to_array(found.energies));
   };
-  keywords.define<const AnyGraph&, int>(
+  keywords.define<const AnyGraph&, const Whole<int>&>(
       module, "best_labellings", "The `count` labellings of least energy, best first.", best, "graph"_a, "count"_a);
 }
 
@@ -77,7 +90,10 @@ void bind_passing(nb::module_& module) {
   QUADRILLE_SOLVER(tree, trws,
                    "Labels and a lower bound by sequential tree-reweighted message passing.\n\n"
                    "With precision='narrow' it keeps the messages of Potts and truncated terms in bytes.");
-  bind_resumable<Trws<float>, Trws<double>>(module, "Trws", "trws that keeps its messages.", tree);
+  bind_resumable<Trws<float>, Trws<double>>(module, "Trws", "trws that keeps its messages.", tree)
+      .def("label_bounds", label_bounds_of, nb::kw_only(), "threads"_a = 0,
+           "For each label, a lower bound on the energy of the labellings that use it, laid out as the unaries.\n\n"
+           "The last run must have finished on the graph as it is now, with messages that are not narrow.");
 }
 
 void bind_cuts(nb::module_& module) {

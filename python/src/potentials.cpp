@@ -20,9 +20,18 @@ double cost_of(const P& potential, const ArrayLike& given) {
 }
 
 template <Potential P>
+Typed<const_name("tuple[int, ...]")> label_counts_of(const P& potential) {
+  Shape counts(potential.arity());
+  for (int i = 0; i < potential.arity(); ++i) counts[i] = potential.label_count(i);
+  return nb::tuple(nb::cast(counts));
+}
+
+template <Potential P>
 nb::class_<P> potential_class(nb::module_& module, const char* name, const char* doc) {
   return nb::class_<P>(module, name, doc)
       .def_prop_ro("arity", [](const P& self) { return self.arity(); })
+      .def_prop_ro("shape", label_counts_of<P>, "The label count of each variable.")
+      .def("__repr__", [name](const P& self) { return detail::text("<", name, " on ", self.arity(), " variables>"); })
       .def("__call__", cost_of<P>, "labels"_a, "The cost of one label for each variable.");
 }
 
@@ -85,11 +94,12 @@ void bind_tables(nb::module_& module) {
 
 void bind_potentials(nb::module_& module) {
   bind_tables(module);
-  potential_class<Potts>(module, "Potts", "Costs 1 where two labels differ.").def(nb::init<Label>(), "labels"_a);
+  potential_class<Potts>(module, "Potts", "Costs 1 where two labels differ.")
+      .def(nb::init<const Whole<Label>&>(), "labels"_a);
   potential_class<TruncatedLinear>(module, "TruncatedLinear", "Costs min(|a - b|, limit).")
-      .def(nb::init<Label, double>(), "labels"_a, "limit"_a);
+      .def(nb::init<const Whole<Label>&, double>(), "labels"_a, "limit"_a);
   potential_class<TruncatedQuadratic>(module, "TruncatedQuadratic", "Costs min((a - b)^2, limit).")
-      .def(nb::init<Label, double>(), "labels"_a, "limit"_a);
+      .def(nb::init<const Whole<Label>&, double>(), "labels"_a, "limit"_a);
   bind_linear_functions<Deviations>(
       module, "Deviations", "The least of a cap and some functions, each an offset plus the weights of the labels.");
   bind_linear_functions<Mixture>(module, "Mixture", "The soft minimum of what Deviations takes the least of.");
@@ -99,21 +109,22 @@ void bind_potentials(nb::module_& module) {
       "that has another. With a finite slope it is the robust P^n potential.")
       .def(
           "__init__",
-          [](PnPotts* self, int arity, const ArrayLike& costs, double cap, double slope) {
+          [](PnPotts* self, const Whole<int>& arity, const ArrayLike& costs, double cap, double slope) {
             new (self) PnPotts(arity, Numbers<double>(costs, "costs").vector(), cap, slope);
           },
           "arity"_a, "costs"_a, "cap"_a, "slope"_a = infinity);
   potential_class<LabelCost>(module, "LabelCost", "Costs 1 if any variable has a priced label.")
       .def(
           "__init__",
-          [](LabelCost* self, int arity, Label labels, const ArrayLike& priced) {
-            new (self) LabelCost(arity, labels, Numbers<Label>(priced, "the priced labels").vector());
+          [](LabelCost* self, const Whole<int>& arity, const Whole<Label>& labels, const ArrayLike& priced) {
+            new (self) LabelCost(arity, labels, indices_from<Label>(priced, "the priced labels").vector());
           },
           "arity"_a, "labels"_a, "priced"_a);
   potential_class<FourierPotential>(module, "FourierPotential", "A polynomial in binary variables, with label 0 as -1.")
       .def(
           "__init__",
-          [](FourierPotential* self, int arity, const std::vector<std::pair<double, std::vector<int>>>& terms) {
+          [](FourierPotential* self, const Whole<int>& arity,
+             const std::vector<std::pair<double, std::vector<int>>>& terms) {
             std::vector<Monomial> monomials;
             monomials.reserve(terms.size());
             for (const auto& [coefficient, positions] : terms) monomials.push_back({coefficient, positions});

@@ -19,6 +19,13 @@ struct Option<Evidence> : OptionalArray<Evidence, std::map<Variable, Label>> {
   static Evidence read(const Given& given, const char* /*name*/) { return given ? evidence_from(*given) : Evidence(); }
 };
 
+template <>
+struct Option<std::vector<double>> : OptionalArray<std::vector<double>> {
+  static std::vector<double> read(const Given& given, const char* name) {
+    return given ? Numbers<double>(*given, name).vector() : std::vector<double>();
+  }
+};
+
 namespace {
 
 using QueryCall = Call<QueryOptions>;
@@ -31,7 +38,14 @@ AnyArray table_over(const FactorGraph<T>& graph, Scope scope, const std::vector<
   return to_array(table, shape);
 }
 
-auto joints_of(const QueryCall& call, const AnyGraph& graph, const std::vector<std::vector<Variable>>& sets) {
+auto joints_of(const QueryCall& call, const AnyGraph& graph, const std::vector<ArrayLike>& given) {
+  std::vector<std::vector<Variable>> sets;
+  sets.reserve(given.size());
+  for (const ArrayLike& set : given) {
+    const Numbers<Variable> variables = indices_from(set, "a set");
+    if (variables.dimensions() == 0) throw nb::type_error("sets must be a list of sets, such as [(3, 7)]");
+    sets.push_back(variables.vector());
+  }
   const Users::Hold hold(graph.users);
   const JointMarginals found =
       call.run(graph, [&](const auto& own, const auto& options) { return joint_marginals(own, sets, options); });
@@ -58,13 +72,13 @@ auto factors_of(const QueryCall& call, const AnyGraph& graph) {
 }
 
 auto most_probable_of(const QueryCall& call, const AnyGraph& graph, const ArrayLike& given) {
-  const std::vector<Variable> query = Numbers<Variable>(given, "the query").vector();
+  const std::vector<Variable> query = indices_from(given, "the query").vector();
   const MarginalMap found =
       call.run(graph, [&](const auto& own, const auto& options) { return marginal_map(own, query, options); });
   return partition_as<const_name("MarginalMap")>(found, to_array(found.labels));
 }
 
-auto samples_of(const QueryCall& call, const AnyGraph& graph, int count) {
+auto samples_of(const QueryCall& call, const AnyGraph& graph, const Whole<int>& count) {
   const ExactSamples found =
       call.run(graph, [&](const auto& own, const auto& options) { return exact_samples(own, count, options); });
   return partition_as<const_name("ExactSamples")>(found, rows_to_array(found.labellings));
@@ -85,8 +99,8 @@ void bind_weights(nb::module_& module) {
   nb::class_<EnergyTerm>(module, "EnergyTerm", "What one learned weight multiplies.")
       .def(
           "__init__",
-          [](EnergyTerm* self, std::vector<std::size_t> batches, const std::optional<ArrayLike>& unaries) {
-            EnergyTerm term{.batches = std::move(batches)};
+          [](EnergyTerm* self, const ArrayLike& batches, const std::optional<ArrayLike>& unaries) {
+            EnergyTerm term{.batches = indices_from<std::size_t>(batches, "batches").vector()};
             if (unaries) term.unaries = Numbers<double>(*unaries, "unaries").rows();
             new (self) EnergyTerm(std::move(term));
           },
@@ -123,14 +137,14 @@ void bind_queries(nb::module_& module) {
   keywords.define<const AnyGraph&, const ArrayLike&>(
       module, "marginal_map", "The most probable labels of the `query` variables, with all others summed out.",
       most_probable_of, "graph"_a, "query"_a);
-  keywords.define<const AnyGraph&, const std::vector<std::vector<Variable>>&>(
+  keywords.define<const AnyGraph&, const std::vector<ArrayLike>&>(
       module, "joint_marginals", "The joint distribution of each of some sets of variables, neighbours or not.",
       joints_of, "graph"_a, "sets"_a);
   keywords.define<const AnyGraph&>(module, "factor_marginals",
                                    "The distribution over each factor's variables, and the mean cost of each batch.",
                                    factors_of, "graph"_a);
-  keywords.define<const AnyGraph&, int>(module, "exact_samples", "Independent samples, where exact elimination fits.",
-                                        samples_of, "graph"_a, "count"_a);
+  keywords.define<const AnyGraph&, const Whole<int>&>(
+      module, "exact_samples", "Independent samples, where exact elimination fits.", samples_of, "graph"_a, "count"_a);
   bind_weights(module);
 }
 

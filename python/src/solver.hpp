@@ -27,6 +27,23 @@ struct Option {
   static M read(const M& given, const char* /*name*/) { return given; }
 };
 
+template <std::integral M>
+struct Option<M> {
+  using Given = Whole<M>;
+  static M shown(M value) { return value; }
+  static M read(const Given& given, const char* name) { return given.get(name); }
+};
+
+template <>
+struct Option<bool> {
+  using Given = Typed<const_name("bool")>;
+  static bool shown(bool value) { return value; }
+  static bool read(const Given& given, const char* name) {
+    if (!is_truth_value(given)) throw nb::type_error(detail::text(name, " must be True or False").c_str());
+    return static_cast<bool>(nb::bool_(given));
+  }
+};
+
 template <class Enum>
   requires std::is_enum_v<Enum>
 struct Option<Enum> {
@@ -76,7 +93,7 @@ class Listener {
     if (error_) return false;
     if (!callback_ && std::abs(progress.seconds - heard_at_) < seconds_between_signals) return true;
     heard_at_ = progress.seconds;
-    const nb::gil_scoped_acquire lock;
+    const Locked lock(thread_);
     try {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       if (!callback_) return true;
@@ -84,9 +101,9 @@ class Listener {
           (*callback_)(Result<const_name("Progress")>::of(progress.stage, progress.fraction, progress.iteration,
                                                           progress.energy, progress.lower_bound, progress.seconds));
       // Only False stops: a progress bar's `update` returns None, or a number.
-      return !(nb::isinstance<nb::bool_>(answer) || nb::isinstance(answer, numpy("bool_"))) || nb::bool_(answer);
+      return !is_truth_value(answer) || nb::bool_(answer);
     } catch (...) {
-      error_ = std::current_exception();
+      error_ = caught_exception();
       return false;
     }
   }
@@ -97,6 +114,7 @@ class Listener {
 
  private:
   std::optional<Callback> callback_;
+  PyThreadState* thread_ = PyThreadState_Get();  // A solver reports on its caller's thread.
   std::exception_ptr error_;
   double heard_at_ = 0;
 };
@@ -116,12 +134,10 @@ class Call {
   /// Returns `work(options)`, which runs without the interpreter's lock.
   template <std::invocable<const Options&> Work>
   [[nodiscard]] auto run(const Work& work) const {
-    auto result = [&] {
-      const nb::gil_scoped_release unlocked;
+    return deferring_to(listener_, [&] {
+      const Unlocked unlocked;
       return work(options_);
-    }();
-    listener_.rethrow();
-    return result;
+    });
   }
 
   /// The same for `work(graph, options)`.
@@ -147,18 +163,20 @@ class Keywords {
   template <class... Leading, class Scope, class Solve, class... Names>
   void define(Scope& scope, const char* name, const char* doc, Solve solve, const Names&... names) const {
     const auto with = [&](Keyword<Options, Members>... keywords) {
-      const auto function = [=](Leading... leading, const typename Option<Members>::Given&... given, int threads,
-                                double time_limit, std::optional<Callback> progress, double memory_limit) {
+      const auto function = [=](Leading... leading, const typename Option<Members>::Given&... given,
+                                const Whole<int>& threads, std::optional<double> time_limit,
+                                std::optional<Callback> progress, double memory_limit) {
         Options options;
         ((options.*keywords.member = Option<Members>::read(given, keywords.name)), ...);
-        std::tie(options.threads, options.time_limit, options.memory_limit) =
-            std::tuple(threads, time_limit, memory_limit);
+        options.threads = threads.get("threads");
+        options.time_limit = time_limit.value_or(infinity);
+        options.memory_limit = memory_limit;
         return solve(Call<Options>(std::move(options), std::move(progress)), leading...);
       };
       const Options usual;
       scope.def(name, function, names..., nb::kw_only(),
                 (nb::arg(keywords.name) = Option<Members>::shown(usual.*keywords.member))...,
-                "threads"_a = usual.threads, "time_limit"_a = usual.time_limit, "progress"_a = nb::none(),
+                "threads"_a = usual.threads, "time_limit"_a.none() = usual.time_limit, "progress"_a = nb::none(),
                 "memory_limit"_a = usual.memory_limit, doc);
     };
     std::apply(with, keywords_);

@@ -24,10 +24,11 @@ inline constexpr auto choices<Basis> =
 
 namespace {
 
-auto order_of(const AnyGraph& graph, const std::optional<ArrayLike>& order, int restarts, std::uint64_t seed) {
+auto order_of(const AnyGraph& graph, const std::optional<ArrayLike>& order, const Whole<int>& restarts,
+              const Whole<std::uint64_t>& seed) {
   OrderOptions options = Option<OrderOptions>::read(order, "order");
-  options.restarts = restarts;
-  options.seed = seed;
+  options.restarts = restarts.get("restarts");
+  options.seed = seed.get("seed");
   const EliminationOrder found = graph.read_unlocked([&](const auto& own) { return elimination_order(own, options); });
   return Result<const_name("EliminationOrder")>::of(to_array(found.variables), found.width, found.largest_table,
                                                     found.operations, found.bytes);

@@ -41,6 +41,8 @@ def test_bad_files_name_their_cause(tmp_path):
             qd.read(tmp_path / name)
     with pytest.raises(FileNotFoundError):
         qd.read(tmp_path / "none.uai")
+    with pytest.raises(FileNotFoundError, match=r"m\.qdm"):
+        qd.write(tmp_path / "none" / "m.qdm", qd.FactorGraph())
 
 
 def test_what_files_hold_beside_the_graph(tmp_path):
@@ -48,8 +50,10 @@ def test_what_files_hold_beside_the_graph(tmp_path):
     path.write_text("p 2 2 1 100  2 2  2 0 1 1 1  0 0 9\n")
     model = qd.read_model(path, format="wcsp")
     assert model.upper_bound == 100
+    path.with_name("query").write_text("2 1 0\n")
     path.write_text("1 1 0\n")
     assert qd.read_evidence(path, model.graph) == [{1: 0}]
+    assert qd.read_query(path.with_name("query"), model.graph).tolist() == [1, 0]
     path.write_text("0 1 0\n")
     with pytest.warns(UserWarning, match="model:1:"):
         assert qd.read_evidence(path, model.graph) == [{}]

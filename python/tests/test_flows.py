@@ -41,6 +41,7 @@ def test_bad_capacities_change_nothing():
         lambda: network.add_edges([0, 0], [1, 1], [1, np.nan]),
         lambda: network.add_edges([0, 0], [1], 1),
         lambda: network.set_terminals([0, 1], [1, 2, 3], 0),
+        lambda: network.add_edges(np.zeros((2, 3), int), np.ones((2, 3), int), np.ones((3, 2))),
         lambda: network.source_side(),
         lambda: network.residual(0),
         lambda: on_grid.set_terminals(np.ones((3, 2)), 0),
@@ -55,3 +56,5 @@ def test_bad_capacities_change_nothing():
     assert (network.edge_count, network.solve().value, on_grid.solve().value) == (0, 0, 0)
     with pytest.raises(TypeError):
         qd.MaxFlow(2, dtype=np.int32).add_edges(0, 1, 0.5)
+    with pytest.raises(TypeError, match="mask"):
+        network.set_terminals(np.array([True, False]), 1, 0)

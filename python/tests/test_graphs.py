@@ -51,6 +51,7 @@ def test_a_grid_numbers_its_sites_in_c_order():
     assert grid.image(np.arange(40))[1, 2, 3] == 28
     assert grid.image(np.zeros((29, 7))).shape == (2, 3, 4, 7)
     assert grid.windows((1, 2, 2), step=2).scopes().tolist() == [[5, 6, 9, 10], [7, 8, 11, 12]]
+    assert qd.Grid(4, 4).windows(2, 2, step=2).size == 4
     graph = qd.FactorGraph(29)
     graph.set_unaries(grid, 1, np.arange(24).reshape(grid.shape))
     assert graph.unary(28, 1) == 23
@@ -87,6 +88,32 @@ def test_candidates_compare_values():
     assert graph.values(qd.minimize(graph).labels).tolist() == [7, 7, 7, 7]
     flow = qd.FactorGraph(1, qd.Candidates.box((-1, -1), (1, 1)))
     assert flow.values([2]).tolist() == [[-1, 1]]
+
+
+def test_variables_that_exist_take_candidates():
+    graph = qd.FactorGraph(3, 2)
+    graph.set_candidates(1, 2, qd.Candidates([5, 9]))
+    assert (graph.candidates(0), graph.candidates(2).values.tolist()) == (None, [[5], [9]])
+    assert graph.values([1, 1, 0]).tolist() == [1, 9, 5]
+
+
+def test_the_factors_can_be_read_back():
+    graph = potts_image(3, 2)
+    table = np.arange(6).reshape(2, 3)
+    graph.add_factor(graph.add_potential(qd.Table(table)), (4, graph.add_variable(3)), weight=2)
+    labels = np.arange(10) % 2
+    energy = sum(graph.unary(v, label) for v, label in enumerate(labels))
+    for batch in map(graph.batch, range(graph.batch_count)):
+        energy += batch.weights @ graph.tabulate(batch.potential_id)[tuple(labels[batch.scopes].T)]
+    assert energy == pytest.approx(graph.energy(labels))
+    assert (batch.first_factor, graph.max_label_count, qd.Table(table).shape) == (12, 3, (2, 3))
+    assert qd.Grid(3, 3).image(qd.marginals(graph).marginals).shape == (3, 3, 2)
+
+
+def test_a_graph_may_be_empty():
+    graph = qd.FactorGraph(0, 3)
+    graph.set_unaries(np.zeros((0, 3)))
+    assert qd.minimize(graph).energy == graph.energy([]) == 0
 
 
 def test_evidence_forbids_the_other_labels():
@@ -126,6 +153,15 @@ BAD_CALLS = {
         lambda g: g.add_candidates([[1, np.nan]]),
         lambda g: g.add_constant(np.nan),
         lambda g: g.set_weight(2, 1),
+        lambda g: g.set_weight(-1, 1),
+        lambda g: g.set_weights(0, np.ones((3, 4))),
+        lambda g: g.set_unary(2**40, 0, 1),
+        lambda g: g.set_candidates(0, 16, qd.Candidates([1, 2, 4])),
+        lambda g: g.candidates(16),
+        lambda g: g.batch(2),
+        lambda g: g.tabulate(-1),
+        lambda g: qd.Grid(np.ones((2, 2), int)),
+        lambda g: qd.minimize(g, seed=-1),
         lambda g: g.observe({0: 0, 1: 3}),
         lambda g: g.energy(np.zeros(15, int)),
         lambda g: g.values(np.full(16, 3)),
@@ -158,6 +194,12 @@ BAD_CALLS = {
         lambda g: g.add_factors(qd.Potts(3), GRID.pairs((0, 1))),
         lambda g: g.energy(np.zeros(16)),
         lambda g: qd.Grid(2.5, 4),
+        lambda g: GRID.image(qd.trws(g)),
+        lambda g: qd.Potts("3"),
+        lambda g: g.set_unary(np.float32(1.5), 0, 1),
+        lambda g: GRID.pairs(np.float32([0.5, 1])),
+        lambda g: qd.LabelCost(2, 2, [True, False]),
+        lambda g: qd.sum_product(g, marginals="no"),
         lambda g: qd.minimize(None),
         lambda g: qd.minimize(g, progress=1),
         lambda g: qd.minimize(g, patience=1),

@@ -51,6 +51,7 @@ def test_a_kernel_takes_features_of_any_layout_and_refuses_bad_ones():
     expected = solve(qd.GaussianKernel.bilateral(grid, np.asfortranarray(image), 3, 50, weight=2))
     same = qd.GaussianKernel(features, [3, 3, 50, 50, 50], weight=2).with_compatibility(1 - np.eye(3))
     assert solve(same) == pytest.approx(expected, abs=1e-4)
+    assert solve(qd.GaussianKernel(grid, features, [3, 3, 50, 50, 50], 2)) == pytest.approx(expected, abs=1e-4)
     assert solve(qd.GaussianKernel.spatial(grid, 3)) != pytest.approx(expected, abs=1e-2)
     for make in (
         lambda: qd.GaussianKernel.bilateral(grid, np.moveaxis(image, 2, 0), 3, 50),

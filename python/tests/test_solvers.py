@@ -110,6 +110,23 @@ def test_a_solver_survives_a_graph_that_has_grown():
     assert len(moves.run().labels) == 37
 
 
+def test_the_bound_of_each_label_holds():
+    graph = potts_image(2, 3)
+    solver = qd.Trws(graph)
+    solver.run()
+    least = [np.moveaxis(energies(graph), v, 0).reshape(3, -1).min(axis=1) for v in range(4)]
+    assert (solver.label_bounds() <= np.add(least, 1e-9)).all()
+    graph.set_unary(0, 0, 9)
+    with pytest.raises(qd.InvalidInput):
+        solver.label_bounds()
+
+
+def test_options_may_be_scalars_of_numpy():
+    options = {"marginals": np.True_, "max_iterations": np.uint8(1), "damping": np.float16(0.5), "threads": np.array(1)}
+    found = qd.sum_product(potts_image(3), time_limit=None, **options)
+    assert (found.iterations, found.marginals.shape) == (1, (9, 4))
+
+
 def test_a_callback_hears_progress_and_stops_only_by_false():
     heard = []
     assert qd.trws(potts_image(), max_iterations=3, tolerance=0, progress=heard.append).iterations == 3
