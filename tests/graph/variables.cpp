@@ -10,7 +10,7 @@
 namespace quadrille::test {
 namespace {
 
-template <Cell C>
+template <detail::Cell C>
 void check_volumes_of() {
   const Image<C> rows{{1, 2, 3}, {40, 50, 60}};
   const Eigen::Array<C, Eigen::Dynamic, Eigen::Dynamic> planes = rows;
@@ -124,6 +124,14 @@ TEST_CASE("a graph with candidates, its copy and its form as tables have one ene
       CHECK_CLOSE((*plain).energy(labels), graph.energy(labels));
     });
   }
+}
+
+TEST_CASE("a factor that is made again from its fields still compares values") {
+  FactorGraph<double> graph(2, Candidates{3, 10});
+  graph.add_factor(graph.add_potential(TruncatedLinear(2, 100)), {0, 1});
+  const auto [id, potential, first, size, stencil, scopes, weights] = graph.batch(0);
+  const Factor<double> factor{first, id, potential, scopes, weights[0]};
+  CHECK(factor.cost(std::array{0, 1}) == 7);
 }
 
 TEST_CASE("the variables of a volume take candidates, and keep the volume") {

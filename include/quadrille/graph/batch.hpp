@@ -11,6 +11,18 @@
 #include "quadrille/potentials/view.hpp"
 
 namespace quadrille {
+namespace detail {
+
+[[nodiscard, gnu::noinline]] inline Scope write_scope(const Stencil& stencil, std::size_t site,
+                                                      std::vector<Variable>& buffer) {
+  const std::span<const Variable> deltas = stencil.deltas();
+  buffer.resize(deltas.size());
+  const Variable origin = stencil.origin(site);
+  for (std::size_t i = 0; i < deltas.size(); ++i) buffer[i] = origin + deltas[i];
+  return buffer;
+}
+
+}  // namespace detail
 
 /// Names a potential of one graph. They count from 0 in the order in which they were added.
 enum class PotentialId : std::int32_t {};
@@ -23,14 +35,14 @@ struct Factor {
   PotentialView<T> potential;
   Scope scope;
   T weight;
-  const detail::CandidateLists* candidates = nullptr;
 
   /// Whether it is a distance between the values of candidates. The potential then gives only its kind and its limit.
-  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
+  [[nodiscard]] bool compares_values() const { return detail::compared_lists(potential) != nullptr; }
   /// Before the weight, for a label at each position. Unless it compares values, that is `potential(labels)`.
   [[nodiscard]] double cost(std::span<const Label> labels) const {
     if (!compares_values()) return potential(labels);
-    return candidates->cost<T>(detail::erased_of(potential)->declared(), scope[0], labels[0], scope[1], labels[1]);
+    const detail::Description& distance = detail::erased_of(potential)->declared();
+    return detail::compared_lists(potential)->template cost<T>(distance, scope[0], labels[0], scope[1], labels[1]);
   }
 };
 
@@ -44,10 +56,9 @@ struct Batch {
   const Stencil* stencil;            ///< Null where the scopes are explicit.
   std::span<const Variable> scopes;  ///< The explicit scopes, one after another.
   std::span<const T> weights;        ///< One for all factors, or one each. A factor of weight 0 is switched off.
-  const detail::CandidateLists* candidates = nullptr;
 
   /// See `Factor`.
-  [[nodiscard]] bool compares_values() const { return candidates != nullptr; }
+  [[nodiscard]] bool compares_values() const { return detail::compared_lists(potential) != nullptr; }
   [[nodiscard]] T weight(std::size_t k) const { return weights[weights.size() == 1 ? 0 : k]; }
   [[nodiscard]] bool switched_off() const {
     return std::all_of(weights.begin(), weights.end(), [](T weight) { return weight == 0; });
@@ -62,23 +73,19 @@ struct Batch {
   /// The scope of the batch's factor `k`. A stencil writes it into `buffer`.
   [[nodiscard]] Scope scope(std::size_t k, std::vector<Variable>& buffer) const {
     const std::size_t arity = potential.shape().size();
-    if (stencil == nullptr) return scopes.subspan(k * arity, arity);
-    buffer.resize(arity);
-    const Variable origin = stencil->origin(k);
-    const Variable* deltas = stencil->deltas().data();
-    for (std::size_t i = 0; i < arity; ++i) buffer[i] = origin + deltas[i];
-    return buffer;
+    return stencil == nullptr ? scopes.subspan(k * arity, arity) : detail::write_scope(*stencil, k, buffer);
   }
 
   [[nodiscard]] Factor<T> factor(std::size_t k, std::vector<Variable>& buffer) const {
-    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k), candidates};
+    return {first_factor + k, potential_id, potential, scope(k, buffer), weight(k)};
   }
 
   /// `Factor::cost` of the batch's factor `k`.
   [[nodiscard]] double cost(std::size_t k, std::span<const Label> labels) const {
     if (!compares_values()) return potential(labels);
     const detail::Description& distance = detail::erased_of(potential)->declared();
-    return candidates->cost<T>(distance, variable(k, 0), labels[0], variable(k, 1), labels[1]);
+    return detail::compared_lists(potential)->template cost<T>(distance, variable(k, 0), labels[0], variable(k, 1),
+                                                               labels[1]);
   }
 };
 

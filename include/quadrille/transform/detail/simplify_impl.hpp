@@ -41,7 +41,10 @@ class SimplifiedTables final : public SimplifiedState {
 
 template <Cost T>
 std::shared_ptr<const SimplifiedState> simplify(const FactorGraph<T>& graph, Query query) {
-  return std::make_shared<SimplifiedTables<>>(tabulate(graph, query), graph.variable_count(), query);
+  const bool may_overflow = check_overflow(Inside::energy_range(graph));
+  auto state = std::make_shared<SimplifiedTables<>>(tabulate(graph, query), graph.variable_count(), query);
+  require<LimitExceeded>(!may_overflow || state->graph().constant() < infinity, overflow_refusal);
+  return state;
 }
 
 }  // namespace quadrille::detail::QUADRILLE_ISA
