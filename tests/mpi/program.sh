@@ -7,6 +7,7 @@ cd "$(mktemp -d)"
 trap 'rm -rf "$PWD"' EXIT
 export OMP_NUM_THREADS=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
+export EVENT_NOEPOLL=1  # With epoll, mpirun at times prints a warning of its own as it ends a job that has failed.
 
 launch() { timeout 120 mpirun --allow-run-as-root --oversubscribe --quiet "$@"; }
 on() { launch -n "$1" "$bin/quadrille-mpi" "${@:2}"; }
