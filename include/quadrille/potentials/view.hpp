@@ -26,6 +26,13 @@ template <Cost T>
   return potential.lists_;
 }
 
+/// The potential as a batch has it that compares the values of `lists`, which may be null.
+template <Cost T>
+[[nodiscard]] PotentialView<T> with_compared_lists(PotentialView<T> potential, const CandidateLists* lists) {
+  potential.lists_ = lists;
+  return potential;
+}
+
 /// What a potential has prepared for the solvers. Null for a table.
 template <Cost T>
 [[nodiscard]] const ErasedPotential* erased_of(const PotentialView<T>& potential) {
@@ -107,6 +114,8 @@ class PotentialView {
   friend const detail::ErasedPotential* detail::erased_of(const PotentialView<U>& potential);
   template <Cost U>
   friend const detail::CandidateLists* detail::compared_lists(const PotentialView<U>& potential);
+  template <Cost U>
+  friend PotentialView<U> detail::with_compared_lists(PotentialView<U> potential, const detail::CandidateLists* lists);
 
   PotentialView(std::span<const Label> shape, std::span<const T> table) : shape_(shape), table_(table) {}
   explicit PotentialView(const detail::ErasedPotential& erased) : shape_(erased.shape()), erased_(&erased) {}

@@ -151,8 +151,9 @@ class GeneralKernel final : public BpKernel<T> {
 
   [[nodiscard]] Factor<T> factor(std::size_t k) const {
     const Entry& entry = entries_[k];
-    return {entry.index, entry.potential, graph_->potential(entry.potential),
-            scope(k),    entry.weight,    entry.compares_values ? &Inside::candidates(*graph_) : nullptr};
+    const CandidateLists* const lists = entry.compares_values ? &Inside::candidates(*graph_) : nullptr;
+    return {entry.index, entry.potential, with_compared_lists(graph_->potential(entry.potential), lists), scope(k),
+            entry.weight};
   }
 
   void keep_weights(const Factor<T>& factor) {
