@@ -91,7 +91,7 @@ check_fuzz() {
     mkdir -p "build/fuzz/$parser"
     cp tests/data/*"$parser" "build/fuzz/$parser"
     build/fuzz/parsers "--parser=$parser" -max_total_time="${1:-600}" -max_len=1024 -timeout=10 -verbosity=0 \
-      -print_final_stats=1 -artifact_prefix="build/fuzz/$parser-" "build/fuzz/$parser"
+      -print_funcs=0 -print_final_stats=1 -artifact_prefix="build/fuzz/$parser-" "build/fuzz/$parser"
   done
 }
 

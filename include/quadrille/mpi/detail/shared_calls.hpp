@@ -61,13 +61,8 @@ template <Cost T, class Options, class Engine>
     Run run(options.threads, infinity, report, options.memory_limit);
     run.team = &team;
     const Run::Reservation traded(run, 48.0 * (team.shared[0] + team.shared[1]) * (graph.max_label_count() + 2));
-    // As in `solve_in`, but for the sum of the graphs.
     const CostRange own = Inside::energy_range(graph);
-    const bool may_overflow = team.sum(own.high) == infinity;
-    require<LimitExceeded>(team.sum(own.low) > (may_overflow ? -1e300 : -infinity), overflow_refusal);
-    Solution result = engine(graph, options, run);
-    require<LimitExceeded>(!may_overflow || is_usable(result) || result.stop >= Stop::time, overflow_refusal);
-    return result;
+    return solve_in(run, graph, options, engine, {.low = team.sum(own.low), .high = team.sum(own.high)});
   });
 }
 
