@@ -109,9 +109,7 @@ class Comparison {
 
   void add(const std::string& form, const std::string& solver, qd::Solution solution) {
     qd::detail::require(solution.energy < qd::infinity, solver, " found no finite labelling under ", form);
-    solution.labels.conservativeResize(crop * crop);
-    solution.energy = problem_.graph.energy(solution.labels);
-    qd::detail::judge(solution);
+    qd::reassess(solution, problem_.graph);
     rows_.push_back({form, solver, std::move(solution)});
   }
 

@@ -1,5 +1,5 @@
 // What the estimates of one sum are worth: which to take, how far off it may be, and whether anything supports it.
-// The factors here were fitted on generated models; docs/sums.md says how they do on others.
+// The factors here were fitted on generated models; docs/measurements/sums.md checks them on others.
 #pragma once
 
 #include <array>
