@@ -2,6 +2,8 @@
 # The checks behind `./dev check NAME`, which sources this file. docs/development.md says what each one shows.
 
 clang_packages=(clang-22 llvm-22 libclang-rt-22-dev libomp-22-dev)
+# The library as one file, so that what its parts share is compiled once.
+one_file=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0)
 
 # test_in FOLDER CMAKE_ARGUMENT...: builds and runs the tests in another configuration.
 test_in() {
@@ -20,7 +22,7 @@ check_address() {
 # Archer, a part of LLVM's OpenMP runtime, tells the sanitizer about its barriers. GCC's runtime has nothing like it.
 check_threads() {
   export OMP_TOOL_LIBRARIES=/usr/lib/llvm-22/lib/libarcher.so TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
-  test_in threads -DCMAKE_CXX_COMPILER=clang++-22 -DQUADRILLE_PROGRAMS=OFF \
+  test_in threads -DCMAKE_CXX_COMPILER=clang++-22 -DQUADRILLE_PROGRAMS=OFF "${one_file[@]}" \
     -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread"
 }
 
@@ -32,16 +34,14 @@ check_newest() {
 }
 
 # The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
-# sanitizers. All of them are built, without optimisation, and the quick ones run. The library is one file, so that what
-# its parts share is instrumented once.
+# sanitizers. All of them are built, without optimisation, and the quick ones run.
 quick_tests="properties|cases|faults|units|best|sparse|multilabel|potentials|factor_graph|pair_messages|user_paths|order"
 quick_tests+="|meetings|bands|layers|tokenizer|uai|qdm|variants|other_formats"
 check_clang() {
   need "${build_packages[@]}" clang-19 libc++-19-dev libc++abi-19-dev libclang-rt-19-dev
   cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Short \
     -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DQUADRILLE_TEST_FLAGS=-O0 \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
-    -DCMAKE_CXX_FLAGS="-stdlib=libc++ -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
+    "${one_file[@]}" -DCMAKE_CXX_FLAGS="-stdlib=libc++ -Werror -fsanitize=address,undefined -fno-sanitize-recover=all" >/dev/null
   cmake --build build/clang -j "$jobs"
   export QUADRILLE_MODELS=20
   ctest --test-dir build/clang --output-on-failure --no-tests=error -j "$jobs" -R "^($quick_tests)$"
@@ -69,7 +69,7 @@ check_arm() {
   need "${build_packages[@]}" g++-aarch64-linux-gnu qemu-user
   cmake -S . -B build/arm -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu" \
-    -DCMAKE_CXX_FLAGS="-Werror -Wno-psabi" -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF >/dev/null
+    -DCMAKE_CXX_FLAGS="-Werror -Wno-psabi" -DQUADRILLE_PROGRAMS=OFF -DQUADRILLE_BENCHMARKS=OFF "${one_file[@]}" >/dev/null
   cmake --build build/arm -j "$jobs"
   QUADRILLE_MODELS=100 ctest --test-dir build/arm --output-on-failure --no-tests=error -j "$jobs" -R "$kernel_tests"
 }
