@@ -78,19 +78,22 @@ class Part {
   }
 
  private:
+  static constexpr std::size_t word = sizeof(qd::Label);
+
   [[nodiscard]] bool is_alone() const { return band_.ranks().size() == 1; }
 
-  /// An image of which each rank gives its even share of the rows. The pixels travel as labels.
+  /// An image of which each rank gives its even share of the rows. The pixels, which hold nothing but
+  /// their numbers, travel as labels.
   template <class Pixel>
-    requires(sizeof(Pixel) % sizeof(qd::Label) == 0)
+    requires(sizeof(Pixel) % word == 0)
   [[nodiscard]] qd::Image<Pixel> stacked(const Pixel* own, int rows, Eigen::Index columns) const {
-    constexpr Eigen::Index words = sizeof(Pixel) / sizeof(qd::Label);
+    constexpr Eigen::Index words = sizeof(Pixel) / word;
     const qd::mpi::Band share(band_.ranks(), qd::Grid(rows, columns * words), /*overlap=*/0);
     qd::Labels labels(share.grid().size());
-    std::memcpy(labels.data(), own, labels.size() * sizeof(qd::Label));
+    std::memcpy(labels.data(), static_cast<const void*>(own), labels.size() * word);
     const qd::Image<qd::Label> all = share.whole_image(labels);
     qd::Image<Pixel> image(rows, columns);
-    std::memcpy(static_cast<void*>(image.data()), all.data(), all.size() * sizeof(qd::Label));
+    std::memcpy(static_cast<void*>(image.data()), all.data(), all.size() * word);
     return image;
   }
 
