@@ -20,10 +20,11 @@ check_address() {
 }
 
 # Archer, a part of LLVM's OpenMP runtime, tells the sanitizer about its barriers. GCC's runtime has nothing like it.
+# The tests bring their own operator new, so the sanitizer's is left out.
 check_threads() {
   export OMP_TOOL_LIBRARIES=/usr/lib/llvm-22/lib/libarcher.so TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
   test_in threads -DCMAKE_CXX_COMPILER=clang++-22 -DQUADRILLE_PROGRAMS=OFF "${one_file[@]}" \
-    -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread"
+    -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -Werror -fsanitize=thread" -DCMAKE_EXE_LINKER_FLAGS=-fno-sanitize-link-c++-runtime
 }
 
 check_newest() {
