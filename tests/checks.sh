@@ -30,8 +30,8 @@ check_threads() {
 check_newest() {
   local prefix=$PWD/build/conda
   [[ -d $prefix ]] || micromamba create -qy -p "$prefix" -c conda-forge 'eigen>=5' 'catch2>=3' imagemagick libstdcxx
-  test_in newest -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
-    -DCMAKE_CXX_FLAGS=-Werror -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
+  test_in newest -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DQUADRILLE_DISPATCH=OFF \
+    -DCMAKE_CXX_FLAGS="-O1 -Werror" -DCMAKE_EXE_LINKER_FLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib"
 }
 
 # The library's tests as another toolchain builds them: Clang 19 with libc++, no OpenMP and no -march, and under the
