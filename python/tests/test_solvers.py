@@ -179,6 +179,10 @@ def test_another_thread_runs_meanwhile_and_cannot_change_the_graph():
 def test_ctrl_c_stops_a_solver():
     # The timer's thread can only send the signal if the solver has let go of the interpreter's lock.
     graph = potts_image()
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        solve_until_stopped(graph)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    try:
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            solve_until_stopped(graph)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
