@@ -41,9 +41,10 @@ class LightingFit {
  public:
   /// With `impulses`, some share of the greys at 0 and 255 may be salt and pepper. Some grey is not NaN.
   LightingFit(const Image<float>& greys, bool impulses) : box_(box_of(greys)) {
+    // A NaN fails both tests. GCC 12 for aarch64 crashes on this loop with `fmin` and `fmax`.
     for (const float grey : std::span(greys.data(), greys.size())) {
-      least_ = std::fmin(least_, grey);
-      most_ = std::fmax(most_, grey);
+      if (grey < least_) least_ = grey;
+      if (grey > most_) most_ = grey;
     }
     const double side = std::max(24.0, std::sqrt(static_cast<double>(box_.size())) / 32);
     grid_.blocks = {0, 0, std::max(1, static_cast<int>(box_.rows() / side)),
