@@ -147,12 +147,13 @@ check_wheel() {
   PYTHONPATH=$outside/site "$python" -m pytest -q
 }
 
-# The tests compile the manual's programs as one file. Here each must stand on its own includes.
+# The tests compile the manual's programs as one file. Here each must stand on its own includes, which bring
+# the least with the compiled target.
 check_snippets() {
   need "${build_packages[@]}"
   rm -rf build/snippets
   mkdir -p build/snippets
   awk '/^```$/ { file = "" } file { print > file } /^```cpp/ { file = "build/snippets/" ++count ".cpp" }' docs/*.md
   printf '%s\n' build/snippets/*.cpp examples/*.cpp | xargs -P "$jobs" -n 1 g++ -std=c++20 -Wall -Wextra -Werror \
-    -Iinclude -isystem /usr/include/eigen3 -isystem /usr/include/opencv4 -fsyntax-only
+    -DQUADRILLE_COMPILED -Iinclude -isystem /usr/include/eigen3 -isystem /usr/include/opencv4 -fsyntax-only
 }
